@@ -1,0 +1,93 @@
+"""Finds a target's file, an adapter's or the user's, and runs it to gather its kernels."""
+
+import importlib.machinery
+import importlib.util
+import sys
+from pathlib import Path
+from types import ModuleType
+from typing import NamedTuple
+
+from ulpgate import api
+from ulpgate.errors import LoadError, describe
+
+ADAPTERS = Path(__file__).parent / "adapters"
+
+
+class Source(NamedTuple):
+    """A target's file, and how it is imported."""
+
+    path: Path
+    module_name: str
+    search: str  # its folder's place in sys.path: "first", "last", or "" for an adapter
+
+
+def find(target: str) -> Source:
+    if not target.endswith(".py"):
+        adapters = sorted(path.stem for path in ADAPTERS.glob("[!_]*.py"))
+        if target not in adapters:
+            raise LoadError(
+                f'target "{target}" is neither a .py file nor one of the adapters: '
+                + ", ".join(adapters)
+            )
+        return Source(ADAPTERS / f"{target}.py", f"ulpgate_adapter_{target}", "")
+    path = Path(target).absolute()
+    if not path.is_file():
+        raise LoadError(f"{path}: no such file")
+    # As for a script, the folder comes first, unless it would hide a module that others need.
+    taken = not path.stem.isidentifier() or _names_another_module(path)
+    needed = sys.stdlib_module_names | {"torch", "triton", "numpy", "sympy"}
+    hides = taken or any(sibling.stem in needed for sibling in path.parent.glob("*.py"))
+    name = "ulpgate_target" if taken else path.stem
+    return Source(path, name, "last" if hides else "first")
+
+
+def load(source: Source) -> tuple[ModuleType, list[api.Declaration]]:
+    if source.search:
+        sys.path.insert(0 if source.search == "first" else len(sys.path), str(source.path.parent))
+    loader = importlib.machinery.SourceFileLoader(source.module_name, str(source.path))
+    spec = importlib.util.spec_from_file_location(source.module_name, source.path, loader=loader)
+    assert spec is not None
+    module = sys.modules[source.module_name] = importlib.util.module_from_spec(spec)
+    try:
+        with api.collecting() as declarations:
+            # Not through the bytecode cache, which misses an edit made within the same second.
+            exec(loader.source_to_code(source.path.read_bytes(), str(source.path)), vars(module))
+    except BaseException as error:
+        raise LoadError(_why_not_loaded(source, error)) from error
+
+    if not declarations:
+        raise LoadError(
+            f"{source.path} declares no kernel: mark a function with, for example, "
+            '@ulpgate.kernel("rms_norm")'
+        )
+    seen: dict[str, api.Declaration] = {}
+    for declaration in declarations:
+        first = seen.setdefault(declaration.op, declaration)
+        if first is not declaration:
+            raise LoadError(
+                f"{source.path} declares two kernels for {first.op}, {name_of(first)} and "
+                f"{name_of(declaration)}: a target has one for each op, so use two files"
+            )
+    return module, declarations
+
+
+def name_of(declaration: api.Declaration) -> str:
+    return str(getattr(declaration.function, "__name__", type(declaration.function).__name__))
+
+
+def _names_another_module(path: Path) -> bool:
+    if path.stem in sys.modules:
+        return True
+    spec = importlib.util.find_spec(path.stem)
+    return spec is not None and (spec.origin is None or Path(spec.origin) != path)
+
+
+def _why_not_loaded(source: Source, error: BaseException) -> str:
+    what = str(source.path) if source.search else f"the {source.path.stem} adapter"
+    if not isinstance(error, ModuleNotFoundError):
+        return f"{what} raised {describe(error)}"
+    frames = describe(error).partition("\n")[2] if source.search else ""
+    return (
+        f"{what} needs the module {error.name}, which {sys.executable} lacks. "
+        f"Install it there, or set ULPGATE_PYTHON to a Python that has it\n{frames}"
+    ).rstrip()

@@ -1,0 +1,312 @@
+"""Reproduces a finding of ulpgate's. It needs torch and the kernel, and no ulpgate.
+
+Run it with python. It exits with 1 if the fault shows, 0 if it does not, and 3 if it cannot run.
+It uses the GPU if there is one; set CUDA_VISIBLE_DEVICES to nothing for the CPU.
+
+In CASE, tensors are flat, in row-major order, and large ones are in tensors.bin. `exact` is the
+result in float64, and `allowed` is the most by which rounding can move each element.
+"""
+
+import array
+import contextlib
+import faulthandler
+import importlib
+import inspect
+import os
+import subprocess
+import sys
+import traceback
+import types
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import torch
+
+CASE: dict[str, Any] = {}
+
+HERE = Path(__file__).resolve().parent
+DEVICE = "cuda" if torch.cuda.is_available() else "xpu" if torch.xpu.is_available() else "cpu"
+DTYPES = {
+    "fp32": torch.float32,
+    "bf16": torch.bfloat16,
+    "fp16": torch.float16,
+    "int64": torch.int64,
+}
+BITS = {2: torch.int16, 4: torch.int32, 8: torch.int64}
+POISON = {2: -0x1B, 4: -0x1A001B, 8: -0x1A001A001A001B}  # 0xFFE5 repeated, a NaN in every dtype
+GUARD = 1 << 16  # elements on each side of an input
+COMPILE_SECONDS = 120
+
+
+class Unsupported(Exception):
+    """The kernel declines the case."""
+
+
+class CannotRun(Exception):
+    """Nothing can be said about the fault here."""
+
+
+# ---- Running the kernel ----
+
+
+def faults(function: Callable[..., Any], declared: dict[str, Any]) -> Iterator[str]:
+    inputs = [Guarded(entry, declared) for entry in CASE["inputs"]]
+    upstream = [Guarded(entry, declared) for entry in CASE["upstream"]]
+    tensors = [each.argument() for each in inputs if not each.entry["optional"]]
+    optional = {each.name: each.argument() for each in inputs if each.entry["optional"]}
+    options = offered(function, len(tensors), optional)
+    if declared.get("supports") and not declared["supports"](*tensors, **options):
+        raise Unsupported("`supports` declined it")
+
+    returned = function(*tensors, **options)
+    outputs = list(returned) if isinstance(returned, tuple | list) else [returned]
+    expected = [result for result in CASE["results"] if result["role"] == "output"]
+    if expected and len(outputs) != len(expected):
+        raise TypeError(f"the kernel returned {len(outputs)} results, not {len(expected)}")
+    for result, output in zip(expected, outputs, strict=False):
+        yield from compare(result, output)
+
+    leaves = {f"grad_{each.name}": each.tensor for each in inputs if each.tensor.requires_grad}
+    if leaves and upstream:
+        live = [(y, g.tensor) for y, g in zip(outputs, upstream, strict=True) if y.requires_grad]
+        gradients: dict[str, Any] = dict.fromkeys(leaves)
+        if live:
+            ends, arriving = [y for y, _ in live], [g.to(y.dtype) for y, g in live]
+            found = torch.autograd.grad(ends, [*leaves.values()], arriving, allow_unused=True)
+            gradients = dict(zip(leaves, found, strict=True))
+        for result in CASE["results"]:
+            if result["name"] in gradients:
+                yield from compare(result, gradients[result["name"]])
+    for each in inputs + upstream:
+        yield from each.damage()
+
+
+def offered(function: Callable[..., Any], tensors: int, optional: dict[str, Any]) -> dict[str, Any]:
+    """The options that the function names, with None for an absent tensor."""
+    parameters = list(inspect.signature(function).parameters.values())
+    leading = [p for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD][:tensors]
+    names = {p.name for p in parameters[len(leading) :]}
+    takes_all = any(p.kind == p.VAR_KEYWORD for p in parameters)
+    if not takes_all and not names.issuperset(optional):
+        raise CannotRun(f"this kernel does not take {', '.join(optional.keys() - names)}")
+    options = dict.fromkeys(CASE["all_options"]) | CASE["options"] | optional
+    return {name: value for name, value in options.items() if takes_all or name in names}
+
+
+class Guarded:
+    """An input, laid out with its strides in a buffer whose other elements must not change."""
+
+    def __init__(self, entry: dict[str, Any], declared: dict[str, Any]) -> None:
+        self.entry, self.name = entry, entry["name"]
+        self.clobbered = entry["clobbered"] or self.name in names_in(declared, "clobbers")
+        dtype, shape, strides = DTYPES[entry["dtype"]], entry["shape"], entry["strides"]
+        start = GUARD + entry["offset"]
+        size = start + sum((n - 1) * s for n, s in zip(shape, strides, strict=True)) + 1 + GUARD
+        self.places = torch.arange(size).as_strided(shape, strides, start).flatten()
+        self.before = torch.full((size,), POISON[dtype.itemsize], dtype=BITS[dtype.itemsize])
+        self.before[self.places] = numbers(entry["values"]).to(dtype).view(self.before.dtype)
+        self.buffer = self.before.to(DEVICE, copy=True)
+        self.tensor = self.buffer.view(dtype).as_strided(shape, strides, start).data
+        if entry["needs_gradient"] and self.name not in names_in(declared, "no_gradients"):
+            self.tensor.requires_grad_()
+
+    def argument(self) -> Any:
+        in_place = self.clobbered and self.tensor.requires_grad
+        return Writable.apply(self.tensor) if in_place else self.tensor
+
+    def damage(self) -> Iterator[str]:
+        changed = self.buffer.cpu() != self.before
+        if not self.clobbered and (count := int(changed[self.places].sum())):
+            yield f"{self.name} was overwritten in {count} of {len(self.places)} elements"
+        changed[self.places] = False
+        if changed.any():
+            first = int(changed.nonzero()[0] - self.places[0])
+            yield (
+                f"{int(changed.sum())} elements outside {self.name} were written, "
+                f"the first at {first} from its start"
+            )
+
+
+class Writable(torch.autograd.Function):
+    """A leaf's memory as an activation, which autograd lets a kernel change in place."""
+
+    @staticmethod
+    def forward(ctx: Any, leaf: torch.Tensor) -> torch.Tensor:
+        ctx.set_materialize_grads(False)
+        return leaf.detach()
+
+    @staticmethod
+    def backward(ctx: Any, gradient: torch.Tensor | None) -> torch.Tensor | None:
+        return gradient
+
+
+# ---- Judging a result ----
+
+
+def compare(result: dict[str, Any], tensor: object) -> Iterator[str]:
+    name = result["name"]
+    if not isinstance(tensor, torch.Tensor):
+        yield f"{name} is missing" if tensor is None else f"{name} is not a tensor"
+        return
+    if list(tensor.shape) != result["shape"]:
+        yield f"{name} has the shape {tuple(tensor.shape)}, not {tuple(result['shape'])}"
+        return
+    if tensor.dtype not in [DTYPES[dtype] for dtype in result["dtypes"]]:
+        yield f"{name} has the dtype {tensor.dtype}, not {' or '.join(result['dtypes'])}"
+        return
+    flat = tensor.detach().to_dense().cpu().flatten()
+    got, exact, allowed = flat.double(), numbers(result["exact"]), numbers(result["allowed"])
+    largest, error = torch.finfo(tensor.dtype).max, (got - exact).abs()
+    right = exact.isnan() | allowed.isinf() | (got == exact)
+    right |= got.isfinite() & (error <= allowed)
+    right |= (got.abs() >= largest) & (got.sign() * exact + allowed > largest)
+    if "excused" in result:  # an intermediate value overflows the dtype
+        right |= ~got.isfinite() & (numbers(result["excused"]) == 1)
+    if right.all():
+        return
+
+    wrong = (~right).nonzero().flatten()
+    worst = (error / allowed)[wrong].nan_to_num(torch.inf).argsort(descending=True, stable=True)
+    unwritten = flat.view(BITS[flat.itemsize]) == POISON[flat.itemsize]
+    lines = [f"{name} is wrong in {len(wrong)} of {len(got)} elements"]
+    for at in wrong[worst[:5]]:
+        index = [int(i) for i in torch.unravel_index(at, tensor.shape)] if tensor.dim() else ""
+        value = "nothing (never written)" if unwritten[at] else f"{got[at]:.9g}"
+        lines.append(
+            f"  {name}{index}  got {value}  exact {exact[at]:.9g}  allowed +-{allowed[at]:.2g}"
+        )
+    yield "\n".join(lines)
+
+
+def numbers(values: Any) -> torch.Tensor:
+    if isinstance(values, list):
+        return torch.tensor([float(value) for value in values], dtype=torch.float64)
+    stored = array.array("d")
+    try:
+        with open(HERE / values["file"], "rb") as file:
+            file.seek(values["offset"])
+            stored.fromfile(file, values["count"])
+    except (OSError, EOFError, ValueError) as error:
+        raise CannotRun(f"{values['file']} is missing or cut short: {error}") from error
+    return torch.frombuffer(stored, dtype=torch.float64).clone()
+
+
+# ---- Setting up ----
+
+
+def load_kernel() -> tuple[Callable[..., Any], dict[str, Any]]:
+    """Runs the kernel's file with a stand-in for the ulpgate module."""
+    found = {}
+
+    def kernel(op: str, **declared: Any) -> Callable[[Any], Any]:
+        def declare(function: Any) -> Any:
+            found[op] = function, declared
+            return function
+
+        return declare
+
+    stand_in = sys.modules["ulpgate"] = types.ModuleType("ulpgate")
+    vars(stand_in).update(kernel=kernel, Unsupported=Unsupported, compiling=compiling)
+    if CASE["triton"] and DEVICE == "cpu":
+        os.environ["TRITON_INTERPRET"] = "1"
+        importlib.import_module("triton_repairs").repair(CannotRun)
+
+    target = CASE["target"]
+    path = HERE / target["file"]
+    if target["search"]:
+        sys.path.insert(0 if target["search"] == "first" else len(sys.path), str(path.parent))
+    module = sys.modules[target["module"]] = types.ModuleType(target["module"])
+    module.__file__ = str(path)
+    exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
+    if CASE["op"] not in found:
+        raise CannotRun(f"{path} declares no kernel for {CASE['op']}")
+    function, declared = found[CASE["op"]]
+    if declared.get("dtypes") in ((), []):
+        raise CannotRun(declared["note"])
+    version = f" {module.__version__}" if hasattr(module, "__version__") else ""
+    print(f"Running {CASE['op']} of {path.name}{version} on {DEVICE}, torch {torch.__version__}")
+    return function, declared
+
+
+def names_in(declared: dict[str, Any], argument: str) -> list[str]:
+    names = declared.get(argument, ())
+    return names.replace(",", " ").split() if isinstance(names, str) else list(names)
+
+
+def poison_new_tensors() -> None:
+    """So that an element which the kernel does not write cannot be right by luck."""
+
+    def poisoning(allocate: Callable[..., torch.Tensor]) -> Callable[..., torch.Tensor]:
+        def poisoned(*arguments: Any, **keywords: Any) -> torch.Tensor:
+            new = allocate(*arguments, **keywords)
+            if torch.compiler.is_compiling() or type(new) is not torch.Tensor:
+                return new
+            if new.is_floating_point() and new.itemsize in BITS and new.layout == torch.strided:
+                new.data.view(BITS[new.itemsize]).fill_(POISON[new.itemsize])
+            return new
+
+        return poisoned
+
+    for name in ("empty", "empty_like", "empty_strided"):
+        setattr(torch, name, poisoning(getattr(torch, name)))
+    for name in ("new_empty", "new_empty_strided"):
+        setattr(torch.Tensor, name, poisoning(getattr(torch.Tensor, name)))
+
+
+def set_alarm(extra_seconds: float) -> None:
+    """Prints where the kernel hangs and exits with 1, even if it hangs outside Python."""
+    faulthandler.dump_traceback_later(CASE["timeout"] + extra_seconds, exit=True)
+
+
+@contextlib.contextmanager
+def compiling() -> Iterator[None]:
+    faulthandler.cancel_dump_traceback_later()
+    try:
+        yield
+    finally:
+        set_alarm(COMPILE_SECONDS)
+
+
+def main() -> int:
+    if CASE["kind"] == "crash" and "--in-process" not in sys.argv:
+        status = subprocess.run([sys.executable, __file__, "--in-process"], check=False).returncode
+        if status not in (0, 1, 3):
+            print(f"FAILS: the kernel ended its process, with status {status}")
+        return status if status in (0, 3) else 1
+
+    print(f"The finding: {CASE['summary']}", flush=True)
+    faulthandler.enable()
+    torch.set_num_threads(1)
+    one = torch.ones(1, device=DEVICE, requires_grad=True)
+    torch.autograd.grad(one * 2, one, one.detach())  # slow the first time, and no hang
+    poison_new_tensors()
+    try:
+        function, declared = load_kernel()
+    except Exception as error:
+        print(f"CANNOT RUN: {type(error).__name__}: {error}")
+        return 3
+
+    sys.stdout.flush()
+    set_alarm(COMPILE_SECONDS if CASE["triton"] and DEVICE != "cpu" else 0)
+    count = 0
+    try:
+        for fault in faults(function, declared):
+            print(fault, flush=True)
+            count += 1
+    except Unsupported as error:
+        print(f"The kernel declines the case: {error}")
+    except CannotRun as error:
+        print(f"CANNOT RUN: {error}")
+        return 1 if count else 3
+    except (Exception, SystemExit):
+        print("The kernel raised an exception:", traceback.format_exc(), sep="\n", end="")
+        count += 1
+    finally:
+        faulthandler.cancel_dump_traceback_later()
+    print("FAILS: the fault shows" if count else "PASSES: the fault does not show")
+    return 1 if count else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

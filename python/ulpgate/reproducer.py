@@ -1,0 +1,54 @@
+"""Renders a finding's repro.py from repro_template.py and the tensors.json that C wrote."""
+
+import json
+import shutil
+import sys
+from pathlib import Path
+
+from ulpgate.loading import Source
+
+_PACKAGE = Path(__file__).parent
+_BLANK = "CASE: dict[str, Any] = {}\n"
+_WIDTH = 100
+
+
+def write(source: Source, op: str, options: list[str], folder: Path) -> Path:
+    """`options` are all the op's: tensors.json does not name an optional tensor that is absent."""
+    case = json.loads((folder / "tensors.json").read_text(encoding="utf-8"))
+    if case.pop("format", None) != 1 or case.get("op") != op:
+        raise ValueError(f"{folder / 'tensors.json'} is not a case of {op} in format 1")
+
+    # A user's file is run where it lies, so that the reproducer sees a fix.
+    target = {"file": str(source.path), "module": source.module_name, "search": source.search}
+    if not source.search:
+        target["file"] = f"{source.path.stem}_adapter.py"
+        shutil.copyfile(source.path, folder / target["file"])
+    if "triton" in sys.modules:
+        shutil.copyfile(_PACKAGE / "interpreter.py", folder / "triton_repairs.py")
+
+    head = {"summary": case.pop("summary"), "target": target, "triton": "triton" in sys.modules}
+    case["all_options"] = options
+    template = (_PACKAGE / "repro_template.py").read_text(encoding="utf-8")
+    filled = template.replace(_BLANK, f"CASE: dict[str, Any] = {_literal(head | case, 0)}\n", 1)
+    path = folder / "repro.py"
+    path.write_text(filled, encoding="utf-8")
+    return path
+
+
+def _literal(value: object, depth: int) -> str:
+    """Python source for JSON data. Every string goes through repr, so none can become code."""
+    flat, inner = repr(value), "    " * (depth + 1)
+    if not isinstance(value, dict | list) or len(inner) + len(flat) < _WIDTH - 16:
+        return flat
+    if isinstance(value, dict):
+        lines = [f"{key!r}: {_literal(item, depth + 1)}," for key, item in value.items()]
+    elif any(isinstance(item, dict) for item in value):
+        lines = [f"{_literal(item, depth + 1)}," for item in value]
+    else:
+        lines = [""]
+        for item in value:
+            if len(inner) + len(lines[-1]) + len(repr(item)) >= _WIDTH:
+                lines.append("")
+            lines[-1] += f"{item!r}, "
+    body = "".join(f"{inner}{line.rstrip()}\n" for line in lines)
+    return f"{flat[0]}\n{body}{inner[4:]}{flat[-1]}"

@@ -1,0 +1,124 @@
+"""Loads a Python target and describes it to C as a ug_target."""
+
+import ctypes
+import functools
+import gc
+import json
+import os
+import platform
+import re
+import sys
+from pathlib import Path
+from types import ModuleType
+
+import torch
+
+from ulpgate import abi, binding, devices, errors, loading, poison, reproducer, triton_setup
+from ulpgate.api import Declaration
+from ulpgate.calls import Caller
+from ulpgate.opening import SignatureOf
+
+_OFFERS = {"fp32": abi.OFFERS_FP32, "bf16": abi.OFFERS_BF16, "fp16": abi.OFFERS_FP16}
+
+# Nanoseconds for a call, a row and an element, forward and backward together.
+_CPU_COSTS = (300e3, 50.0, 10.0)
+_GPU_COSTS = (600e3, 2.0, 2.0)
+_INTERPRETER_COSTS = (2e6, 2e6, 150.0)
+
+
+def build(target: str, wanted_device: str | None, signature_of: SignatureOf) -> abi.Target:
+    source = loading.find(target)
+    torch.set_num_threads(1)
+    device = devices.choose(wanted_device)
+    on_cpu = device.torch.type == "cpu"
+    _warm_up_autograd(device.torch)
+    triton_setup.prepare(interpret=on_cpu)
+    poison.install()
+    module, declarations = loading.load(source)
+
+    kernels = [_kernel(declaration, signature_of, device) for declaration in declarations]
+    version = getattr(module, "__version__", None)
+    pairs = [abi.encode(text) for pair in _environment(module, device).items() for text in pair]
+    costs = _CPU_COSTS if on_cpu else _GPU_COSTS
+    call_cost, row_cost, element_cost = _INTERPRETER_COSTS if triton_setup.interprets() else costs
+    gc.freeze()  # full collections would otherwise walk all of torch's objects again and again
+    return abi.Target(
+        abi=abi.TARGET_ABI,
+        size=ctypes.sizeof(abi.Target),
+        version=None if version is None else abi.encode(str(version)),
+        kernels=(ctypes.POINTER(abi.Kernel) * (len(kernels) + 1))(*map(ctypes.pointer, kernels)),
+        device=ctypes.pointer(device.table),
+        environment=(ctypes.c_char_p * (len(pairs) + 1))(*pairs),
+        call_cost=call_cost,
+        row_cost=row_cost,
+        element_cost=element_cost,
+        write_reproducer=abi.WriteReproducer(
+            functools.partial(_write_reproducer, source, signature_of)
+        ),
+    )
+
+
+def _warm_up_autograd(device: torch.device) -> None:
+    """The first backward pass imports for a second or more, which must not count as a hang."""
+    torch.autograd.set_multithreading_enabled(False)
+    x = torch.ones(1, device=device, requires_grad=True)
+    torch.autograd.grad(x * 2, x, x.detach())
+
+
+def _kernel(declared: Declaration, signature_of: SignatureOf, device: devices.Cpu) -> abi.Kernel:
+    signature = signature_of(abi.encode(declared.op))  # C reports an unknown op
+    options = binding.bind(declared, json.loads(signature)) if signature else []
+    faults = {name: why for name, why in triton_setup.faults().items() if name in declared.dtypes}
+    notes = [declared.note, *dict.fromkeys(faults.values())]
+    caller = Caller(declared, options, device)
+    return abi.Kernel(
+        size=ctypes.sizeof(abi.Kernel),
+        op=abi.encode(declared.op),
+        dtypes=sum(_OFFERS[name] for name in declared.dtypes if name not in faults),
+        flags=abi.KERNEL_STRIDED | abi.KERNEL_ALLOCATES,
+        options=abi.encode(" ".join(options)) or None,
+        clobbers=abi.encode(" ".join(declared.clobbers)) or None,
+        no_gradients=abi.encode(" ".join(declared.no_gradients)) or None,
+        note=abi.encode("; ".join(filter(None, notes))) or None,
+        forward=abi.Forward(caller.forward),
+        backward=abi.Backward(caller.backward),
+        release=abi.Release(caller.release),
+    )
+
+
+def _environment(module: ModuleType, device: devices.Cpu) -> dict[str, str]:
+    found = {"python": platform.python_version(), "torch": str(torch.__version__)}
+    if "triton" in sys.modules:
+        found["triton"] = str(getattr(sys.modules["triton"], "__version__", "unknown"))
+    found["interpreter"] = "yes" if triton_setup.interprets() else "no"
+    if device.torch.type == "cuda":
+        found["rocm" if torch.version.hip else "cuda"] = str(
+            torch.version.hip or torch.version.cuda
+        )
+        if driver := _nvidia_driver():
+            found["driver"] = driver
+    if hasattr(module, "__distribution__") and hasattr(module, "__version__"):
+        found[str(module.__distribution__)] = str(module.__version__)
+    return found
+
+
+def _nvidia_driver() -> str | None:
+    try:
+        text = Path("/proc/driver/nvidia/version").read_text()
+    except OSError:
+        return None
+    match = re.search(r"\b[0-9]{3,}(\.[0-9]+)+", text)
+    return match[0] if match else None
+
+
+def _write_reproducer(
+    source: loading.Source, signature_of: SignatureOf, op: bytes, folder: bytes, message: int
+) -> int:
+    try:
+        options = json.loads(signature_of(op) or b"")["options"]
+        written = reproducer.write(source, op.decode(), options, Path(os.fsdecode(folder)))
+    except BaseException as error:
+        abi.say(message, errors.describe(error))
+        return abi.FAILED
+    abi.say(message, written.name)
+    return abi.DONE
