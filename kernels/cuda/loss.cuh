@@ -1,0 +1,36 @@
+/* Cross entropy on logits, wherever they come from: the part that cross_entropy and
+ * linear_cross_entropy share. Their context keeps four floats for each row.
+ *
+ * Checking the labels would mean waiting for the device, so one that is neither a class nor
+ * ignore_index makes the loss NaN. */
+#ifndef ULPGATE_CUDA_LOSS_CUH
+#define ULPGATE_CUDA_LOSS_CUH
+
+#include "loss_options.h"
+#include "matrix.h"
+
+struct loss_totals;
+struct loss_row;
+
+struct loss {
+    loss_options options;
+    int64_t classes;
+    matrix target, class_weight, out, grad_loss;
+    loss_totals *totals; /* on the device, in the context */
+    loss_row *rows;      /* likewise */
+};
+
+/* Makes the context, for pool_free(), and totals the weights. */
+ug_status loss_begin(const ug_call *call, int64_t classes, void **context);
+loss loss_of(const ug_call *call, int64_t classes, void *context);
+
+/* Takes whole rows of logits: those from `first_row` on. */
+void loss_add_rows(const loss &state, matrix logits, int64_t first_row);
+/* Writes the mean or the sum, once every row is in. */
+void loss_finish(const loss &state);
+
+/* The gradients of a block of logits that starts at that row and class. `grad` may be `logits`. */
+void loss_gradient(const loss &state, matrix grad, matrix logits, int64_t first_row,
+                   int64_t first_class);
+
+#endif
