@@ -61,5 +61,6 @@ def _text(error: BaseException) -> str:
 
 
 def _is_machinery(file: str) -> bool:
-    parts = ("<frozen ", "/importlib/", "/contextlib.py", "/torch/autograd/", "/triton/runtime/")
+    parts = ["<frozen ", "/importlib/", "/contextlib.py", "/torch/autograd/"]
+    parts += [f"/triton/{folder}/" for folder in ("runtime", "language", "compiler")]
     return os.path.dirname(file) == _PACKAGE or any(part in file for part in parts)

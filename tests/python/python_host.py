@@ -294,7 +294,7 @@ def _formula(op, a):
 
 
 def assert_right(target, op, inputs, upstream, **options):
-    """A coarse check that the right function got the right arguments; the fuzzer is the fine one."""
+    """A coarse check that the right function got the right arguments."""
     run = target.run(op, inputs, upstream, **options)
     assert run.status == abi.DONE, f"{op}: {run.message}"
     dtype = next(iter(inputs.values())).dtype
