@@ -1,6 +1,7 @@
 """Fills uninitialised tensors with UG_POISON, so that an unwritten element shows on every run."""
 
 import functools
+import sys
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -23,6 +24,9 @@ def install() -> None:
     """Wraps torch's allocating functions. Call it before the target imports them by name."""
     for name in ("empty", "empty_like", "empty_strided"):
         setattr(torch, name, _poisoning(getattr(torch, name)))
+        # TorchScript, where torch still has it, knows its operators by identity.
+        if script := sys.modules.get("torch.jit._builtins"):
+            script._register_builtin(getattr(torch, name), f"aten::{name}")
     for name in ("new_empty", "new_empty_strided"):
         setattr(torch.Tensor, name, _poisoning(getattr(torch.Tensor, name)))
 

@@ -11,6 +11,7 @@ import array
 import contextlib
 import faulthandler
 import importlib
+import importlib.util
 import inspect
 import os
 import subprocess
@@ -61,11 +62,13 @@ def faults(function: Callable[..., Any], declared: dict[str, Any]) -> Iterator[s
 
     returned = function(*tensors, **options)
     outputs = list(returned) if isinstance(returned, tuple | list) else [returned]
-    expected = [result for result in CASE["results"] if result["role"] == "output"]
-    if expected and len(outputs) != len(expected):
-        raise TypeError(f"the kernel returned {len(outputs)} results, not {len(expected)}")
-    for result, output in zip(expected, outputs, strict=False):
-        yield from compare(result, output)
+    names = CASE["signature"]["outputs"]
+    if len(outputs) != len(names) or not all(isinstance(y, torch.Tensor) for y in outputs):
+        kinds = ", ".join(type(y).__name__ for y in outputs)
+        raise TypeError(f"the kernel returned {kinds}, not a tensor for each of {names}")
+    for result in CASE["results"]:
+        if result["name"] in names:
+            yield from compare(result, outputs[names.index(result["name"])])
 
     leaves = {f"grad_{each.name}": each.tensor for each in inputs if each.tensor.requires_grad}
     if leaves and upstream:
@@ -90,7 +93,7 @@ def offered(function: Callable[..., Any], tensors: int, optional: dict[str, Any]
     takes_all = any(p.kind == p.VAR_KEYWORD for p in parameters)
     if not takes_all and not names.issuperset(optional):
         raise CannotRun(f"this kernel does not take {', '.join(optional.keys() - names)}")
-    options = dict.fromkeys(CASE["all_options"]) | CASE["options"] | optional
+    options = dict.fromkeys(CASE["signature"]["options"]) | CASE["options"] | optional
     return {name: value for name, value in options.items() if takes_all or name in names}
 
 
@@ -144,10 +147,10 @@ class Writable(torch.autograd.Function):
 # ---- Judging a result ----
 
 
-def compare(result: dict[str, Any], tensor: object) -> Iterator[str]:
+def compare(result: dict[str, Any], tensor: torch.Tensor | None) -> Iterator[str]:
     name = result["name"]
-    if not isinstance(tensor, torch.Tensor):
-        yield f"{name} is missing" if tensor is None else f"{name} is not a tensor"
+    if tensor is None:
+        yield f"{name} is missing"
         return
     if list(tensor.shape) != result["shape"]:
         yield f"{name} has the shape {tuple(tensor.shape)}, not {tuple(result['shape'])}"
@@ -208,7 +211,7 @@ def load_kernel() -> tuple[Callable[..., Any], dict[str, Any]]:
 
     stand_in = sys.modules["ulpgate"] = types.ModuleType("ulpgate")
     vars(stand_in).update(kernel=kernel, Unsupported=Unsupported, compiling=compiling)
-    if CASE["triton"] and DEVICE == "cpu":
+    if CASE["triton"] and DEVICE == "cpu" and importlib.util.find_spec("triton"):
         os.environ["TRITON_INTERPRET"] = "1"
         importlib.import_module("triton_repairs").repair(CannotRun)
 
@@ -250,6 +253,8 @@ def poison_new_tensors() -> None:
 
     for name in ("empty", "empty_like", "empty_strided"):
         setattr(torch, name, poisoning(getattr(torch, name)))
+        if script := sys.modules.get("torch.jit._builtins"):  # or TorchScript would reject it
+            script._register_builtin(getattr(torch, name), f"aten::{name}")
     for name in ("new_empty", "new_empty_strided"):
         setattr(torch.Tensor, name, poisoning(getattr(torch.Tensor, name)))
 

@@ -5,6 +5,7 @@ import shutil
 import sys
 from pathlib import Path
 
+from ulpgate.binding import Signature
 from ulpgate.loading import Source
 
 _PACKAGE = Path(__file__).parent
@@ -12,8 +13,7 @@ _BLANK = "CASE: dict[str, Any] = {}\n"
 _WIDTH = 100
 
 
-def write(source: Source, op: str, options: list[str], folder: Path) -> Path:
-    """`options` are all the op's: tensors.json does not name an optional tensor that is absent."""
+def write(source: Source, op: str, signature: Signature, folder: Path) -> Path:
     case = json.loads((folder / "tensors.json").read_text(encoding="utf-8"))
     if case.pop("format", None) != 1 or case.get("op") != op:
         raise ValueError(f"{folder / 'tensors.json'} is not a case of {op} in format 1")
@@ -27,7 +27,7 @@ def write(source: Source, op: str, options: list[str], folder: Path) -> Path:
         shutil.copyfile(_PACKAGE / "interpreter.py", folder / "triton_repairs.py")
 
     head = {"summary": case.pop("summary"), "target": target, "triton": "triton" in sys.modules}
-    case["all_options"] = options
+    case["signature"] = signature  # tensors.json does not name an optional tensor that is absent
     template = (_PACKAGE / "repro_template.py").read_text(encoding="utf-8")
     filled = template.replace(_BLANK, f"CASE: dict[str, Any] = {_literal(head | case, 0)}\n", 1)
     path = folder / "repro.py"

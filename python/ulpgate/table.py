@@ -20,10 +20,11 @@ from ulpgate.opening import SignatureOf
 
 _OFFERS = {"fp32": abi.OFFERS_FP32, "bf16": abi.OFFERS_BF16, "fp16": abi.OFFERS_FP16}
 
-# Nanoseconds for a call, a row and an element, forward and backward together.
-_CPU_COSTS = (300e3, 50.0, 10.0)
+# Nanoseconds for a call, a row and an element, forward and backward together. The first two are
+# typical of the torch and liger adapters on one x86 core; the last is an estimate, mostly copies.
+_CPU_COSTS = (300e3, 30.0, 8.0)
+_INTERPRETER_COSTS = (2e6, 3e6, 150.0)
 _GPU_COSTS = (600e3, 2.0, 2.0)
-_INTERPRETER_COSTS = (2e6, 2e6, 150.0)
 
 
 def build(target: str, wanted_device: str | None, signature_of: SignatureOf) -> abi.Target:
@@ -115,8 +116,8 @@ def _write_reproducer(
     source: loading.Source, signature_of: SignatureOf, op: bytes, folder: bytes, message: int
 ) -> int:
     try:
-        options = json.loads(signature_of(op) or b"")["options"]
-        written = reproducer.write(source, op.decode(), options, Path(os.fsdecode(folder)))
+        signature = json.loads(signature_of(op) or b"")
+        written = reproducer.write(source, op.decode(), signature, Path(os.fsdecode(folder)))
     except BaseException as error:
         abi.say(message, errors.describe(error))
         return abi.FAILED

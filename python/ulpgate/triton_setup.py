@@ -58,7 +58,19 @@ def watch_compiles() -> None:
         module = sys.modules.get(module_name)
         owner = getattr(module, class_name, None) if class_name else module
         if hasattr(owner, name):
-            setattr(owner, name, api.compiling()(getattr(owner, name)))
+            setattr(owner, name, _watched(getattr(owner, name)))
+
+
+def _watched(step: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(step)
+    def watched(*arguments: Any, **keywords: Any) -> Any:
+        # Every launch calls this one, which has work to do only until the kernel is loaded.
+        if step.__name__ == "_init_handles" and getattr(arguments[0], "module", None) is not None:
+            return step(*arguments, **keywords)
+        with api.compiling():
+            return step(*arguments, **keywords)
+
+    return watched
 
 
 def _repair() -> None:
