@@ -1,0 +1,1 @@
+ulpgate_library_sources()

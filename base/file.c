@@ -1,0 +1,188 @@
+/* Reading, atomic writing and walking of files. */
+#include "base/file.h"
+
+#include "base/text.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <sodium.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+ug_path ug_path_of(const char *format, ...)
+{
+    ug_path path;
+    va_list values;
+    va_start(values, format);
+    int length = vsnprintf(path.text, sizeof path.text, format, values);
+    va_end(values);
+    if (length >= (int)sizeof path.text)
+        memset(path.text + sizeof path.text - 301, '_', 300); /* a name past NAME_MAX */
+    return path;
+}
+
+ug_path ug_path_parent(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    if (!slash)
+        return ug_path_of(".");
+    return ug_path_of("%.*s", slash == path ? 1 : (int)(slash - path), path);
+}
+
+ug_path ug_path_stem(const char *path)
+{
+    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+    const char *dot = strrchr(name, '.');
+    return ug_path_of("%.*s", (int)(dot && dot != name ? (size_t)(dot - name) : strlen(name)),
+                      name);
+}
+
+bool ug_is_file(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode);
+}
+
+bool ug_is_folder(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+char *ug_file_read(const char *path, size_t limit, size_t *size, ug_error *error)
+{
+    char *data = NULL;
+    size_t capacity = 0;
+    ssize_t count = 0;
+    *size = 0;
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        goto unreadable;
+    do {
+        *size += count;
+        if (*size > limit) {
+            ug_error_set(error, UG_BAD_INPUT, "%s: larger than the limit of %zu KiB", path,
+                         limit >> 10);
+            goto failed;
+        }
+        if (*size + 1 >= capacity) {
+            capacity = 4096 + 2 * capacity;
+            char *grown = realloc(data, capacity);
+            if (!grown)
+                goto unreadable;
+            data = grown;
+        }
+    } while ((count = read(file, data + *size, capacity - *size - 1)) > 0);
+    if (count < 0)
+        goto unreadable;
+    close(file);
+    data[*size] = '\0';
+    return data;
+
+unreadable:
+    ug_error_set(error, UG_BAD_INPUT, "%s: cannot read it: %s", path, strerror(errno));
+failed:
+    if (file >= 0)
+        close(file);
+    free(data);
+    return NULL;
+}
+
+static bool write_whole(const char *path, int flags, const char *data, size_t size)
+{
+    int file = open(path, O_WRONLY | O_CLOEXEC | flags, 0666);
+    if (file < 0)
+        return false;
+    while (size) {
+        ssize_t count = write(file, data, size);
+        if (count < 0 && errno == EINTR)
+            continue;
+        if (count < 0) {
+            int cause = errno;
+            close(file);
+            errno = cause;
+            return false;
+        }
+        data += count;
+        size -= count;
+    }
+    return close(file) == 0;
+}
+
+bool ug_file_write(const char *path, const void *data, size_t size, ug_error *error)
+{
+    struct stat status;
+    if (lstat(path, &status) == 0 && !S_ISREG(status.st_mode)) {
+        int flags = strncmp(path, "/dev/", 5) == 0 ? O_APPEND : O_CREAT | O_TRUNC;
+        return write_whole(path, flags, data, size) ||
+               ug_fail(error, UG_CANNOT_RUN, "%s: cannot write it: %s", path, strerror(errno));
+    }
+    ug_path folder = ug_path_parent(path);
+    if (!ug_folder_create(folder.text, error))
+        return false;
+    ug_path draft = ug_path_of("%s/.draft-%d", folder.text, (int)getpid());
+    if (write_whole(draft.text, O_CREAT | O_TRUNC, data, size) && rename(draft.text, path) == 0)
+        return true;
+    ug_error_set(error, UG_CANNOT_RUN, "%s: cannot write it: %s", path, strerror(errno));
+    unlink(draft.text);
+    return false;
+}
+
+bool ug_folder_create(const char *path, ug_error *error)
+{
+    if (!ug_is_folder(path)) {
+        ug_path parent = ug_path_parent(path);
+        if (strcmp(parent.text, path) != 0 && !ug_is_folder(parent.text) &&
+            !ug_folder_create(parent.text, error))
+            return false;
+        if (mkdir(path, 0777) != 0 && !ug_is_folder(path))
+            return ug_fail(error, UG_CANNOT_RUN, "%s: cannot create the folder: %s", path,
+                           strerror(errno));
+    }
+    return access(path, W_OK) == 0 ||
+           ug_fail(error, UG_CANNOT_RUN, "%s: cannot write there: %s", path, strerror(errno));
+}
+
+/* Not alphasort(), whose order depends on the locale. */
+static int by_name(const struct dirent **a, const struct dirent **b)
+{
+    return strcmp((*a)->d_name, (*b)->d_name);
+}
+
+bool ug_folder_walk(const char *folder, const char *ending, ug_file_visitor *visit, void *context,
+                    ug_error *error)
+{
+    struct dirent **entries;
+    int count = scandir(folder, &entries, NULL, by_name);
+    if (count < 0)
+        return ug_fail(error, UG_BAD_INPUT, "%s: cannot read it: %s", folder, strerror(errno));
+    bool ok = true;
+    for (int i = 0; i < count; i++) {
+        const char *name = entries[i]->d_name;
+        ug_path path = ug_path_of("%s%s%s", folder, ug_ends_with(folder, "/") ? "" : "/", name);
+        struct stat status;
+        if (ok && name[0] != '.' && lstat(path.text, &status) == 0) {
+            if (S_ISDIR(status.st_mode))
+                ok = ug_folder_walk(path.text, ending, visit, context, error);
+            else if (ug_ends_with(name, ending) && ug_is_file(path.text))
+                ok = visit(path.text, context, error);
+        }
+        free(entries[i]);
+    }
+    free(entries);
+    return ok;
+}
+
+ug_digest ug_digest_of(const void *data, size_t size)
+{
+    ug_digest digest;
+    unsigned char hash[sizeof digest.text / 2];
+    crypto_generichash(hash, sizeof hash, data, size, NULL, 0);
+    sodium_bin2hex(digest.text, sizeof digest.text, hash, sizeof hash);
+    return digest;
+}
