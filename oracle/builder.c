@@ -1,0 +1,293 @@
+/* Adds nodes to a graph. */
+#include "oracle/builder.h"
+
+#include "oracle/gradient.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+ug_graph *ug_graph_begin(const double *options)
+{
+    ug_graph *g = calloc(1, sizeof *g);
+    if (!g)
+        return NULL;
+    g->wanted_options = options;
+    ug_integer(g, 0); /* node 0, which also stands in for the result of a mistake */
+    if (g->n_nodes)
+        return g;
+    ug_graph_free(g);
+    return NULL;
+}
+
+ug_graph *ug_graph_finish(ug_graph *g, ug_error *error)
+{
+    g->wanted_options = NULL;
+    g->n_forward = g->n_nodes;
+    if (!g->n_outputs)
+        ug_graph_complain(g, "an op needs an output");
+    if (!g->problem[0])
+        ug_derive_gradients(g);
+    if (!g->problem[0])
+        return g;
+    ug_error_set(error, UG_BAD_INPUT, "%s", g->problem);
+    ug_graph_free(g);
+    return NULL;
+}
+
+void ug_graph_complain(ug_graph *g, const char *format, ...)
+{
+    if (g->problem[0])
+        return;
+    va_list values;
+    va_start(values, format);
+    vsnprintf(g->problem, sizeof g->problem, format, values);
+    va_end(values);
+}
+
+/* Gives what is wrong with the node, or null after filling in its dimensions. */
+static const char *infer_dims(const ug_graph *g, ug_node_info *node)
+{
+    const ug_node_info *a = &g->nodes[node->operands[0]], *b = &g->nodes[node->operands[1]];
+    ug_dims all = a->dims | b->dims | g->nodes[node->operands[2]].dims, over = node->over;
+    const char *no_dim = over && !(over & (over - 1)) ? NULL : "needs one dimension";
+    const char *lacking = !over || (over & ~a->dims) ? "is along a dimension that it lacks" : NULL;
+    const char *no_index = b->precision == UG_EXACT ? no_dim : "needs an index of integers";
+
+    node->dims = all;
+    switch (node->primitive) {
+    case UG_INPUT:
+        node->dims = g->tensors[(int)node->number].dims;
+        return NULL;
+    case UG_INDEX:
+        node->dims = over;
+        return no_dim;
+    case UG_SIZE:
+        return no_dim;
+    case UG_EXPAND:
+        node->dims = all | over;
+        return NULL;
+    case UG_GATHER:
+        node->dims = (a->dims & ~over) | b->dims;
+        return lacking ? lacking : no_index;
+    case UG_SCATTER:
+        node->dims = node->keeps | over;
+        return node->keeps & (over | ~all) ? "keeps a dimension that it lacks" : no_index;
+    case UG_LOG_SOFTMAX:
+    case UG_LOGSUMEXP:
+        node->dims = node->primitive == UG_LOGSUMEXP ? b->dims & ~over : b->dims;
+        return node->dims == a->dims && over && !(over & ~b->dims) ? NULL : "has wrong dimensions";
+    case UG_SUM:
+    case UG_PEAK:
+        node->dims = all & ~over;
+        return lacking;
+    case UG_DOT:
+        node->dims = all & ~over;
+        return over & ~(a->dims & b->dims) ? "is along a dimension that is not shared" : NULL;
+    case UG_SELECT:
+        return a->precision == UG_EXACT ? NULL : "needs a mask";
+    default:
+        return NULL;
+    }
+}
+
+static ug_precision infer_precision(const ug_graph *g, const ug_node_info *node)
+{
+    ug_precision promoted = UG_EXACT;
+    for (int i = 0; i < 3; i++)
+        promoted = UG_MAX(promoted, g->nodes[node->operands[i]].precision);
+    switch (node->primitive) {
+    case UG_INPUT:
+        return g->tensors[(int)node->number].storage == UG_INTEGERS ? UG_EXACT : UG_STORED;
+    case UG_CONSTANT:
+    case UG_CAST:
+        return node->precision;
+    case UG_LESS:
+    case UG_EQUAL:
+        return UG_EXACT;
+    case UG_SUM:
+        return promoted == UG_STORED ? UG_MAX(node->precision, UG_STATISTIC) : promoted;
+    default:
+        if (node->primitive >= UG_EXP && node->primitive <= UG_RECIP)
+            return UG_MAX(promoted, UG_SCALAR);
+        return promoted;
+    }
+}
+
+static bool same_node(const ug_node_info *a, const ug_node_info *b)
+{
+    return a->primitive == b->primitive && a->precision == b->precision && a->over == b->over &&
+           a->keeps == b->keeps && a->number == b->number &&
+           memcmp(a->operands, b->operands, sizeof a->operands) == 0;
+}
+
+static bool reserve_node(ug_graph *g)
+{
+    if (g->n_nodes < g->capacity)
+        return true;
+    int capacity = g->capacity ? 2 * g->capacity : 64;
+    ug_node_info *grown =
+        capacity <= UG_MAX_NODES ? realloc(g->nodes, capacity * sizeof *grown) : NULL;
+    if (!grown) {
+        ug_graph_complain(g, "no room for more than %d nodes, gradients included", g->capacity);
+        return false;
+    }
+    memset(grown + g->capacity, 0, (capacity - g->capacity) * sizeof *grown);
+    g->nodes = grown;
+    g->capacity = capacity;
+    return true;
+}
+
+ug_node ug_apply(ug_graph *g, ug_node_info node)
+{
+    const ug_primitive_info *primitive = &ug_primitives[node.primitive];
+    if (!reserve_node(g))
+        return (ug_node){g, 0};
+    const char *mistake = NULL;
+    for (int i = 0; i < primitive->operands; i++)
+        if (node.operands[i] < 0 || node.operands[i] >= g->n_nodes)
+            mistake = "has an operand that is absent";
+    if (mistake || (mistake = infer_dims(g, &node))) {
+        ug_graph_complain(g, "%s %s", primitive->name, mistake);
+        return (ug_node){g, 0};
+    }
+    node.precision = infer_precision(g, &node);
+    for (int i = 0; i < g->n_nodes; i++)
+        if (same_node(&g->nodes[i], &node))
+            return (ug_node){g, i};
+    g->nodes[g->n_nodes] = node;
+    return (ug_node){g, g->n_nodes++};
+}
+
+static ug_node along(ug_primitive primitive, ug_node a, int b, ug_dims over)
+{
+    return ug_apply(a.graph,
+                    (ug_node_info){.primitive = primitive, .operands = {a.index, b}, .over = over});
+}
+
+static ug_node constant(ug_graph *g, double value, ug_precision precision)
+{
+    return ug_apply(
+        g, (ug_node_info){.primitive = UG_CONSTANT, .precision = precision, .number = value});
+}
+
+ug_node ug_number(ug_graph *g, double value)
+{
+    return constant(g, value, UG_SCALAR);
+}
+
+ug_node ug_integer(ug_graph *g, double value)
+{
+    return constant(g, value, UG_EXACT);
+}
+
+double ug_value(ug_node node)
+{
+    if (ug_present(node) && node.graph->nodes[node.index].primitive == UG_CONSTANT)
+        return node.graph->nodes[node.index].number;
+    ug_graph_complain(node.graph, "only an option or a constant has a value to branch on");
+    return 0;
+}
+
+ug_node ug_index(ug_graph *g, ug_dim dim)
+{
+    return along(UG_INDEX, (ug_node){g, 0}, 0, UG_BIT(dim.index));
+}
+
+ug_node ug_size(ug_graph *g, ug_dim dim)
+{
+    return along(UG_SIZE, (ug_node){g, 0}, 0, UG_BIT(dim.index));
+}
+
+#define UNARY(name, primitive)            \
+    ug_node name(ug_node x)               \
+    {                                     \
+        return along(primitive, x, 0, 0); \
+    }
+#define BINARY(name, primitive)                 \
+    ug_node name(ug_node a, ug_node b)          \
+    {                                           \
+        return along(primitive, a, b.index, 0); \
+    }
+#define ALONG(name, primitive)                            \
+    ug_node name(ug_node x, ug_dim dim)                   \
+    {                                                     \
+        return along(primitive, x, 0, UG_BIT(dim.index)); \
+    }
+
+UNARY(ug_neg, UG_NEG)
+UNARY(ug_exp, UG_EXP)
+UNARY(ug_log, UG_LOG)
+UNARY(ug_sigmoid, UG_SIGMOID)
+UNARY(ug_tanh, UG_TANH)
+UNARY(ug_erf, UG_ERF)
+UNARY(ug_sqrt, UG_SQRT)
+UNARY(ug_rsqrt, UG_RSQRT)
+UNARY(ug_recip, UG_RECIP)
+UNARY(ug_detach, UG_DETACH)
+BINARY(ug_add, UG_ADD)
+BINARY(ug_mul, UG_MUL)
+BINARY(ug_less, UG_LESS)
+BINARY(ug_equal, UG_EQUAL)
+ALONG(ug_expand, UG_EXPAND)
+ALONG(ug_sum, UG_SUM)
+ALONG(ug_peak, UG_PEAK)
+
+ug_node ug_select(ug_node mask, ug_node yes, ug_node no)
+{
+    return ug_apply(mask.graph, (ug_node_info){.primitive = UG_SELECT,
+                                               .operands = {mask.index, yes.index, no.index}});
+}
+
+ug_node ug_cast(ug_node x, ug_precision precision)
+{
+    return ug_apply(
+        x.graph,
+        (ug_node_info){.primitive = UG_CAST, .precision = precision, .operands = {x.index}});
+}
+
+ug_node ug_gather(ug_node x, ug_dim dim, ug_node index)
+{
+    return along(UG_GATHER, x, index.index, UG_BIT(dim.index));
+}
+
+ug_node ug_scatter(ug_node x, ug_dim dim, ug_node index)
+{
+    const ug_node_info *nodes = x.graph->nodes;
+    ug_dims keeps = nodes[UG_MAX(x.index, 0)].dims & ~nodes[UG_MAX(index.index, 0)].dims;
+    return ug_apply(x.graph, (ug_node_info){.primitive = UG_SCATTER,
+                                            .operands = {x.index, index.index},
+                                            .over = UG_BIT(dim.index),
+                                            .keeps = keeps});
+}
+
+ug_node ug_dot(ug_node a, ug_node b, ug_dim dim)
+{
+    return along(UG_DOT, a, b.index, UG_BIT(dim.index));
+}
+
+ug_node ug_sub(ug_node a, ug_node b)
+{
+    return ug_add(a, ug_neg(b));
+}
+
+ug_node ug_div(ug_node a, ug_node b)
+{
+    return ug_mul(a, ug_recip(b));
+}
+
+ug_node ug_scale(ug_node x, double factor)
+{
+    return ug_mul(x, ug_number(x.graph, factor));
+}
+
+ug_node ug_shift(ug_node x, double term)
+{
+    return ug_add(x, ug_number(x.graph, term));
+}
+
+ug_node ug_keep(ug_node mask, ug_node x)
+{
+    return ug_select(mask, x, ug_integer(x.graph, 0));
+}

@@ -1,0 +1,51 @@
+/* Runs a plan in float64. Results are never held whole: they are handed over a tile at a time. */
+#ifndef UG_ORACLE_EVALUATE_H
+#define UG_ORACLE_EVALUATE_H
+
+#include "base/buffer.h"
+#include "oracle/plan.h"
+#include "oracle/tier.h"
+#include "oracle/tile.h"
+
+/* One call of an op. */
+typedef struct ug_problem {
+    const ug_plan *plan;
+    const int64_t *sizes;     /* of every dimension */
+    ug_dtype dtype;           /* in which intermediates are stored, from `eager` on */
+    const ug_tensor *tensors; /* the graph's, in host memory; unused ones may be empty */
+} ug_problem;
+
+typedef enum ug_mode {
+    UG_BUDGETS,   /* exact values, with the worst error of the tier */
+    UG_VALUES,    /* exact values; errors mean nothing */
+    UG_SIMULATED, /* values as the tier's arithmetic would round them; errors mean nothing */
+    UG_OVERFLOWS  /* errors are infinite where an intermediate overflows the storage dtype */
+} ug_mode;
+
+typedef void ug_emit(void *context, int result, const ug_tile *tile, ug_planes planes);
+
+typedef struct ug_request {
+    ug_mode mode;
+    ug_tier tier;
+    uint32_t results;
+    ug_emit *emit;
+    void *context;
+} ug_request;
+
+/* Working memory, kept from one evaluation to the next. Starts as {0}. */
+typedef struct ug_oracle {
+    const ug_steps *steps; /* null for the best */
+    ug_buffer workspace, panels, excuses;
+} ug_oracle;
+
+void ug_oracle_free(ug_oracle *oracle);
+
+/* Fails only for want of memory. */
+bool ug_evaluate(ug_oracle *oracle, const ug_problem *problem, const ug_request *request,
+                 ug_error *error);
+
+/* One whole result, row-major. `errors` may be null. */
+bool ug_evaluate_whole(ug_oracle *oracle, const ug_problem *problem, ug_mode mode, ug_tier tier,
+                       int result, double *values, double *errors, ug_error *error);
+
+#endif

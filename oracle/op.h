@@ -1,0 +1,32 @@
+/* The catalogue of ops. Each file in ops/ defines the op of its name, and the build lists them. */
+#ifndef UG_ORACLE_OP_H
+#define UG_ORACLE_OP_H
+
+#include "oracle/graph.h"
+#include "oracle/plan.h"
+
+enum { UG_MAX_OPS = 64 };
+
+typedef struct ug_op {
+    const char *name, *summary;
+    void (*define)(ug_graph *g);
+} ug_op;
+
+#define UG_OP(name, summary, define) const ug_op ug_op_##name = {#name, summary, define}
+
+/* Ops are known by their place in the catalogue, which is sorted by name. */
+int ug_op_count(void);
+const ug_op *ug_op_at(int op);
+/* -1 and an error that names the nearest op, if there is none of that name. */
+int ug_op_find(const char *name, ug_error *error);
+
+/* The op's plan, and through it its graph, for those values of its options (null: the defaults).
+ * Plans are made once and last as long as the process. Not for use from several threads. */
+const ug_plan *ug_op_plan(int op, const double *options, ug_error *error);
+
+/* The graph at the default options, for what all of an op's graphs share: the names and kinds of
+ * its dimensions, tensors and options. Never null after ug_ops_prepare(). */
+const ug_graph *ug_op_graph(int op);
+bool ug_ops_prepare(ug_error *error);
+
+#endif

@@ -1,0 +1,33 @@
+/* Tiers: kinds of arithmetic, and what each may do to one operation. */
+#ifndef UG_ORACLE_TIER_H
+#define UG_ORACLE_TIER_H
+
+#include "oracle/steps.h"
+
+/* Raised whenever a change here, in steps.c or in verdict.c can move a verdict. */
+enum { UG_RULE_VERSION = 1 };
+
+typedef enum ug_tier {
+    UG_FUSED, /* float32 inside, pairwise or compensated sums, one rounding at the end */
+    UG_EAGER, /* every intermediate in the storage dtype, float32 sums in any order */
+    UG_LOSSY, /* sums in the storage dtype, TF32 products, approximate tanh */
+    UG_WRONG, /* none of these */
+    UG_TIERS
+} ug_tier;
+
+extern const char *const ug_tier_names[UG_TIERS];
+
+/* The dtype whose digits a node's result keeps; UG_INT64 if it is exact. */
+ug_dtype ug_tier_dtype(ug_tier tier, ug_dtype storage, const ug_node_info *node);
+/* The largest value that a node holds when intermediates are stored. */
+double ug_node_range(ug_dtype storage, const ug_node_info *node);
+
+ug_rounding ug_tier_rounding(ug_tier tier, ug_dtype storage, const ug_node_info *node);
+ug_growth ug_tier_sum_growth(ug_tier tier, ug_dtype storage, const ug_node_info *node);
+/* The error of a sum of `terms` products, relative to the sum of their magnitudes. */
+double ug_tier_dot_growth(ug_tier tier, ug_dtype storage, int64_t terms);
+
+/* What that arithmetic really leaves of a node's value, for simulating it. */
+double ug_tier_round(ug_tier tier, ug_dtype storage, const ug_node_info *node, double value);
+
+#endif

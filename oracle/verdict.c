@@ -1,0 +1,165 @@
+/* Compares results with their budgets. Every test here is written so that a NaN fails it. */
+#include "oracle/verdict.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+double ug_element_budget(double exact, double error, const ug_dtype_info *dtype)
+{
+    double room = UG_SLACK * error;
+    return isinf(exact) ? 0 : room + dtype->roundoff * (fabs(exact) + room) + dtype->underflow;
+}
+
+double ug_element_score(double got, double exact, double budget, bool excused,
+                        const ug_dtype_info *dtype)
+{
+    if (isnan(exact) || got == exact)
+        return 0;
+    bool same_sign = got * exact > 0, beyond = fabs(exact) > dtype->largest;
+    if (excused && (isnan(got) || (isinf(got) && (same_sign || !beyond))))
+        return 0;
+    if (isinf(exact) || isnan(got))
+        return INFINITY;
+    /* Past the dtype's range, an infinity and a saturated value are both right, given the sign. */
+    if (same_sign && beyond && fabs(got) >= dtype->largest)
+        return 0;
+    if (isinf(got))
+        return same_sign && isfinite(budget) && fabs(exact) + budget > dtype->largest
+                   ? (dtype->largest - fabs(exact)) / budget
+                   : INFINITY;
+    return fabs(got - exact) / budget;
+}
+
+typedef struct judging {
+    const ug_steps *steps;
+    const ug_tensor *got;
+    ug_strides strides[UG_MAX_TENSORS];
+    ug_scores scores[UG_MAX_TENSORS];
+    uint8_t *excused[UG_MAX_TENSORS]; /* null unless the result had a stray inf or NaN */
+} judging;
+
+static void score_element(ug_scores *scores, double got, double exact, double error, bool excused,
+                          const ug_dtype_info *dtype)
+{
+    double budget = ug_element_budget(exact, error, dtype);
+    double score = ug_element_score(got, exact, budget, excused, dtype);
+    double size = isnan(exact) ? 0 : fmin(fabs(exact), dtype->largest);
+    scores->worst = fmax(scores->worst, score);
+    scores->non_finite += score > 1 && !(isfinite(got) && isfinite(exact));
+    scores->undecided += isnan(exact) || isinf(budget) || (excused && !isfinite(got));
+    scores->size += size;
+    scores->blind_size += budget >= fabs(exact) ? size : 0;
+}
+
+static void score_tile(void *context, int result, const ug_tile *tile, ug_planes exact)
+{
+    judging *j = context;
+    const ug_dtype_info *dtype = &ug_dtypes[j->got[result].dtype];
+    const uint8_t *excused = j->excused[result];
+    double got[UG_TILE + UG_LANES];
+    int64_t offsets[UG_TILE];
+    ug_tile_load_tensor(tile, j->steps, got, &j->got[result], &j->strides[result]);
+    if (excused)
+        ug_tile_offsets(tile, &j->strides[result], offsets);
+    for (int64_t i = 0; i < tile->count;) {
+        ug_planes rest = {exact.value + i, exact.error + i};
+        i += j->steps->score(&j->scores[result], got + i, rest, tile->count - i, dtype);
+        for (int64_t end = UG_MIN(i + UG_LANES, tile->count); i < end; i++)
+            score_element(&j->scores[result], got[i], exact.value[i], exact.error[i],
+                          excused && excused[offsets[i]], dtype);
+    }
+}
+
+static void excuse_tile(void *context, int result, const ug_tile *tile, ug_planes exact)
+{
+    const judging *j = context;
+    int64_t offsets[UG_TILE];
+    ug_tile_offsets(tile, &j->strides[result], offsets);
+    for (int i = 0; i < tile->count; i++)
+        j->excused[result][offsets[i]] = isinf(exact.error[i]) != 0;
+}
+
+static bool find_excuses(ug_oracle *oracle, const ug_problem *problem, judging *j, uint32_t results,
+                         ug_error *error)
+{
+    size_t bytes = 0;
+    UG_EACH_BIT (r, results)
+        bytes += ug_tensor_elements(&j->got[r]);
+    if (!ug_buffer_reserve(&oracle->excuses, bytes))
+        return ug_fail_memory(error);
+    uint8_t *next = (uint8_t *)oracle->excuses.data;
+    UG_EACH_BIT (r, results) {
+        j->excused[r] = next;
+        next += ug_tensor_elements(&j->got[r]);
+    }
+    ug_request request = {UG_OVERFLOWS, UG_FUSED, results, excuse_tile, j};
+    return ug_evaluate(oracle, problem, &request, error);
+}
+
+bool ug_judge(ug_oracle *oracle, const ug_problem *problem, const ug_tensor *got, uint32_t results,
+              ug_verdict *verdicts, ug_error *error)
+{
+    if (!oracle->steps)
+        oracle->steps = ug_steps_best();
+    judging j; /* only the entries of `results` are used */
+    j.steps = oracle->steps;
+    j.got = got;
+    UG_EACH_BIT (r, results) {
+        ug_strides_of_port(&j.strides[r], &problem->plan->graph->results[r], &got[r]);
+        j.excused[r] = NULL;
+        verdicts[r] = (ug_verdict){.tier = UG_WRONG};
+    }
+    for (ug_tier tier = UG_FUSED; tier < UG_WRONG && results; tier++) {
+        UG_EACH_BIT (r, results)
+            j.scores[r] = (ug_scores){0};
+        ug_request request = {UG_BUDGETS, tier, results, score_tile, &j};
+        if (!ug_evaluate(oracle, problem, &request, error))
+            return false;
+
+        uint32_t strays = 0;
+        UG_EACH_BIT (r, results) {
+            const ug_scores *s = &j.scores[r];
+            double undecided = (double)s->undecided / (double)ug_tensor_elements(&got[r]);
+            verdicts[r].scores[tier] = s->worst;
+            verdicts[r].non_finite = s->non_finite > 0;
+            verdicts[r].blind = s->size > 0 ? fmax(undecided, s->blind_size / s->size) : 1;
+            strays |= s->non_finite ? UG_BIT(r) : 0;
+            if (s->worst <= 1) {
+                verdicts[r].tier = tier;
+                results &= ~UG_BIT(r);
+            }
+        }
+        if (tier == UG_FUSED && strays && !find_excuses(oracle, problem, &j, strays, error))
+            return false;
+    }
+    return true;
+}
+
+bool ug_expect(ug_oracle *oracle, const ug_problem *problem, int result, ug_dtype dtype,
+               ug_tier tier, ug_expectation *expectation, ug_error *error)
+{
+    ug_dims dims = problem->plan->graph->results[result].dims;
+    int64_t count = (int64_t)ug_dims_elements(dims, problem->sizes);
+    double *memory = calloc(3 * count, sizeof *memory);
+    if (!memory)
+        return ug_fail_memory(error);
+    ug_expectation e = {count, memory, memory + count, memory + 2 * count};
+    if ((tier != UG_FUSED && !ug_evaluate_whole(oracle, problem, UG_OVERFLOWS, UG_FUSED, result,
+                                                e.exact, e.excused, error)) ||
+        !ug_evaluate_whole(oracle, problem, UG_BUDGETS, tier, result, e.exact, e.allowed, error)) {
+        free(memory);
+        return false;
+    }
+    for (int64_t i = 0; i < count; i++) {
+        e.allowed[i] = ug_element_budget(e.exact[i], e.allowed[i], &ug_dtypes[dtype]);
+        e.excused[i] = isinf(e.excused[i]) != 0;
+    }
+    *expectation = e;
+    return true;
+}
+
+void ug_expectation_free(ug_expectation *expectation)
+{
+    free(expectation->exact);
+    *expectation = (ug_expectation){0};
+}

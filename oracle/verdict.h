@@ -1,0 +1,44 @@
+/* The verdict: the tightest tier whose budgets a kernel's results keep. */
+#ifndef UG_ORACLE_VERDICT_H
+#define UG_ORACLE_VERDICT_H
+
+#include "oracle/evaluate.h"
+
+typedef struct ug_verdict {
+    ug_tier tier;
+    bool non_finite; /* it is wrong for a NaN or an infinity, there or missing */
+    /* The worst error over budget in each tier, up to the one awarded. */
+    double scores[UG_WRONG];
+    /* The share of the tensor for which zeros would have passed too, at the tier awarded. */
+    double blind;
+} ug_verdict;
+
+/* Whether a pass says anything. */
+static inline bool ug_verdict_is_evidence(const ug_verdict *verdict)
+{
+    return verdict->tier == UG_WRONG || verdict->blind < 0.5;
+}
+
+/* Judges `got[r]`, which has the right shape and is contiguous, for each r in `results`. A looser
+ * tier is evaluated only for results that fail the tighter one. */
+bool ug_judge(ug_oracle *oracle, const ug_problem *problem, const ug_tensor *got, uint32_t results,
+              ug_verdict *verdicts, ug_error *error);
+
+/* From the worst error before the last rounding, what a stored element may be off by. */
+double ug_element_budget(double exact, double error, const ug_dtype_info *dtype);
+/* Error over budget. `excused`: the element's own intermediates overflow, so it may be inf or NaN.
+ */
+double ug_element_score(double got, double exact, double budget, bool excused,
+                        const ug_dtype_info *dtype);
+
+/* What one result should be, element by element and row-major. */
+typedef struct ug_expectation {
+    int64_t count;
+    double *exact, *allowed, *excused; /* `excused` holds 0 or 1 */
+} ug_expectation;
+
+bool ug_expect(ug_oracle *oracle, const ug_problem *problem, int result, ug_dtype dtype,
+               ug_tier tier, ug_expectation *expectation, ug_error *error);
+void ug_expectation_free(ug_expectation *expectation);
+
+#endif
