@@ -1,0 +1,77 @@
+cmake_minimum_required(VERSION 3.22)
+file(STRINGS base/version.h version REGEX "define UG_VERSION")
+string(REGEX MATCH "[0-9.]+" version "${version}")
+project(ulpgate VERSION ${version} LANGUAGES C)
+
+option(ULPGATE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(ULPGATE_CUDA "Build the cuda target wherever nvcc is found" ON)
+option(ULPGATE_TESTS "Build the tests, which need cmocka" ON)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
+add_compile_options("$<$<COMPILE_LANGUAGE:C>:-Wall;-Wextra;-Wpedantic;-Wshadow;-Werror>")
+if(ULPGATE_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -g -O1)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
+include(cmake/dependencies.cmake)
+
+# The public header: all that a plug-in needs.
+add_library(ulpgate_target INTERFACE)
+add_library(ulpgate::target ALIAS ulpgate_target)
+target_include_directories(ulpgate_target INTERFACE kernels/include)
+target_include_directories(ulpgate_target SYSTEM INTERFACE ${DLPACK_INCLUDE})
+
+# What our own code is compiled with. Values must have the same bits everywhere: no contraction.
+add_library(ulpgate_internal INTERFACE)
+target_include_directories(ulpgate_internal INTERFACE ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR}/generated)
+target_compile_definitions(ulpgate_internal INTERFACE _GNU_SOURCE)
+target_compile_options(ulpgate_internal INTERFACE -ffp-contract=off -fno-math-errno -fno-trapping-math)
+target_link_libraries(ulpgate_internal INTERFACE ulpgate::target PkgConfig::JANSSON PkgConfig::SODIUM m)
+
+# The library holds everything but the command line, since Python workers load it too.
+add_library(ulpgate_library SHARED)
+set_target_properties(ulpgate_library PROPERTIES OUTPUT_NAME ulpgate LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+target_link_libraries(ulpgate_library PUBLIC ulpgate_internal PRIVATE ${CMAKE_DL_LIBS})
+target_compile_options(ulpgate_library PRIVATE -fno-semantic-interposition)
+target_link_options(ulpgate_library PRIVATE
+  LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map LINKER:-Bsymbolic-functions)
+
+# Adds the C files of the current folder to the library, but for those named.
+function(ulpgate_library_sources)
+  file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.c)
+  list(REMOVE_ITEM sources "" ${ARGN})
+  target_sources(ulpgate_library PRIVATE ${sources})
+endfunction()
+
+# For a file of the library that uses UG_EMBED().
+function(ulpgate_embed source)
+  list(TRANSFORM ARGN PREPEND ${PROJECT_SOURCE_DIR}/)
+  set_source_files_properties(${source} TARGET_DIRECTORY ulpgate_library PROPERTIES
+    OBJECT_DEPENDS "${ARGN}" COMPILE_OPTIONS -Wa,-I${PROJECT_SOURCE_DIR})
+endfunction()
+
+add_subdirectory(base)
+add_subdirectory(oracle)
+add_subdirectory(kernels)
+add_subdirectory(fuzz)
+add_subdirectory(cli)
+add_subdirectory(examples/c)
+
+# Python workers find the package beside the library.
+file(RELATIVE_PATH package ${PROJECT_BINARY_DIR}/lib/ulpgate ${PROJECT_SOURCE_DIR}/python)
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/lib/ulpgate)
+file(CREATE_LINK ${package} ${PROJECT_BINARY_DIR}/lib/ulpgate/python SYMBOLIC)
+
+if(ULPGATE_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

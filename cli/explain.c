@@ -1,0 +1,150 @@
+/* ulpgate explain */
+#include "cli/terminal.h"
+#include "fuzz/case_json.h"
+#include "fuzz/finding.h"
+#include "fuzz/triage.h"
+
+#include <math.h>
+
+static void print_elements(const json_t *evidence)
+{
+    printf("\nWorst elements, against the eager tier's budget\n");
+    printf("  %-22s %16s %16s %11s %10s\n", "element", "got", "exact", "allowed", "times over");
+    size_t i;
+    const json_t *element;
+    json_array_foreach (json_object_get(evidence, "worst"), i, element) {
+        ug_text label = {0};
+        cli_describe_element(&label, evidence, element);
+        double got = ug_json_number_at(element, "got");
+        printf("  ");
+        cli_put(stdout, ug_text_get(&label), 0);
+        printf("%*s %16.9g %16.9g %11.2g %10.3g\n", 22 - (int)UG_MIN(label.length, 22), "",
+               isnan(got) ? NAN : got, ug_json_number_at(element, "exact"),
+               ug_json_number_at(element, "allowed"), ug_json_number_at(element, "score"));
+        ug_text_free(&label);
+    }
+}
+
+static void print_places(const json_t *evidence)
+{
+    ug_text text = {0};
+    ug_text_add(&text, "%s of the %s elements of %s are past it",
+                cli_count(json_integer_value(json_object_get(evidence, "failing"))),
+                cli_count(json_integer_value(json_object_get(evidence, "elements"))),
+                ug_json_string_at(evidence, "tensor"));
+    size_t i, j;
+    const json_t *axis, *row, *block;
+    json_array_foreach (json_object_get(evidence, "axes"), i, axis) {
+        double first = ug_json_number_at(axis, "first"), last = ug_json_number_at(axis, "last");
+        if (isnan(first))
+            continue;
+        ug_text_add(&text, "\n%s: ", ug_json_string_at(axis, "name"));
+        ug_text_add(&text, first == last ? "only at %.0f" : "from %.0f to %.0f", first, last);
+        ug_text_add(&text, ", of %.0f", ug_json_number_at(axis, "size"));
+    }
+    json_array_foreach (json_object_get(evidence, "map"), i, row) {
+        ug_text_add(&text, "\n%s|", i ? "" : "\n");
+        json_array_foreach (row, j, block) {
+            double score = ug_json_number_of(block);
+            ug_text_add(&text, "%c",
+                        score <= 1        ? '.'
+                        : score <= 100    ? 'x'
+                        : isfinite(score) ? '#'
+                                          : '!');
+        }
+        ug_text_add(&text, "|");
+    }
+    ug_text_add(&text, "\nlast axis across;  . within   x past   # past 100 times   ! inf or NaN");
+    printf("\nWhere the errors lie\n  ");
+    cli_put(stdout, ug_text_get(&text), 2);
+    putchar('\n');
+    ug_text_free(&text);
+}
+
+static void print_changes(const json_t *changes, bool passes, const char *heading)
+{
+    enum { WIDTH = 96 };
+    ug_text text = {0};
+    size_t i, line_start = 0;
+    const json_t *item;
+    json_array_foreach (changes, i, item) {
+        const char *change = ug_json_string_at(item, "change");
+        if (json_is_true(json_object_get(item, "passes")) != passes)
+            continue;
+        bool wraps = text.length - line_start + strlen(change) > WIDTH;
+        line_start = wraps ? text.length : line_start;
+        ug_text_join(&text, wraps ? ",\n" : ", ", "%s", change);
+    }
+    printf("\n%s\n  ", heading);
+    cli_put(stdout, text.length ? ug_text_get(&text) : "none of the changes that were tried", 2);
+    putchar('\n');
+    ug_text_free(&text);
+}
+
+static void print_explanation(const json_t *finding)
+{
+    const json_t *evidence = json_object_get(finding, "evidence");
+    const json_t *changes = json_object_get(finding, "changes");
+    cli_print_finding(finding, json_object_get(finding, "environment"));
+    if (evidence)
+        print_elements(evidence);
+    if (ug_json_number_at(evidence, "failing") > 0)
+        print_places(evidence);
+    if (json_array_size(changes)) {
+        print_changes(changes, true, "It passes with");
+        print_changes(changes, false, "It still fails with");
+    }
+}
+
+static json_t *measure(const cli_arguments *arguments, const char *path, ug_error *error)
+{
+    ug_crew_options options;
+    ug_case c;
+    if (!ug_case_load(path, &c, error) || !cli_crew_options(arguments, &options, error))
+        return NULL;
+    ug_crew *crew = ug_crew_start(&options, error);
+    json_t *json = crew ? ug_triage_explain(crew, &c, error) : NULL;
+    ug_crew_end(crew);
+    return json;
+}
+
+static int run(const cli_arguments *arguments, ug_error *error)
+{
+    if (arguments->n_operands != 1) {
+        ug_error_set(error, UG_BAD_INPUT, "explain needs one finding: its id, folder or file");
+        return -1;
+    }
+    ug_path path;
+    json_t *finding = ug_finding_load(arguments->operands[0], CLI_FINDINGS, &path, error);
+    if (finding && arguments->flags[FLAG_TARGET]) {
+        json_decref(finding);
+        finding = measure(arguments, path.text, error);
+    } else if (finding && !json_object_get(finding, "case")) {
+        ug_error_set(error, UG_BAD_INPUT, "%s is a case and not a finding: give --target to run it",
+                     path.text);
+        json_decref(finding);
+        finding = NULL;
+    }
+    if (!finding)
+        return -1;
+    if (cli_prints(arguments))
+        print_explanation(finding);
+    bool failed_now = arguments->flags[FLAG_TARGET] && *ug_json_string_at(finding, "kind");
+    bool written = cli_write_json(arguments, finding, error);
+    json_decref(finding);
+    return written ? failed_now : -1;
+}
+
+const cli_command cli_explain = {
+    .name = "explain",
+    .usage = "FINDING [flags]",
+    .summary = "Show a finding's worst elements, where they lie, and what makes it pass",
+    .details =
+        "Without --target it shows what was stored, runs nothing and exits with 0. With one, it\n"
+        "runs the case there, takes a plain case file too, and exits with 1 if the case fails.\n"
+        "\nExamples:\n"
+        "  ulpgate explain layer_norm-3f9a\n"
+        "  ulpgate explain my_case.json --target liger\n",
+    .flags = TARGET_FLAGS | UG_BIT(FLAG_JSON),
+    .run = run,
+};

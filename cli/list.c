@@ -1,0 +1,140 @@
+/* ulpgate list */
+#include "cli/terminal.h"
+#include "fuzz/case_json.h"
+
+static json_t *port_to_json(const ug_graph *graph, const ug_port *port)
+{
+    json_t *shape = json_array();
+    for (int axis = 0; axis < port->rank; axis++)
+        json_array_append_new(shape, json_string(graph->dims[port->axes[axis]].name));
+    return json_pack("{ss so sb}", "name", port->name, "shape", shape, "optional",
+                     port->option >= 0);
+}
+
+static json_t *op_to_json(int op, const ug_op_offer *offer)
+{
+    const ug_graph *graph = ug_op_graph(op);
+    json_t *tensors = json_array(), *outputs = json_array(), *options = json_object();
+    json_t *dtypes = json_array();
+    for (int i = 0; i < graph->n_inputs; i++)
+        if (!offer || graph->tensors[i].option < 0 ||
+            UG_HAS(offer->options, graph->tensors[i].option))
+            json_array_append_new(tensors, port_to_json(graph, &graph->tensors[i]));
+    for (int i = 0; i < graph->n_outputs; i++)
+        json_array_append_new(outputs, port_to_json(graph, &graph->results[i]));
+    UG_EACH_BIT (i, offer ? offer->options : UG_BIT(graph->n_options) - 1) {
+        const ug_option_info *option = &graph->options[i];
+        json_t *choices = json_array();
+        for (int choice = 0; choice < option->n_choices; choice++)
+            json_array_append_new(choices, ug_option_to_json(option, option->choices[choice]));
+        json_object_set_new(options, option->name, choices);
+    }
+    UG_EACH_BIT (dtype, offer ? offer->dtypes : UG_ALL_FLOAT_DTYPES)
+        json_array_append_new(dtypes, json_string(ug_dtypes[dtype].name));
+    return json_pack("{ss ss so so so so so*}", "name", ug_op_at(op)->name, "summary",
+                     ug_op_at(op)->summary, "tensors", tensors, "outputs", outputs, "options",
+                     options, "dtypes", dtypes, "note",
+                     offer && offer->note[0] ? ug_json_text(offer->note) : NULL);
+}
+
+static void add_words(ug_text *text, const json_t *words)
+{
+    size_t i;
+    const json_t *word;
+    json_array_foreach (words, i, word)
+        ug_text_add(text, "%s%s", i ? ", " : "", json_string_value(word));
+}
+
+static void add_ports(ug_text *text, const json_t *ports)
+{
+    size_t i;
+    const json_t *port;
+    json_array_foreach (ports, i, port) {
+        bool optional = json_is_true(json_object_get(port, "optional"));
+        ug_text_add(text, "%s%s%s (", i ? ", " : "", optional ? "[" : "",
+                    ug_json_string_at(port, "name"));
+        add_words(text, json_object_get(port, "shape"));
+        ug_text_add(text, ")%s", optional ? "]" : "");
+    }
+}
+
+static void print_field(const char *label, ug_text *text)
+{
+    if (text->length)
+        cli_field(label, ug_text_get(text));
+    ug_text_free(text);
+}
+
+static void print_op(int op, const json_t *json, bool of_target)
+{
+    const ug_graph *graph = ug_op_graph(op);
+    ug_text text = {0};
+    printf("%s: %s\n", ug_op_at(op)->name, ug_op_at(op)->summary);
+    add_ports(&text, json_object_get(json, "tensors"));
+    ug_text_add(&text, " -> ");
+    add_ports(&text, json_object_get(json, "outputs"));
+    print_field("tensors", &text);
+    for (int i = 0; i < graph->n_options; i++) {
+        const ug_option_info *option = &graph->options[i];
+        if (option->kind == UG_OPTION_TENSOR ||
+            !json_object_get(json_object_get(json, "options"), option->name))
+            continue;
+        for (int choice = 0; choice < option->n_choices; choice++) {
+            ug_text_add(&text, "%s", choice ? ", " : "");
+            ug_describe_option(&text, option, option->choices[choice]);
+        }
+        print_field(option->name, &text);
+    }
+    if (of_target) {
+        add_words(&text, json_object_get(json, "dtypes"));
+        ug_text_add(&text, "%s", text.length ? "" : "none");
+        print_field("dtypes", &text);
+        ug_text_add(&text, "%s", ug_json_string_at(json, "note"));
+        print_field("note", &text);
+    }
+    putchar('\n');
+}
+
+static int run(const cli_arguments *arguments, ug_error *error)
+{
+    if (arguments->n_operands) {
+        ug_error_set(error, UG_BAD_INPUT, "list takes only flags, and not \"%s\"",
+                     arguments->operands[0]);
+        return -1;
+    }
+    ug_crew_options options;
+    ug_crew *crew = NULL;
+    if (arguments->flags[FLAG_TARGET] &&
+        !(cli_crew_options(arguments, &options, error) && (crew = ug_crew_start(&options, error))))
+        return -1;
+    json_t *ops = json_array();
+    for (int op = 0; op < ug_op_count(); op++) {
+        if (crew && !crew->offer.ops[op].listed)
+            continue;
+        json_t *json = op_to_json(op, crew ? &crew->offer.ops[op] : NULL);
+        if (cli_prints(arguments))
+            print_op(op, json, crew != NULL);
+        json_array_append_new(ops, json);
+    }
+    if (cli_prints(arguments))
+        printf("An option's first value is its default. Optional tensors are in brackets.\n%s",
+               crew ? ""
+                    : "Targets: cpu, cuda, torch, liger, a shared library or a Python file.\n");
+    json_t *json = json_pack("{si so sO*}", "format", 1, "ops", ops, "environment",
+                             crew ? crew->environment : NULL);
+    bool written = cli_write_json(arguments, json, error);
+    json_decref(json);
+    ug_crew_end(crew);
+    return written ? 0 : -1;
+}
+
+const cli_command cli_list = {
+    .name = "list",
+    .usage = "[flags]",
+    .summary = "List the ops, or what a target offers of them",
+    .details = "Examples:\n"
+               "  ulpgate list\n"
+               "  ulpgate list --target liger\n",
+    .flags = UG_BIT(FLAG_TARGET) | UG_BIT(FLAG_DEVICE) | UG_BIT(FLAG_JSON),
+    .run = run,
+};

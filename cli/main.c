@@ -1,0 +1,69 @@
+/* The `ulpgate` command: picks the subcommand, and prints its error if it has one. */
+#include "base/version.h"
+#include "cli/command.h"
+#include "cli/terminal.h"
+#include "fuzz/worker.h"
+
+static const cli_command *const commands[] = {&cli_list, &cli_fuzz, &cli_replay, &cli_explain};
+
+static void print_overview(FILE *to)
+{
+    fprintf(to, "ulpgate fuzzes fused ML kernels against a float64 oracle, with no tolerance to "
+                "type.\n\nusage: ulpgate COMMAND [--help]\n\n");
+    for (int i = 0; i < UG_COUNT(commands); i++)
+        fprintf(to, "  %-9s %s\n", commands[i]->name, commands[i]->summary);
+    fprintf(to, "\nExamples:\n"
+                "  ulpgate fuzz --target cpu --time 10\n"
+                "  ulpgate fuzz layer_norm --target liger\n"
+                "  ulpgate fuzz --target my_kernels.py --json report.json\n"
+                "\nExit status: 0 passed, 1 a finding, 2 bad usage or input, 3 could not run.\n");
+}
+
+static const cli_command *find_command(const char *name, ug_error *error)
+{
+    const char *names[UG_COUNT(commands)];
+    for (int i = 0; i < UG_COUNT(commands); i++)
+        names[i] = commands[i]->name;
+    int index = ug_choose("command", name, names, UG_COUNT(commands), error);
+    return index < 0 ? NULL : commands[index];
+}
+
+static int run(int argc, char **argv, ug_error *error)
+{
+    if (argc < 2) {
+        print_overview(stderr);
+        return UG_BAD_INPUT;
+    }
+    if (strcmp(argv[1], "worker") == 0)
+        ug_worker_main(NULL);
+    if (strcmp(argv[1], "--version") == 0) {
+        puts("ulpgate " UG_VERSION);
+        return 0;
+    }
+    bool help = !strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help");
+    if (help && argc == 2) {
+        print_overview(stdout);
+        return 0;
+    }
+    const cli_command *command = find_command(argv[help ? 2 : 1], error);
+    cli_arguments arguments = {.help = true};
+    if (!command || (!help && !cli_parse(command, argv + 2, argc - 2, &arguments, error)))
+        return -1;
+    if (arguments.help) {
+        cli_print_help(command);
+        return 0;
+    }
+    if (!ug_ops_prepare(error) || !cli_check_json(&arguments, error))
+        return -1;
+    return command->run(&arguments, error);
+}
+
+int main(int argc, char **argv)
+{
+    ug_error error;
+    int status = run(argc, argv, &error);
+    if (status >= 0)
+        return status;
+    cli_complain(error.message);
+    return error.kind;
+}

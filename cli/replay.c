@@ -1,0 +1,31 @@
+/* ulpgate replay */
+#include "cli/terminal.h"
+#include "fuzz/campaign.h"
+
+static int run(const cli_arguments *arguments, ug_error *error)
+{
+    ug_crew_options options;
+    if (!arguments->n_operands) {
+        ug_error_set(error, UG_BAD_INPUT,
+                     "replay needs a case file, a finding or a folder of them");
+        return -1;
+    }
+    if (!cli_crew_options(arguments, &options, error))
+        return -1;
+    return cli_conclude(
+        arguments, ug_replay(&options, arguments->operands, arguments->n_operands, error), error);
+}
+
+const cli_command cli_replay = {
+    .name = "replay",
+    .usage = "PATH... --target T [flags]",
+    .summary = "Run stored cases or findings on a target",
+    .details =
+        "A path is a case file, a finding, or a folder of them. Each case runs twice, to see\n"
+        "whether its bits repeat. Nothing is shrunk or stored.\n"
+        "\nExamples:\n"
+        "  ulpgate replay .ulpgate/findings --target liger        are they fixed?\n"
+        "  ulpgate replay .ulpgate/corpus/cpu --target cuda --json report.json\n",
+    .flags = TARGET_FLAGS | UG_BIT(FLAG_JSON),
+    .run = run,
+};

@@ -1,0 +1,96 @@
+/* A finding, in a few lines that are understood without opening a file. */
+#include "cli/terminal.h"
+
+#include <ctype.h>
+#include <math.h>
+
+static void print_heading(const json_t *finding, const json_t *environment)
+{
+    char tier[16];
+    UG_FORMAT(tier, "%s", ug_json_string_at(finding, "tier"));
+    for (char *c = tier; *c; c++)
+        *c = (char)toupper((unsigned char)*c);
+    const char *kind = ug_json_string_at(finding, "kind"),
+               *tensor = ug_json_string_at(finding, "tensor");
+    ug_text text = {0};
+    ug_text_add(&text, "  %s  %s  ", ug_json_string_at(finding, "name"),
+                ug_json_string_at(finding, "dtype"));
+    bool plain = !*kind || strcmp(kind, "value") == 0;
+    for (const char *c = plain ? "" : kind; *c; c++)
+        ug_text_add(&text, "%c", *c == '_' ? ' ' : *c);
+    if (*tensor)
+        ug_text_add(&text, "%s%s", plain ? "output " : ": ", tensor);
+    ug_text_add(&text, "%*s", (int)(text.length < 48 ? 51 - text.length : 3), "");
+    cli_describe_target(&text, environment);
+    cli_put_tier(tier, tier, 0);
+    cli_put(stdout, ug_text_get(&text), 0);
+    putchar('\n');
+    ug_text_free(&text);
+}
+
+/* Enough digits to tell the two apart. */
+static int digits_for(double got, double exact)
+{
+    double needed = 2 + ceil(log10(fabs(exact) / fabs(got - exact)));
+    return isfinite(needed) ? (int)fmin(fmax(needed, 5), 9) : 5;
+}
+
+static void print_worst(const json_t *evidence)
+{
+    const json_t *worst = json_array_get(json_object_get(evidence, "worst"), 0);
+    if (!worst)
+        return;
+    double got = ug_json_number_at(worst, "got"), exact = ug_json_number_at(worst, "exact");
+    double eager = ug_json_number_at(worst, "eager");
+    int digits = digits_for(got, exact);
+    ug_text label = {0}, text = {0};
+    cli_describe_element(&label, evidence, worst);
+    ug_text_add(&text, "got %.*g   exact %.*g   allowed ±%.2g   ", digits, isnan(got) ? NAN : got,
+                digits, exact, ug_json_number_at(worst, "allowed"));
+    if (isfinite(eager - exact))
+        ug_text_add(&text, "eager arithmetic is off by %.1g", fabs(eager - exact));
+    else
+        ug_text_add(&text, "eager arithmetic gives %g", isnan(eager) ? NAN : eager);
+    cli_field(ug_text_get(&label), ug_text_get(&text));
+    ug_text_free(&label);
+    ug_text_free(&text);
+}
+
+static void print_list(const char *label, const json_t *list, const char *except,
+                       const char *between)
+{
+    enum { SHOWN = 6 };
+    ug_text text = {0};
+    size_t i;
+    const json_t *item;
+    json_array_foreach (list, i, item)
+        if (i < SHOWN && json_is_string(item) && strcmp(json_string_value(item), except) != 0)
+            ug_text_join(&text, between, "%s", json_string_value(item));
+    if (json_array_size(list) > SHOWN)
+        ug_text_join(&text, between, "and %zu more", json_array_size(list) - SHOWN);
+    if (text.length)
+        cli_field(label, ug_text_get(&text));
+    ug_text_free(&text);
+}
+
+static void print_if_there(const char *label, const json_t *finding, const char *key)
+{
+    if (*ug_json_string_at(finding, key))
+        cli_field(label, ug_json_string_at(finding, key));
+}
+
+void cli_print_finding(const json_t *finding, const json_t *environment)
+{
+    print_heading(finding, environment);
+    print_if_there(json_object_get(finding, "id") ? "smallest case" : "case", finding, "summary");
+    print_if_there("what happened", finding, "message");
+    print_worst(json_object_get(finding, "evidence"));
+    print_list("also in", json_object_get(finding, "tensors"), ug_json_string_at(finding, "tensor"),
+               ", ");
+    print_if_there("fails when", finding, "fails_when");
+    if (json_is_true(json_object_get(finding, "flaky")))
+        cli_field("flaky", "the same case passes at times");
+    print_list("from", json_object_get(finding, "files"), "", "\n");
+    print_if_there("reproduce", finding, "reproduce");
+    print_if_there("no reproducer", finding, "no_reproducer");
+}

@@ -1,0 +1,157 @@
+/* The end of a run: its findings, the table of tiers, and the verdict. */
+#include "cli/terminal.h"
+
+#include "fuzz/report.h"
+
+enum { NAME_WIDTH = 24, TIER_WIDTH = 11 };
+
+static const json_t *find_result(const json_t *results, const char *name, const char *dtype)
+{
+    size_t i;
+    const json_t *result;
+    json_array_foreach (results, i, result)
+        if ((!name || strcmp(ug_json_string_at(result, "name"), name) == 0) &&
+            (!dtype || strcmp(ug_json_string_at(result, "dtype"), dtype) == 0))
+            return result;
+    return NULL;
+}
+
+static void print_table(const json_t *report)
+{
+    const json_t *results = json_object_get(report, "results"), *result;
+    uint32_t dtypes = 0;
+    printf("%-*s", NAME_WIDTH, "op");
+    for (int dtype = 0; dtype < UG_FLOAT_DTYPES; dtype++) {
+        if (find_result(results, NULL, ug_dtypes[dtype].name)) {
+            dtypes |= UG_BIT(dtype);
+            printf("%-*s", TIER_WIDTH, ug_dtypes[dtype].name);
+        }
+    }
+    printf("%9s\n", "cases");
+    size_t i;
+    json_array_foreach (results, i, result) {
+        const char *name = ug_json_string_at(result, "name");
+        if (find_result(results, name, NULL) != result)
+            continue;
+        printf("%-*s", NAME_WIDTH, name);
+        UG_EACH_BIT (dtype, dtypes) {
+            const json_t *cell = find_result(results, name, ug_dtypes[dtype].name);
+            const char *tier = ug_json_string_at(cell, "tier");
+            cli_put_tier(*tier  ? tier
+                         : cell ? ug_json_string_at(cell, "status")
+                                : "-",
+                         tier, TIER_WIDTH);
+        }
+        printf("%9s\n", cli_count(ug_report_total(report, name, "cases")));
+    }
+}
+
+/* Whether an earlier result of the same op has said the same under that key. */
+static bool is_repeated(const json_t *results, size_t index, const char *key)
+{
+    const json_t *own = json_array_get(results, index);
+    for (size_t i = 0; i < index; i++) {
+        const json_t *earlier = json_array_get(results, i);
+        if (json_equal(json_object_get(earlier, "name"), json_object_get(own, "name")) &&
+            json_object_get(earlier, key) &&
+            (strcmp(key, "reason") != 0 ||
+             json_equal(json_object_get(earlier, key), json_object_get(own, key))))
+            return true;
+    }
+    return false;
+}
+
+UG_PRINTF(2) static void note(const char *name, const char *format, ...)
+{
+    char text[1024];
+    va_list values;
+    va_start(values, format);
+    vsnprintf(text, sizeof text, format, values);
+    va_end(values);
+    printf("  %s: ", name);
+    cli_put(stdout, text, 4);
+    putchar('\n');
+}
+
+static void print_notes(const json_t *report)
+{
+    const json_t *results = json_object_get(report, "results"), *result;
+    size_t i;
+    json_array_foreach (results, i, result) {
+        const char *name = ug_json_string_at(result, "name");
+        const char *declined = ug_json_string_at(result, "declined_reason");
+        const char *reason = ug_json_string_at(result, "reason");
+        if (*reason && strcmp(reason, declined) != 0 && !is_repeated(results, i, "reason"))
+            note(name, "%s: %s", ug_json_string_at(result, "status"), reason);
+        if (*declined && !is_repeated(results, i, "declined_reason"))
+            note(name, "%s declined, the first with: %s",
+                 cli_count(ug_report_total(report, name, "declined")), declined);
+        if (find_result(results, name, NULL) != result)
+            continue;
+        if (ug_report_total(report, name, "unstable"))
+            note(name, "%s gave other bits when run again",
+                 cli_count(ug_report_total(report, name, "unstable")));
+        if (ug_report_total(report, name, "avoided"))
+            note(name, "%s not run, to avoid a known crash or hang",
+                 cli_count(ug_report_total(report, name, "avoided")));
+    }
+    if (ug_json_number_at(report, "stalls") > 0)
+        note("time-outs", "%.0f did not happen again, and are not findings",
+             ug_json_number_at(report, "stalls"));
+}
+
+static void print_verdict(const json_t *report, int status)
+{
+    size_t findings = json_array_size(json_object_get(report, "findings")), i, undecided = 0;
+    const json_t *result;
+    json_array_foreach (json_object_get(report, "results"), i, result)
+        undecided += strcmp(ug_json_string_at(result, "status"), "undecided") == 0;
+    int64_t cases = ug_report_total(report, NULL, "cases");
+    ug_text text = {0};
+    if (findings)
+        ug_text_add(&text, "%zu finding%s", findings, findings == 1 ? "" : "s");
+    else
+        ug_text_add(&text, status || undecided ? "No finding" : "Passed");
+    if (undecided)
+        ug_text_add(&text, ", %zu undecided", undecided);
+    ug_text_add(&text, ": %s case%s of ", cli_count(cases), cases == 1 ? "" : "s");
+    cli_describe_target(&text, json_object_get(report, "environment"));
+    ug_text_add(&text, " in %.1f s", ug_json_number_at(report, "seconds"));
+    if (json_object_get(report, "seed"))
+        ug_text_add(&text, ", seed %lld", json_integer_value(json_object_get(report, "seed")));
+    if (json_is_true(json_object_get(report, "interrupted")))
+        ug_text_add(&text, ", interrupted");
+    putchar('\n');
+    cli_put(stdout, ug_text_get(&text), 0);
+    putchar('\n');
+    ug_text_free(&text);
+}
+
+static void print_report(const json_t *report, int status)
+{
+    size_t i;
+    const json_t *finding;
+    json_array_foreach (json_object_get(report, "findings"), i, finding) {
+        cli_print_finding(finding, json_object_get(report, "environment"));
+        if (json_object_get(finding, "id"))
+            printf("  explain         ulpgate explain %s\n", ug_json_string_at(finding, "id"));
+        putchar('\n');
+    }
+    print_table(report);
+    print_notes(report);
+    print_verdict(report, status);
+}
+
+int cli_conclude(const cli_arguments *arguments, json_t *report, ug_error *error)
+{
+    if (!report)
+        return -1;
+    int status = ug_report_finish(report);
+    bool written = cli_write_json(arguments, report, error);
+    if (cli_prints(arguments))
+        print_report(report, status);
+    if (json_object_get(report, "incomplete"))
+        cli_complain(ug_json_string_at(report, "incomplete"));
+    json_decref(report);
+    return written ? status : -1;
+}

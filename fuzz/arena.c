@@ -1,0 +1,160 @@
+/* Guarded memory for kernels. */
+#include "fuzz/arena.h"
+
+#include <inttypes.h>
+#include <sys/mman.h>
+
+/* A guard is a multiple of the alignment. Host memory is mapped apart from the heap, with room on
+ * both sides, so that a kernel that strays far does not damage the worker. */
+enum { GUARD_BYTES = UG_ALIGNMENT, MOAT_BYTES = 1 << 20 };
+
+static void release(ug_arena *arena)
+{
+    if (arena->handle && arena->device->allocate)
+        arena->device->deallocate(arena->handle);
+    else if (arena->handle)
+        munmap((char *)arena->handle - MOAT_BYTES, arena->capacity + 2 * (size_t)MOAT_BYTES);
+    arena->handle = NULL;
+    arena->capacity = 0;
+}
+
+static bool acquire(ug_arena *arena, size_t bytes)
+{
+    if (arena->device->allocate) {
+        arena->handle = arena->device->allocate(bytes);
+    } else {
+        char *block = mmap(NULL, bytes + 2 * (size_t)MOAT_BYTES, PROT_READ | PROT_WRITE,
+                           MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        arena->handle = block == MAP_FAILED ? NULL : block + MOAT_BYTES;
+    }
+    arena->capacity = arena->handle ? bytes : 0;
+    return arena->handle != NULL;
+}
+
+void ug_arena_free(ug_arena *arena)
+{
+    release(arena);
+    ug_buffer_free(&arena->before);
+    ug_buffer_free(&arena->after);
+}
+
+void ug_arena_clear(ug_arena *arena)
+{
+    arena->used = 0;
+    arena->n_regions = 0;
+}
+
+static size_t span_bytes(const ug_region *region)
+{
+    return (size_t)ug_tensor_span(&region->view) * ug_dtypes[region->view.dtype].bytes;
+}
+
+const ug_region *ug_arena_place(ug_arena *arena, const char *name, const ug_tensor *view,
+                                int64_t offset)
+{
+    ug_region *region = &arena->regions[arena->n_regions++];
+    region->name = name;
+    region->view = *view;
+    region->begin = arena->used;
+    region->first = region->begin + GUARD_BYTES + offset * ug_dtypes[view->dtype].bytes;
+    region->end = UG_ROUND_UP(region->first + span_bytes(region), UG_ALIGNMENT) + GUARD_BYTES;
+    arena->used = region->end;
+    return region;
+}
+
+bool ug_arena_prepare(ug_arena *arena)
+{
+    if (arena->used > arena->capacity) {
+        release(arena);
+        if (!acquire(arena, UG_ROUND_UP(arena->used + arena->used / 8, (size_t)MOAT_BYTES)))
+            return false;
+    }
+    return ug_buffer_reserve(&arena->before, arena->used) &&
+           (!arena->device->allocate || ug_buffer_reserve(&arena->after, arena->used));
+}
+
+UG_VECTORISED static void repeat(char *memory, size_t from, size_t to, uint16_t pattern)
+{
+    uint16_t *halves = (uint16_t *)memory;
+    for (size_t i = from / 2; i < to / 2; i++)
+        halves[i] = pattern;
+}
+
+static ug_tensor view_in(const ug_region *region, char *memory)
+{
+    ug_tensor view = region->view;
+    view.data = memory + region->first;
+    return view;
+}
+
+void ug_arena_fill(ug_arena *arena, const ug_region *region, const ug_tensor *values)
+{
+    char *memory = arena->before.data;
+    size_t last = region->first + span_bytes(region);
+    repeat(memory, region->begin, region->first, UG_GUARD);
+    repeat(memory, last, region->end, UG_GUARD);
+    if (!values || !ug_tensor_is_contiguous(&region->view))
+        repeat(memory, region->first, last, values ? UG_GUARD : UG_POISON);
+    if (values) {
+        ug_tensor view = view_in(region, memory);
+        ug_tensor_copy(&view, values);
+    }
+}
+
+ug_status ug_arena_send(ug_arena *arena, char *message)
+{
+    if (arena->device->allocate)
+        return arena->device->upload(arena->handle, 0, arena->before.data, arena->used, message);
+    memcpy(arena->handle, arena->before.data, arena->used);
+    return UG_DONE;
+}
+
+ug_status ug_arena_download(const ug_arena *arena, void *to, void *handle, size_t offset,
+                            size_t bytes, char *message)
+{
+    if (arena->device->allocate)
+        return arena->device->download(to, handle, offset, bytes, message);
+    memcpy(to, (const char *)handle + offset, bytes);
+    return UG_DONE;
+}
+
+ug_status ug_arena_fetch(ug_arena *arena, char *message)
+{
+    return arena->device->allocate
+               ? ug_arena_download(arena, arena->after.data, arena->handle, 0, arena->used, message)
+               : UG_DONE;
+}
+
+static bool same_bytes(const char *before, const char *after, size_t from, size_t to)
+{
+    return memcmp(before + from, after + from, to - from) == 0;
+}
+
+bool ug_arena_inspect(ug_arena *arena, const ug_region *region, ug_outcome *outcome)
+{
+    char *before = arena->before.data;
+    char *after = arena->device->allocate ? arena->after.data : arena->handle;
+    size_t last = region->first + span_bytes(region);
+    bool guarded = same_bytes(before, after, region->begin, region->first) &&
+                   same_bytes(before, after, last, region->end);
+    bool changed = !same_bytes(before, after, region->first, last);
+    if (guarded && (!changed || ug_tensor_is_contiguous(&region->view)))
+        return changed;
+
+    /* With the elements put back, whatever still differs is outside them. */
+    ug_tensor was = view_in(region, before), is = view_in(region, after);
+    changed = !ug_tensor_same_bits(&was, &is);
+    ug_tensor_copy(&is, &was);
+    size_t at = region->begin, bytes = ug_dtypes[region->view.dtype].bytes;
+    while (at < region->end && same_bytes(before, after, at, at + bytes))
+        at += bytes;
+    if (at < region->first)
+        ug_outcome_add(outcome, UG_OUT_OF_BOUNDS, 0, "it wrote before the start of %s",
+                       region->name);
+    else if (at < last)
+        ug_outcome_add(outcome, UG_OUT_OF_BOUNDS, 0, "it wrote between the elements of %s",
+                       region->name);
+    else if (at < region->end)
+        ug_outcome_add(outcome, UG_OUT_OF_BOUNDS, 0, "it wrote past the end of %s", region->name);
+    return changed;
+}

@@ -1,0 +1,49 @@
+/* The memory that a kernel sees: one block on its device, holding each tensor in its layout, with
+ * guard bytes around it and in its gaps. Guards are NaNs, so reading one shows too. */
+#ifndef UG_FUZZ_ARENA_H
+#define UG_FUZZ_ARENA_H
+
+#include "base/buffer.h"
+#include "fuzz/outcome.h"
+
+#define UG_GUARD 0x7FF1u
+
+typedef struct ug_region {
+    const char *name;
+    ug_tensor view;    /* with no data */
+    size_t begin, end; /* in bytes, guards included */
+    size_t first;      /* of its first element */
+} ug_region;
+
+/* Starts as {0} but for `device`. */
+typedef struct ug_arena {
+    const ug_device *device;
+    void *handle;
+    size_t capacity, used;
+    ug_buffer before, after; /* on the host; `after` only for a device with its own memory */
+    int n_regions;
+    ug_region regions[2 * UG_MAX_TENSORS];
+} ug_arena;
+
+void ug_arena_free(ug_arena *arena);
+
+/* First every tensor is placed, then the arena is prepared and filled, then it is sent. */
+void ug_arena_clear(ug_arena *arena);
+const ug_region *ug_arena_place(ug_arena *arena, const char *name, const ug_tensor *view,
+                                int64_t offset);
+/* False if the host or the device has no room. */
+bool ug_arena_prepare(ug_arena *arena);
+/* With `values`, or else with poison. */
+void ug_arena_fill(ug_arena *arena, const ug_region *region, const ug_tensor *values);
+ug_status ug_arena_send(ug_arena *arena, char *message);
+
+/* Copies from any memory of the arena's device. */
+ug_status ug_arena_download(const ug_arena *arena, void *to, void *handle, size_t offset,
+                            size_t bytes, char *message);
+
+/* After the kernel: brings the arena back, so that regions can be inspected. */
+ug_status ug_arena_fetch(ug_arena *arena, char *message);
+/* Whether a region's elements changed. Adds UG_OUT_OF_BOUNDS if a byte around them did. */
+bool ug_arena_inspect(ug_arena *arena, const ug_region *region, ug_outcome *outcome);
+
+#endif

@@ -1,0 +1,101 @@
+/* What the supervisor and its workers share: a block of memory, and the messages between them.
+ *
+ * The board outlives any worker. After a crash or a hang it has the case that was running, and all
+ * that the worker had learnt. Most of it is never touched, and so takes no memory. */
+#ifndef UG_FUZZ_BOARD_H
+#define UG_FUZZ_BOARD_H
+
+#include "base/json.h"
+#include "fuzz/offer.h"
+#include "fuzz/pool.h"
+#include "fuzz/predicate.h"
+#include "fuzz/schedule.h"
+#include "fuzz/tally.h"
+
+enum { UG_MAX_JOBS = 64, UG_MAX_KNOWN = 512, UG_WORKER_SOCKET = 3, UG_WORKER_BOARD = 4 };
+
+typedef struct ug_search {
+    uint64_t seed;
+    int64_t runs; /* or 0, when `seconds` rule */
+    double seconds;
+    uint64_t ops;    /* a mask */
+    uint32_t dtypes; /* a mask */
+} ug_search;
+
+typedef struct ug_seat {
+    atomic_bool in_trial;    /* `current` is what it is working on */
+    _Atomic double deadline; /* of the kernel call that it is in; 0 outside one */
+    int generation;          /* how many workers have sat here */
+    ug_case current;
+    ug_schedule schedule;
+    ug_tally tally;
+} ug_seat;
+
+typedef struct ug_board {
+    ug_target_spec target;
+    double timeout, memory_limit; /* for one case, in seconds and bytes */
+
+    ug_search search;
+    double started;
+    atomic_bool stop;
+    _Atomic int64_t runs_begun;
+    _Atomic uint64_t ops_open; /* those of the search that are still worth fuzzing */
+
+    /* Only the supervisor writes findings. A worker that reads one half-written at worst reports
+     * a failure that the supervisor then knows, or passes over one case. */
+    atomic_int n_known;
+    ug_known known[UG_MAX_KNOWN];
+    _Atomic int64_t hits[UG_MAX_KNOWN];
+
+    int n_backlog; /* the stored corpus, cheapest first */
+    atomic_int backlog_taken;
+    ug_case backlog[UG_POOL_CASES];
+
+    ug_pool pool;
+    ug_seat seats[UG_MAX_JOBS];
+} ug_board;
+
+/* Gives the board and, in `*file`, the descriptor through which a worker maps it. */
+ug_board *ug_board_create(int *file, ug_error *error);
+ug_board *ug_board_map(int file, ug_error *error);
+void ug_board_unmap(ug_board *board);
+
+/* The ports of a failure that no finding accounts for. With `count`, those that do are credited. */
+uint32_t ug_board_unexplained(ug_board *board, const ug_case *c, const ug_graph *graph,
+                              const ug_failure *failure, bool count);
+
+typedef enum ug_letter_kind {
+    /* To a worker. */
+    UG_TRY,       /* run `c`; with `failure.ports`, also gather the evidence on the first */
+    UG_REPRODUCE, /* write the reproducer of `c` in `folder` */
+    UG_FUZZ,      /* start, or go on */
+    /* From a worker. */
+    UG_READY,   /* with `offer`, and JSON that describes the target */
+    UG_REFUSED, /* with `error` */
+    UG_TRIED,   /* with `outcome`, and any evidence as JSON */
+    UG_WRITTEN, /* with the reproducer's name as JSON */
+    UG_FOUND,   /* `c` and `outcome` are a failure that no finding accounts for */
+    UG_FINISHED
+} ug_letter_kind;
+
+typedef struct ug_letter {
+    ug_letter_kind kind;
+    int seat;
+    bool repeat;
+    bool made_up; /* by the supervisor, for a worker that died or hung */
+    double timeout;
+    ug_failure failure;
+    ug_case c;
+    union {
+        ug_outcome outcome;
+        ug_offer offer;
+        ug_error error;
+        ug_path folder;
+    };
+} ug_letter;
+
+/* Both are false when the other side has gone. `json` may be null, and so may `*json` be. */
+bool ug_letter_send(int socket, const ug_letter *letter, const json_t *json);
+bool ug_letter_receive(int socket, ug_letter *letter, json_t **json);
+
+#endif

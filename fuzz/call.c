@@ -1,0 +1,278 @@
+/* Builds a ug_call, and distrusts what comes back. */
+#include "fuzz/call.h"
+
+#include "base/text.h"
+
+typedef struct slot {
+    ug_argument argument;
+    int64_t shape[UG_MAX_RANK], strides[UG_MAX_RANK];
+    const ug_region *region; /* null for a result that the kernel allocates */
+} slot;
+
+typedef struct calling {
+    ug_caller *caller;
+    const ug_case *c;
+    const ug_graph *graph;
+    ug_outcome *outcome;
+    uint32_t given, wanted, returned;
+    slot tensors[UG_MAX_TENSORS], results[UG_MAX_TENSORS];
+    ug_argument *arguments[2 * UG_MAX_TENSORS + 1];
+    int n_arguments;
+    char message[UG_MESSAGE_SIZE];
+} calling;
+
+DLDataType ug_dlpack_dtype(ug_dtype dtype)
+{
+    uint8_t code = dtype == UG_INT64 ? kDLInt : dtype == UG_BF16 ? kDLBfloat : kDLFloat;
+    return (DLDataType){code, (uint8_t)(8 * ug_dtypes[dtype].bytes), 1};
+}
+
+static bool is_dtype(DLDataType type, ug_dtype dtype)
+{
+    DLDataType wanted = ug_dlpack_dtype(dtype);
+    return type.code == wanted.code && type.bits == wanted.bits && type.lanes == wanted.lanes;
+}
+
+ug_setting ug_setting_of(const ug_option_info *option, double value)
+{
+    if (option->kind == UG_OPTION_WORD)
+        return (ug_setting){option->name, UG_SETTING_WORD, 0, option->words[(int)value]};
+    bool off = option->kind == UG_OPTION_NUMBER_OR_OFF && value == 0;
+    ug_setting_kind kind = option->kind == UG_OPTION_INTEGER ? UG_SETTING_INTEGER
+                           : off                             ? UG_SETTING_OFF
+                                                             : UG_SETTING_NUMBER;
+    return (ug_setting){option->name, kind, value, NULL};
+}
+
+/* Places every tensor, and fills the arena. False if there is no room. */
+static bool stage(calling *k, const ug_tensor *tensors, bool allocates)
+{
+    ug_caller *caller = k->caller;
+    ug_arena *arena = &caller->arena;
+    ug_arena_clear(arena);
+    UG_EACH_BIT (i, k->given) {
+        ug_tensor view = tensors[i];
+        int64_t offset = ug_apply_layout(&view, k->c->recipes[i].layout);
+        k->tensors[i].region = ug_arena_place(arena, k->graph->tensors[i].name, &view, offset);
+    }
+    size_t bytes = 0, offsets[UG_MAX_TENSORS] = {0};
+    UG_EACH_BIT (r, k->wanted) {
+        const ug_port *port = &k->graph->results[r];
+        caller->results[r] = ug_case_tensor(k->c, port);
+        k->results[r].region =
+            allocates ? NULL : ug_arena_place(arena, port->name, &caller->results[r], 0);
+        offsets[r] = bytes;
+        bytes += UG_ROUND_UP(ug_tensor_bytes(&caller->results[r]), 64);
+    }
+    if (!ug_arena_prepare(arena) || !ug_buffer_reserve(&caller->result_memory, bytes))
+        return false;
+    UG_EACH_BIT (i, k->given)
+        ug_arena_fill(arena, k->tensors[i].region, &tensors[i]);
+    UG_EACH_BIT (r, k->wanted) {
+        caller->results[r].data = caller->result_memory.data + offsets[r];
+        if (!allocates)
+            ug_arena_fill(arena, k->results[r].region, NULL);
+    }
+    return true;
+}
+
+static void add_argument(calling *k, slot *s, const char *name, ug_role role, uint32_t flags)
+{
+    const ug_arena *arena = &k->caller->arena;
+    s->argument = (ug_argument){name, role, flags, {.device = arena->device->where, .ndim = -1}};
+    if (s->region) {
+        const ug_tensor *view = &s->region->view;
+        memcpy(s->shape, view->shape, sizeof s->shape);
+        memcpy(s->strides, view->strides, sizeof s->strides);
+        DLTensor *tensor = &s->argument.tensor;
+        tensor->data = arena->handle;
+        tensor->byte_offset = s->region->first;
+        tensor->ndim = view->rank;
+        tensor->dtype = ug_dlpack_dtype(view->dtype);
+        tensor->shape = s->shape;
+        tensor->strides = s->strides;
+    }
+    k->arguments[k->n_arguments++] = &s->argument;
+    k->arguments[k->n_arguments] = NULL;
+}
+
+static void add_arguments(calling *k, bool backward)
+{
+    const ug_graph *graph = k->graph;
+    UG_EACH_BIT (i, k->given) {
+        uint32_t flags = (UG_HAS(k->c->gradients, i) ? UG_ARGUMENT_NEEDS_GRADIENT : 0) |
+                         (graph->tensors[i].option >= 0 ? UG_ARGUMENT_OPTIONAL : 0);
+        if (backward == (i >= graph->n_inputs))
+            add_argument(k, &k->tensors[i], graph->tensors[i].name,
+                         backward ? UG_ROLE_UPSTREAM : UG_ROLE_INPUT, flags);
+    }
+    UG_EACH_BIT (r, k->wanted)
+        if (backward == (r >= graph->n_outputs))
+            add_argument(k, &k->results[r], graph->results[r].name,
+                         backward ? UG_ROLE_GRADIENT : UG_ROLE_OUTPUT, 0);
+}
+
+static void describe_dtype(ug_text *text, DLDataType type)
+{
+    for (int dtype = 0; dtype < UG_DTYPES; dtype++) {
+        if (is_dtype(type, dtype)) {
+            ug_text_add(text, "%s", ug_dtypes[dtype].name);
+            return;
+        }
+    }
+    ug_text_add(text, "a %d-bit %s", type.bits, type.code == kDLFloat ? "float" : "integer");
+}
+
+/* Whether a result has the shape and a dtype that it should; `to` takes that dtype. */
+static bool check_form(const calling *k, int r, const DLTensor *got, ug_tensor *to)
+{
+    const ug_port *port = &k->graph->results[r];
+    if (got->ndim < 0) {
+        ug_outcome_add(k->outcome, r < k->graph->n_outputs ? UG_UNWRITTEN : UG_MISSING, r,
+                       "%s was not returned", port->name);
+        return false;
+    }
+    if (port->storage == UG_LOSS && is_dtype(got->dtype, k->c->dtype))
+        to->dtype = k->c->dtype;
+    bool right = is_dtype(got->dtype, to->dtype) && got->ndim == to->rank;
+    for (int axis = 0; right && axis < to->rank; axis++)
+        right = got->shape[axis] == to->shape[axis] && (!got->strides || got->strides[axis] >= 0);
+    if (right)
+        return true;
+    ug_text text = {0};
+    describe_dtype(&text, got->dtype);
+    ug_text_add(&text, " of shape ");
+    ug_text_add_shape(&text, got->ndim, got->shape);
+    ug_text_add(&text, ", not %s of shape ", ug_dtypes[to->dtype].name);
+    ug_text_add_shape(&text, to->rank, to->shape);
+    ug_outcome_add(k->outcome, UG_MISSHAPEN, r, "%s is %s", port->name, ug_text_get(&text));
+    ug_text_free(&text);
+    return false;
+}
+
+static ug_status collect(calling *k, int r)
+{
+    ug_caller *caller = k->caller;
+    const DLTensor *got = &k->results[r].argument.tensor;
+    ug_tensor *to = &caller->results[r];
+    if (!check_form(k, r, got, to))
+        return UG_DONE;
+    k->returned |= UG_BIT(r);
+    ug_tensor from = *to;
+    for (int axis = 0; got->strides && axis < from.rank; axis++)
+        from.strides[axis] = got->strides[axis];
+    size_t bytes = (size_t)ug_tensor_span(&from) * ug_dtypes[from.dtype].bytes;
+    bool direct = ug_tensor_is_contiguous(&from);
+    if (!direct && !ug_buffer_reserve(&caller->scratch, bytes))
+        return ug_say(UG_DECLINED, k->message, "out of memory");
+    from.data = direct ? to->data : caller->scratch.data;
+    ug_status status = ug_arena_download(&caller->arena, from.data, got->data, got->byte_offset,
+                                         bytes, k->message);
+    if (status == UG_DONE && !direct)
+        ug_tensor_copy(to, &from);
+    return status;
+}
+
+/* Results are read at once: a backward pass may reuse the memory of an output. */
+static ug_status finish_pass(calling *k, ug_status status, uint32_t results)
+{
+    const ug_device *device = k->caller->arena.device;
+    if (status == UG_DONE && device->synchronize)
+        status = device->synchronize(k->message);
+    UG_EACH_BIT (r, results)
+        if (status == UG_DONE)
+            status = collect(k, r);
+    return status;
+}
+
+static ug_status inspect(calling *k, uint32_t clobbers)
+{
+    ug_arena *arena = &k->caller->arena;
+    ug_status status = ug_arena_fetch(arena, k->message);
+    if (status != UG_DONE)
+        return status;
+    UG_EACH_BIT (i, k->given)
+        if (ug_arena_inspect(arena, k->tensors[i].region, k->outcome) && !UG_HAS(clobbers, i))
+            ug_outcome_add(k->outcome, UG_OVERWRITTEN, i,
+                           "it overwrote %s, which is not among its declared clobbers",
+                           k->graph->tensors[i].name);
+    UG_EACH_BIT (r, k->wanted)
+        if (k->results[r].region)
+            ug_arena_inspect(arena, k->results[r].region, k->outcome);
+    return UG_DONE;
+}
+
+static ug_status run(calling *k, const ug_kernel *kernel, uint32_t clobbers)
+{
+    const ug_graph *graph = k->graph;
+    ug_setting values[UG_MAX_OPTIONS];
+    const ug_setting *settings[UG_MAX_OPTIONS + 1] = {0};
+    for (int i = 0, count = 0; i < graph->n_options; i++) {
+        if (graph->options[i].kind != UG_OPTION_TENSOR) {
+            values[i] = ug_setting_of(&graph->options[i], k->c->options[i]);
+            settings[count++] = &values[i];
+        }
+    }
+    const ug_call call = {.size = sizeof call,
+                          .op = kernel->op,
+                          .kernel_data = kernel->data,
+                          .arguments = k->arguments,
+                          .settings = settings,
+                          .message = k->message};
+    uint32_t outputs = ug_graph_results(graph, 0);
+    void *context = NULL;
+
+    add_arguments(k, false);
+    ug_status status = ug_arena_send(&k->caller->arena, k->message);
+    if (status == UG_DONE)
+        status = finish_pass(k, kernel->forward(&call, &context), outputs);
+    if (status == UG_DONE && k->c->gradients && k->returned == outputs) {
+        add_arguments(k, true);
+        status = finish_pass(k, kernel->backward(&call, context), k->wanted & ~outputs);
+    }
+    if (status == UG_DONE)
+        status = inspect(k, clobbers);
+    if (context && kernel->release)
+        kernel->release(context);
+    return status;
+}
+
+uint32_t ug_call_kernel(ug_caller *caller, const ug_kernel *kernel, uint32_t clobbers,
+                        const ug_case *c, const ug_graph *graph, const ug_tensor *tensors,
+                        ug_outcome *outcome)
+{
+    calling k; /* not cleared: most of it goes unused */
+    k.caller = caller;
+    k.c = c;
+    k.graph = graph;
+    k.outcome = outcome;
+    k.given = ug_case_tensors(c, graph);
+    k.wanted = ug_graph_results(graph, c->gradients);
+    k.returned = k.n_arguments = 0;
+    k.message[0] = '\0';
+
+    ug_status status = stage(&k, tensors, (kernel->flags & UG_KERNEL_ALLOCATES) != 0)
+                           ? run(&k, kernel, clobbers)
+                           : ug_say(UG_DECLINED, k.message, "out of memory");
+    if (status == UG_DONE)
+        return k.returned;
+    k.message[UG_MESSAGE_SIZE - 1] = '\0';
+    const char *message = k.message[0] ? k.message : "the kernel gave no reason";
+    if (status == UG_DECLINED) {
+        /* A kernel may decline only the backward pass; the case then counts for nothing. */
+        ug_outcome_clear(outcome);
+        outcome->declined = true;
+        UG_FORMAT(outcome->reason, "%s", message);
+        return 0;
+    }
+    ug_outcome_add(outcome, status == UG_DEVICE_LOST ? UG_CRASH : UG_EXCEPTION, 0, "%s", message);
+    ug_outcome_blame(outcome, message);
+    return 0;
+}
+
+void ug_caller_free(ug_caller *caller)
+{
+    ug_arena_free(&caller->arena);
+    ug_buffer_free(&caller->result_memory);
+    ug_buffer_free(&caller->scratch);
+}

@@ -1,0 +1,27 @@
+/* `ulpgate fuzz` and `ulpgate replay`, less their arguments and their printing. */
+#ifndef UG_FUZZ_CAMPAIGN_H
+#define UG_FUZZ_CAMPAIGN_H
+
+#include "fuzz/crew.h"
+
+typedef struct ug_progress {
+    double seconds, share; /* of the run that has gone */
+    int64_t cases;
+    int corpus, features, findings;
+    const char *shrinking; /* an op, or null */
+} ug_progress;
+
+typedef struct ug_campaign {
+    ug_crew_options crew;                      /* its tick and context are the campaign's own */
+    ug_search search;                          /* with no ops: all that the target lists */
+    const char *corpus, *findings;             /* folders */
+    void (*show)(const ug_progress *progress); /* may be null */
+} ug_campaign;
+
+/* Both give a report, to be ended by ug_report_finish(); or null if they could not begin. */
+json_t *ug_fuzz(const ug_campaign *campaign, ug_error *error);
+/* Every file is read and checked before any case runs. */
+json_t *ug_replay(const ug_crew_options *options, const char *const *paths, int n_paths,
+                  ug_error *error);
+
+#endif

@@ -1,0 +1,117 @@
+/* A case: everything that decides one call of a kernel. It is flat, so that it can be copied
+ * between processes and be libFuzzer's input. case_json.h gives it its stored form. */
+#ifndef UG_FUZZ_CASE_H
+#define UG_FUZZ_CASE_H
+
+#include "oracle/op.h"
+
+#include <stddef.h>
+
+enum { UG_MAX_SPELLED = 1024 };
+
+/* An element is pattern × scale + mean, and then the accent applies. */
+typedef enum ug_pattern {
+    UG_NORMAL,
+    UG_UNIFORM, /* in (-1, 1) */
+    UG_WHOLE,   /* -3 to 3, so with ties and zeros */
+    UG_SPREAD,  /* magnitudes over 16 octaves */
+    UG_ROWS,    /* normal, each row at its own magnitude */
+    UG_ALIGNED, /* normal, with the signs of the first input of its shape, so that sums grow */
+    UG_CONSTANT_VALUE, /* 0, which leaves the mean */
+    /* For labels. */
+    UG_ANY_CLASS,
+    UG_FIRST_CLASS,
+    UG_LAST_CLASS,
+    UG_END_CLASSES, /* first or last */
+    UG_PATTERNS
+} ug_pattern;
+
+/* A row's favourite is its label's position, or where it has none a random one. */
+typedef enum ug_accent {
+    UG_NO_ACCENT,
+    UG_ZEROS,        /* a share of `amount` is 0 */
+    UG_ONE_ROW,      /* all other rows are 0 */
+    UG_ONE_EACH_ROW, /* all but the favourite are 0 */
+    UG_SPIKE_FIRST,  /* `amount` is added to one element of each row */
+    UG_SPIKE_LAST,
+    UG_SPIKE_FAVOURITE,
+    UG_MASK_RANDOM, /* a share of `amount` is -inf, but never the favourite */
+    UG_MASK_FRONT,
+    UG_MASK_BACK,
+    UG_IGNORED, /* a share of `amount` of the labels is the ignored value */
+    UG_ACCENTS
+} ug_accent;
+
+typedef enum ug_layout {
+    UG_CONTIGUOUS,
+    UG_TRANSPOSED, /* stored with two axes swapped: heads and positions, or else the last two */
+    UG_SLICED,     /* each row is the middle of a longer one */
+    UG_STEPPED,    /* every other element */
+    UG_MISALIGNED, /* contiguous, from one element past an aligned address */
+    UG_REPEATED,   /* stride 0 along the first axis */
+    UG_BROADCAST,  /* stride 0 along every axis, as the gradient of a sum */
+    UG_LAYOUTS
+} ug_layout;
+
+extern const char *const ug_pattern_names[UG_PATTERNS];
+extern const char *const ug_accent_names[UG_ACCENTS];
+extern const char *const ug_layout_names[UG_LAYOUTS];
+
+typedef struct ug_recipe {
+    float scale, mean, amount;
+    uint8_t pattern, accent, layout, unused;
+    uint16_t first_spelled, n_spelled; /* where not 0, the case's `spelled` replace the rest */
+} ug_recipe;
+
+typedef struct ug_case {
+    int32_t op;
+    ug_dtype dtype;
+    uint32_t seed;
+    uint32_t gradients; /* the inputs that need one */
+    int64_t sizes[UG_MAX_DIMS];
+    double options[UG_MAX_OPTIONS];
+    ug_recipe recipes[UG_MAX_TENSORS];
+    int32_t n_spelled;
+    float spelled[UG_MAX_SPELLED];
+} ug_case;
+
+/* The bytes of the structure that are in use. */
+static inline size_t ug_case_size(const ug_case *c)
+{
+    return offsetof(ug_case, spelled) + c->n_spelled * sizeof c->spelled[0];
+}
+
+void ug_case_copy(ug_case *to, const ug_case *from);
+bool ug_case_equal(const ug_case *a, const ug_case *b);
+
+/* Sizes of 1, default options, plain values and every gradient. */
+void ug_case_init(ug_case *c, int op, ug_dtype dtype);
+ug_recipe ug_plain_recipe(const ug_port *port);
+
+/* Makes a changed case consistent again, and clears what has no effect, so that equal calls have
+ * equal bytes. Gives its plan, or null for want of memory. */
+const ug_plan *ug_case_settle(ug_case *c, ug_error *error);
+
+/* The plan of a case that was settled in this process. */
+const ug_plan *ug_case_plan(const ug_case *c);
+
+/* Replaces a tensor's recipe by values. False if the case has no room for them. */
+bool ug_case_spell(ug_case *c, int tensor, const float *values, int count);
+
+/* The tensors that the call is given. */
+uint32_t ug_case_tensors(const ug_case *c, const ug_graph *graph);
+/* Contiguous, with no data. */
+ug_tensor ug_case_tensor(const ug_case *c, const ug_port *port);
+/* Gives a contiguous tensor the strides of a layout, and returns its first element's offset. */
+int64_t ug_apply_layout(ug_tensor *tensor, ug_layout layout);
+
+/* The patterns, accents and layouts that make sense for a tensor, as masks. */
+uint32_t ug_patterns_for(const ug_port *port);
+uint32_t ug_accents_for(const ug_port *port);
+uint32_t ug_layouts_for(const ug_port *port);
+
+/* In all of the call's tensors; and the bytes that running and judging it takes. */
+double ug_case_elements(const ug_case *c, const ug_graph *graph);
+double ug_case_memory(const ug_case *c, const ug_plan *plan);
+
+#endif

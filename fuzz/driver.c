@@ -1,0 +1,259 @@
+/* The libFuzzer loop. An input is a ug_case. libFuzzer keeps the corpus and chooses what to mutate,
+ * favouring cases with rare features; the mutator and all of the feedback are ours. */
+#include "fuzz/worker.h"
+
+#include "base/process.h"
+#include "fuzz/coverage.h"
+#include "fuzz/mutate.h"
+
+#include <inttypes.h>
+#include <unistd.h>
+
+int LLVMFuzzerRunDriver(int *argc, char ***argv, int (*callback)(const uint8_t *, size_t));
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t room, unsigned seed);
+
+/* libFuzzer scans these after every input, so they are few. It tells eight levels of a counter
+ * apart, which makes room for every feature of the pool. */
+enum { COUNTERS = UG_POOL_FEATURES / 8 };
+__attribute__((section("__libfuzzer_extra_counters"), used,
+               aligned(64))) static uint8_t counters[COUNTERS];
+
+enum {
+    REPEAT_ONE_IN = 16,    /* cases are run twice, to see whether the bits differ */
+    MOST_PASSES = 1 << 16, /* in a row, before an op is given up: all its cases crash */
+};
+static const double fresh_share = 0.2, backlog_share = 0.5;
+
+/* libFuzzer calls the mutator and then at once the test, which does as the mutator decided. */
+static struct {
+    ug_worker *worker;
+    uint64_t finder;
+    enum { PASS, RUN, IMPORT } action;
+    const ug_pool_entry *import;
+    int imported;
+    int passes[UG_MAX_OPS];
+    ug_case c;
+} loop;
+
+static void raise_feature(uint16_t number)
+{
+    static const uint8_t levels[8] = {1, 2, 3, 4, 8, 16, 32, 128};
+    counters[number % COUNTERS] = levels[number / COUNTERS];
+}
+
+/* The share of the run that has gone. */
+static double progress(const ug_board *board)
+{
+    const ug_search *search = &board->search;
+    return search->runs ? (double)board->runs_begun / (double)search->runs
+                        : (ug_now() - board->started) / search->seconds;
+}
+
+static _Noreturn void finish(void)
+{
+    for (;;)
+        ug_worker_report(loop.worker, UG_FINISHED);
+}
+
+/* A crash costs a new worker, and a hang its time-out: neither is worth seeing twice. */
+static bool is_fatal(const ug_case *c, const ug_plan *plan)
+{
+    ug_worker *worker = loop.worker;
+    ug_board *board = worker->board;
+    for (int i = 0, n = board->n_known; i < n; i++) {
+        const ug_known *known = &board->known[i];
+        if (known->op != c->op || known->failure.symptom > UG_HANG ||
+            !ug_predicate_holds(&known->predicate, c, plan->graph))
+            continue;
+        worker->seat->tally.cells[c->op][c->dtype].avoided++;
+        if (++loop.passes[c->op] == MOST_PASSES)
+            board->ops_open &= ~(UINT64_C(1) << c->op);
+        return true;
+    }
+    loop.passes[c->op] = 0;
+    return false;
+}
+
+static bool take_import(void)
+{
+    const ug_pool *pool = &loop.worker->board->pool;
+    while (loop.imported < pool->n_entries) {
+        loop.import = &pool->entries[loop.imported++];
+        if (loop.import->finder != loop.finder) {
+            ug_case_copy(&loop.c, &loop.import->c);
+            return true;
+        }
+    }
+    return false;
+}
+
+/* The stored corpus runs first, since the kernel may have changed; but not for the whole run. */
+static bool take_backlog(void)
+{
+    ug_board *board = loop.worker->board;
+    ug_error ignored;
+    while (board->backlog_taken < board->n_backlog && progress(board) < backlog_share) {
+        int index = board->backlog_taken++;
+        if (index >= board->n_backlog)
+            break;
+        ug_case_copy(&loop.c, &board->backlog[index]);
+        const ug_plan *plan = ug_case_settle(&loop.c, &ignored);
+        if (plan && !is_fatal(&loop.c, plan))
+            return true;
+    }
+    return false;
+}
+
+static int random_op(ug_random *random, uint64_t ops)
+{
+    for (int64_t skip = ug_random_below(random, __builtin_popcountll(ops)); skip; skip--)
+        ops &= ops - 1;
+    return __builtin_ctzll(ops);
+}
+
+static bool propose(const uint8_t *data, size_t size, ug_random *random)
+{
+    const ug_worker *worker = loop.worker;
+    const ug_board *board = worker->board;
+    const ug_schedule *schedule = &worker->seat->schedule;
+    uint64_t ops = board->ops_open;
+    if (!ops)
+        finish();
+    ug_case *c = &loop.c;
+    bool fresh = size < offsetof(ug_case, spelled) || ug_random_chance(random, fresh_share);
+    if (fresh)
+        c->op = random_op(random, ops);
+    else
+        memcpy(c, data, size);
+    if (!UG_HAS(ops, c->op) || !ug_schedule_is_due(schedule, c->op, ops))
+        return false;
+
+    ug_op_offer offer = worker->offer.ops[c->op];
+    offer.dtypes &= board->search.dtypes;
+    if (fresh)
+        ug_case_draw(c, c->op, &offer, random);
+    else
+        ug_case_mutate(c, &offer, random);
+    ug_error ignored;
+    for (const ug_plan *plan; (plan = ug_case_settle(c, &ignored));) {
+        if (ug_schedule_affords(schedule, ug_offer_cost(&worker->offer, c, plan)) &&
+            ug_case_memory(c, plan) <= board->memory_limit)
+            return !is_fatal(c, plan);
+        if (!ug_case_lighten(c, random))
+            return !is_fatal(c, plan);
+    }
+    return false;
+}
+
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t room, unsigned seed)
+{
+    (void)room; /* -max_len is the size of a case */
+    const ug_board *board = loop.worker->board;
+    if (board->stop || progress(board) >= 1)
+        finish();
+    ug_random random = {seed, 0};
+    loop.action = take_import()                                    ? IMPORT
+                  : take_backlog() || propose(data, size, &random) ? RUN
+                                                                   : PASS;
+    if (loop.action == PASS)
+        return size;
+    memcpy(data, &loop.c, ug_case_size(&loop.c));
+    return ug_case_size(&loop.c);
+}
+
+static bool is_new(const ug_case *c, const ug_plan *plan, const ug_outcome *outcome)
+{
+    /* After a crash the process is of no more use, known or not. */
+    bool new = outcome->symptoms[UG_CRASH];
+    for (int symptom = 0; symptom < UG_SYMPTOMS; symptom++) {
+        ug_failure failure = ug_outcome_failure(outcome, symptom);
+        if (failure.ports)
+            new |= ug_board_unexplained(loop.worker->board, c, plan->graph, &failure, true) != 0;
+    }
+    return new;
+}
+
+static void run(const ug_case *c)
+{
+    static ug_features features;
+    static uint16_t numbers[UG_MAX_FEATURES];
+    ug_worker *worker = loop.worker;
+    ug_board *board = worker->board;
+    const ug_outcome *outcome = &worker->letter.outcome;
+    const ug_plan *plan = ug_case_plan(c);
+    int64_t number = board->runs_begun++;
+    if (board->search.runs && number >= board->search.runs)
+        finish();
+
+    double cost = ug_offer_cost(&worker->offer, c, plan), start = ug_now();
+    ug_worker_try(worker, c, plan, number % REPEAT_ONE_IN == 0, board->timeout);
+    ug_schedule_charge(&worker->seat->schedule, c->op, cost,
+                       board->search.runs ? cost : 1e9 * (ug_now() - start));
+    ug_tally_count(&worker->seat->tally, c, outcome);
+
+    ug_features_of(&features, c, plan->graph, outcome);
+    ug_pool_offer(&board->pool, c, &features, loop.finder, numbers);
+    for (int i = 0; i < features.count; i++)
+        raise_feature(numbers[i]);
+
+    if (is_new(c, plan, outcome)) {
+        ug_case_copy(&worker->letter.c, c);
+        ug_worker_report(worker, UG_FOUND);
+        ug_coverage_take(NULL,
+                         0); /* the edges of the supervisor's trials are not the next case's */
+    }
+}
+
+static int test(const uint8_t *data, size_t size)
+{
+    raise_feature(0); /* libFuzzer quits if its first inputs have no feature */
+    if (loop.action == RUN) {
+        memcpy(&loop.c, data, size);
+        run(&loop.c);
+    }
+    for (int i = 0; loop.action == IMPORT && i < loop.import->n_features; i++)
+        raise_feature(loop.import->features[i]);
+    loop.action = PASS;
+    return 0;
+}
+
+_Noreturn void ug_worker_fuzz(ug_worker *worker)
+{
+    loop.worker = worker;
+    loop.finder = (uint64_t)(worker->seat - worker->board->seats) << 32 | worker->seat->generation;
+    worker->seat->schedule.least_cost = ug_offer_least_cost(&worker->offer);
+    ug_coverage_take(NULL, 0);
+
+    char seed[32], length[32]; /* a seed of 0 would mean the clock's */
+    UG_FORMAT(seed, "-seed=%" PRIu64,
+              1 + ug_hash_add(ug_mix64(worker->board->search.seed), loop.finder) % (INT32_MAX - 1));
+    UG_FORMAT(length, "-max_len=%zu", sizeof(ug_case));
+    /* Signals, time-outs and limits are the supervisor's business. */
+    const char *flags[] = {"ulpgate",
+                           seed,
+                           length,
+                           "-len_control=0",
+                           "-cross_over=0",
+                           "-reduce_inputs=0",
+                           "-reload=0",
+                           "-verbosity=0",
+                           "-timeout=0",
+                           "-rss_limit_mb=0",
+                           "-detect_leaks=0",
+                           "-report_slow_units=2000000000",
+                           "-handle_segv=0",
+                           "-handle_bus=0",
+                           "-handle_abrt=0",
+                           "-handle_ill=0",
+                           "-handle_fpe=0",
+                           "-handle_int=0",
+                           "-handle_term=0",
+                           "-handle_xfsz=0",
+                           "-handle_usr1=0",
+                           "-handle_usr2=0",
+                           "-exact_artifact_path=/dev/null",
+                           NULL};
+    int count = UG_COUNT(flags) - 1;
+    char **arguments = (char **)flags;
+    _exit(LLVMFuzzerRunDriver(&count, &arguments, test));
+}

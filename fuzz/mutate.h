@@ -1,0 +1,14 @@
+/* Draws and changes cases. It knows kinds of dimension and of tensor, and no op. */
+#ifndef UG_FUZZ_MUTATE_H
+#define UG_FUZZ_MUTATE_H
+
+#include "base/random.h"
+#include "fuzz/offer.h"
+
+/* All three stay within what is offered, and leave the case to be settled. */
+void ug_case_draw(ug_case *c, int op, const ug_op_offer *offer, ug_random *random);
+void ug_case_mutate(ug_case *c, const ug_op_offer *offer, ug_random *random);
+/* Makes one size smaller. False if all are as small as can be. */
+bool ug_case_lighten(ug_case *c, ug_random *random);
+
+#endif

@@ -1,0 +1,95 @@
+/* Outcomes and failures. */
+#include "fuzz/outcome.h"
+
+#include "base/random.h"
+
+#include <ctype.h>
+
+void ug_outcome_clear(ug_outcome *outcome)
+{
+    outcome->declined = outcome->unstable = false;
+    outcome->judged = outcome->cause = 0;
+    outcome->reason[0] = '\0';
+    for (int i = 0; i < UG_SYMPTOMS; i++) {
+        outcome->symptoms[i] = 0;
+        outcome->messages[i][0] = '\0';
+    }
+}
+
+void ug_outcome_add(ug_outcome *outcome, ug_symptom symptom, int port, const char *format, ...)
+{
+    if (!outcome->symptoms[symptom]) {
+        va_list values;
+        va_start(values, format);
+        vsnprintf(outcome->messages[symptom], UG_MESSAGE_SIZE, format, values);
+        va_end(values);
+    }
+    outcome->symptoms[symptom] |= UG_BIT(port);
+}
+
+/* Shapes, addresses and dtypes in a message vary from case to case of one fault, so only the first
+ * few words without digits count. */
+void ug_outcome_blame(ug_outcome *outcome, const char *message)
+{
+    enum { WORDS = 6 };
+    uint64_t hash = 0;
+    for (int words = 0; *message && *message != '\n' && words < WORDS;) {
+        size_t length = 0;
+        bool plain = true;
+        for (; isalnum((unsigned char)message[length]); length++)
+            plain &= !isdigit((unsigned char)message[length]);
+        if (length && plain) {
+            hash = ug_hash_bytes(hash, message, length);
+            words++;
+        }
+        message += length ? length : 1;
+    }
+    outcome->cause = (uint32_t)hash;
+}
+
+bool ug_outcome_failed(const ug_outcome *outcome)
+{
+    uint32_t any = 0;
+    for (int i = 0; i < UG_SYMPTOMS; i++)
+        any |= outcome->symptoms[i];
+    return any != 0;
+}
+
+ug_failure ug_outcome_failure(const ug_outcome *outcome, ug_symptom symptom)
+{
+    return (ug_failure){symptom, outcome->symptoms[symptom],
+                        symptom <= UG_EXCEPTION ? outcome->cause : 0};
+}
+
+uint32_t ug_outcome_shows(const ug_outcome *outcome, const ug_failure *failure)
+{
+    ug_failure shown = ug_outcome_failure(outcome, failure->symptom);
+    if (failure->symptom == UG_LOSSY_VALUES)
+        shown.ports |= outcome->symptoms[UG_WRONG_VALUES];
+    return shown.cause == failure->cause ? shown.ports & failure->ports : 0;
+}
+
+const char *ug_failure_kind(const ug_failure *failure, const ug_outcome *outcome)
+{
+    static const char *const kinds[UG_SYMPTOMS] = {
+        "crash",       "hang",  "exception",        "out_of_bounds",
+        "overwritten", "shape", "missing_gradient", "unwritten",
+        "value",       "value"};
+    int first = ug_next_bit(ug_outcome_shows(outcome, failure), 0);
+    bool non_finite =
+        failure->symptom == UG_WRONG_VALUES && first >= 0 && outcome->verdicts[first].non_finite;
+    return non_finite ? "non_finite" : kinds[failure->symptom];
+}
+
+ug_tier ug_failure_tier(const ug_failure *failure)
+{
+    return failure->symptom == UG_LOSSY_VALUES ? UG_LOSSY : UG_WRONG;
+}
+
+const char *ug_failure_port_name(const ug_failure *failure, const ug_graph *graph, int port)
+{
+    if (failure->symptom < UG_OVERWRITTEN)
+        return NULL;
+    return failure->symptom == UG_OVERWRITTEN ? graph->tensors[port].name
+                                              : graph->results[port].name;
+}

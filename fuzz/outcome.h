@@ -1,0 +1,67 @@
+/* What came of running one case. Flat, so that a worker can send it. */
+#ifndef UG_FUZZ_OUTCOME_H
+#define UG_FUZZ_OUTCOME_H
+
+#include "oracle/verdict.h"
+
+#include <ulpgate/target.h>
+
+/* The ways to fail, gravest first. */
+typedef enum ug_symptom {
+    /* Of the whole call. */
+    UG_CRASH,
+    UG_HANG,
+    UG_EXCEPTION,
+    UG_OUT_OF_BOUNDS,
+    /* Of the tensors that it was given. */
+    UG_OVERWRITTEN,
+    /* Of its results. */
+    UG_MISSHAPEN,
+    UG_MISSING,
+    UG_UNWRITTEN,
+    UG_WRONG_VALUES,
+    UG_LOSSY_VALUES,
+    UG_SYMPTOMS
+} ug_symptom;
+
+typedef struct ug_outcome {
+    bool declined;
+    bool unstable;   /* a repeat gave other bits */
+    uint32_t judged; /* the results that have a verdict */
+    ug_verdict verdicts[UG_MAX_TENSORS];
+    ug_dtype dtypes[UG_MAX_TENSORS]; /* that those results came in */
+
+    /* The tensors or results that show each symptom; 1 for one of the whole call. */
+    uint32_t symptoms[UG_SYMPTOMS];
+    uint32_t cause;               /* tells exceptions and crashes apart */
+    char reason[UG_MESSAGE_SIZE]; /* for declining */
+    char messages[UG_SYMPTOMS][UG_MESSAGE_SIZE];
+} ug_outcome;
+
+/* One way in which a case fails. */
+typedef struct ug_failure {
+    ug_symptom symptom;
+    uint32_t ports; /* as in ug_outcome.symptoms */
+    uint32_t cause;
+} ug_failure;
+
+void ug_outcome_clear(ug_outcome *outcome);
+/* Records a symptom. The first message of each symptom stays. */
+UG_PRINTF(4)
+void ug_outcome_add(ug_outcome *outcome, ug_symptom symptom, int port, const char *format, ...);
+/* Sets `cause` from a message's first line, less the numbers in it. */
+void ug_outcome_blame(ug_outcome *outcome, const char *message);
+
+bool ug_outcome_failed(const ug_outcome *outcome);
+/* The failure of that symptom; its `ports` are 0 if the outcome has none. */
+ug_failure ug_outcome_failure(const ug_outcome *outcome, ug_symptom symptom);
+/* The ports of `failure` that show it again, or worse. */
+uint32_t ug_outcome_shows(const ug_outcome *outcome, const ug_failure *failure);
+
+/* A finding's kind in reports: "value", "non_finite", "crash" and so on. */
+const char *ug_failure_kind(const ug_failure *failure, const ug_outcome *outcome);
+ug_tier ug_failure_tier(const ug_failure *failure);
+/* The name of one of its ports; null for a symptom of the whole call. */
+const char *ug_failure_port_name(const ug_failure *failure, const ug_graph *graph, int port);
+
+#endif

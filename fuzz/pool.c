@@ -1,0 +1,72 @@
+/* An open hash table that is read without the lock. */
+#include "fuzz/pool.h"
+
+#include <errno.h>
+
+void ug_pool_init(ug_pool *pool)
+{
+    pthread_mutexattr_t attributes;
+    pthread_mutexattr_init(&attributes);
+    pthread_mutexattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
+    pthread_mutexattr_setrobust(&attributes, PTHREAD_MUTEX_ROBUST);
+    pthread_mutex_init(&pool->lock, &attributes);
+    pthread_mutexattr_destroy(&attributes);
+}
+
+/* The feature's place, or the empty one where it would go. */
+static _Atomic uint64_t *find(ug_pool *pool, uint32_t hash, uint16_t *number)
+{
+    for (uint32_t at = hash;; at++) {
+        _Atomic uint64_t *place = &pool->table[at % (2 * UG_POOL_FEATURES)];
+        uint64_t item = atomic_load_explicit(place, memory_order_relaxed);
+        *number = (uint16_t)item;
+        if (!item || item >> 32 == hash)
+            return place;
+    }
+}
+
+static void keep(ug_pool *pool, const ug_case *c, uint64_t finder, const uint16_t *numbers,
+                 int count)
+{
+    if (!count || pool->n_entries == UG_POOL_CASES)
+        return;
+    ug_pool_entry *entry = &pool->entries[pool->n_entries];
+    entry->finder = finder;
+    entry->n_features = UG_MIN(count, UG_FEATURES_REMEMBERED);
+    memcpy(entry->features, numbers, entry->n_features * sizeof *numbers);
+    ug_case_copy(&entry->c, c);
+    pool->n_entries++;
+}
+
+void ug_pool_offer(ug_pool *pool, const ug_case *c, const ug_features *features, uint64_t finder,
+                   uint16_t *numbers)
+{
+    int known = 0, n_unknown = 0, unknown[UG_MAX_FEATURES];
+    for (int i = 0; i < features->count; i++) {
+        find(pool, features->hashes[i], &numbers[known]);
+        if (numbers[known])
+            known++;
+        else
+            unknown[n_unknown++] = i;
+    }
+    if (!n_unknown)
+        return;
+
+    if (pthread_mutex_lock(&pool->lock) == EOWNERDEAD)
+        pthread_mutex_consistent(&pool->lock);
+    int first_new = features->count;
+    for (int i = 0; i < n_unknown; i++) {
+        uint32_t hash = features->hashes[unknown[i]];
+        uint16_t number;
+        _Atomic uint64_t *place = find(pool, hash, &number);
+        if (number || pool->n_features == UG_POOL_FEATURES - 1) {
+            numbers[known++] = number;
+            continue;
+        }
+        numbers[--first_new] = (uint16_t)++pool->n_features;
+        pool->n_edges += unknown[i] >= features->count - features->edges;
+        *place = (uint64_t)hash << 32 | numbers[first_new];
+    }
+    keep(pool, c, finder, numbers + first_new, features->count - first_new);
+    pthread_mutex_unlock(&pool->lock);
+}

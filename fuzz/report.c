@@ -1,0 +1,120 @@
+/* Builds reports from tallies. */
+#include "fuzz/report.h"
+
+#include "base/process.h"
+#include "base/version.h"
+
+json_t *ug_report_begin(const ug_crew *crew, const char *command)
+{
+    json_t *environment = json_deep_copy(crew->environment);
+    json_object_update_new(environment, json_pack("{ss so ss}", "ulpgate", UG_VERSION, "processor",
+                                                  ug_json_text(ug_processor_name()), "vectors",
+                                                  ug_steps_best()->name));
+    return json_pack("{si ss si s[] s[] so}", "format", UG_REPORT_FORMAT, "command", command,
+                     "rule", UG_RULE_VERSION, "results", "findings", "environment", environment);
+}
+
+/* A failure needs no more evidence; a pass does. */
+static bool is_decided(const ug_output_tally *output)
+{
+    return output->tier >= UG_LOSSY || output->evidence > 0;
+}
+
+static json_t *output_to_json(const ug_output_tally *output)
+{
+    bool decided = is_decided(output), scored = decided && output->scored;
+    return json_pack("{ss? sI sI so? so?}", "tier", decided ? ug_tier_names[output->tier] : NULL,
+                     "cases", (json_int_t)output->cases, "evidence", (json_int_t)output->evidence,
+                     "worst_score", scored ? ug_json_figure(output->worst_score) : NULL,
+                     "mean_score",
+                     scored ? ug_json_figure(output->total_score / (double)output->scored) : NULL);
+}
+
+static const char *why_skipped(const ug_cell *cell, const ug_op_offer *offer, ug_dtype dtype)
+{
+    if (!UG_HAS(offer->dtypes, dtype) && offer->note[0])
+        return offer->note;
+    if (!UG_HAS(offer->dtypes, dtype))
+        return offer->dtypes ? "the target does not offer this dtype"
+                             : "the target does not offer this op";
+    return cell->declined ? cell->reason : "no case ran";
+}
+
+void ug_report_add_op(json_t *report, const ug_crew *crew, int op, ug_dtype dtype,
+                      uint32_t expected)
+{
+    const ug_graph *graph = ug_op_graph(op);
+    const ug_cell cell = ug_crew_cell(crew, op, dtype);
+    bool ran = cell.cases || cell.tier >= UG_LOSSY;
+    json_t *outputs = json_object();
+    ug_text blind = {0};
+    for (int r = 0; ran && r < ug_graph_ports(graph); r++) {
+        const ug_output_tally *output = &cell.outputs[r];
+        if (!output->cases && !is_decided(output) && !UG_HAS(expected, r))
+            continue;
+        json_object_set_new(outputs, graph->results[r].name, output_to_json(output));
+        if (!is_decided(output))
+            ug_text_add(&blind, "%s%s", blind.length ? ", " : "no case was sharp enough to judge ",
+                        graph->results[r].name);
+    }
+    bool judged = ran && (cell.tier >= UG_LOSSY || !blind.length);
+    const char *reason = !ran      ? why_skipped(&cell, &crew->offer.ops[op], dtype)
+                         : !judged ? ug_text_get(&blind)
+                                   : NULL;
+    json_array_append_new(
+        json_object_get(report, "results"),
+        json_pack("{ss ss ss ss ss? so* sI sI sI so* sI sI so}", "kind", "op", "name",
+                  ug_op_at(op)->name, "dtype", ug_dtypes[dtype].name, "status",
+                  judged ? "judged"
+                  : ran  ? "undecided"
+                         : "skipped",
+                  "tier", judged ? ug_tier_names[cell.tier] : NULL, "reason",
+                  reason ? ug_json_text(reason) : NULL, "cases", (json_int_t)cell.cases, "failed",
+                  (json_int_t)cell.failed, "declined", (json_int_t)cell.declined, "declined_reason",
+                  cell.declined ? ug_json_text(cell.reason) : NULL, "avoided",
+                  (json_int_t)cell.avoided, "unstable", (json_int_t)cell.unstable, "outputs",
+                  outputs));
+    ug_text_free(&blind);
+}
+
+int64_t ug_report_total(const json_t *report, const char *op, const char *key)
+{
+    int64_t total = 0;
+    size_t i;
+    const json_t *result;
+    json_array_foreach (json_object_get(report, "results"), i, result)
+        if (!op || strcmp(ug_json_string_at(result, "name"), op) == 0)
+            total += json_integer_value(json_object_get(result, key));
+    return total;
+}
+
+void ug_report_fall_short(json_t *report, const char *format, ...)
+{
+    char reason[sizeof(ug_error)];
+    va_list values;
+    va_start(values, format);
+    vsnprintf(reason, sizeof reason, format, values);
+    va_end(values);
+    if (!json_object_get(report, "incomplete"))
+        json_object_set_new(report, "incomplete", ug_json_text(reason));
+}
+
+int ug_report_finish(json_t *report)
+{
+    if (!ug_report_total(report, NULL, "cases")) {
+        const char *why = "";
+        size_t i;
+        const json_t *result;
+        json_array_foreach (json_object_get(report, "results"), i, result)
+            if (!*why || json_object_get(result, "declined_reason"))
+                why = ug_json_string_at(result, "reason");
+        bool says_more = *why && strcmp(why, "no case ran") != 0;
+        ug_report_fall_short(report, "no case ran%s%s", says_more ? ": " : "",
+                             says_more ? why : "");
+    }
+    int status = json_array_size(json_object_get(report, "findings")) ? 1
+                 : json_object_get(report, "incomplete")              ? UG_CANNOT_RUN
+                                                                      : 0;
+    json_object_set_new(report, "exit_status", json_integer(status));
+    return status;
+}

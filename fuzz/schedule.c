@@ -1,0 +1,33 @@
+/* The scheduler. */
+#include "fuzz/schedule.h"
+
+#include <math.h>
+
+static const double dearest_case = 4e9, share_of_smallest = 0.5, leeway = 1.25;
+
+static int class_of(const ug_schedule *schedule, double cost)
+{
+    int class = ilogb(fmax(cost / schedule->least_cost, 1)) / 2;
+    return UG_MIN(class, UG_COST_CLASSES - 1);
+}
+
+bool ug_schedule_affords(const ug_schedule *schedule, double cost)
+{
+    int class = class_of(schedule, cost);
+    return class == 0 || (cost <= dearest_case && schedule->by_class[class] + cost <=
+                                                      share_of_smallest * schedule->by_class[0]);
+}
+
+bool ug_schedule_is_due(const ug_schedule *schedule, int op, uint64_t ops)
+{
+    double least = INFINITY;
+    for (; ops; ops &= ops - 1)
+        least = fmin(least, schedule->by_op[__builtin_ctzll(ops)]);
+    return schedule->by_op[op] <= leeway * least + 4 * schedule->least_cost;
+}
+
+void ug_schedule_charge(ug_schedule *schedule, int op, double cost, double spent)
+{
+    schedule->by_class[class_of(schedule, cost)] += spent;
+    schedule->by_op[op] += spent;
+}

@@ -1,0 +1,25 @@
+/* Shares a worker's time out between ops, and between small and large cases.
+ *
+ * A large case costs as much as thousands of small ones, and both find bugs that the other cannot.
+ * Cases are classed by cost, in steps of four, and each larger class may use a fixed share of what
+ * the smallest has used. So a run starts fast, and reaches larger cases the longer it goes. */
+#ifndef UG_FUZZ_SCHEDULE_H
+#define UG_FUZZ_SCHEDULE_H
+
+#include "oracle/op.h"
+
+enum { UG_COST_CLASSES = 16 };
+
+/* In nanoseconds. Starts as {0} but for `least_cost`. */
+typedef struct ug_schedule {
+    double least_cost;
+    double by_class[UG_COST_CLASSES], by_op[UG_MAX_OPS];
+} ug_schedule;
+
+bool ug_schedule_affords(const ug_schedule *schedule, double cost);
+/* Whether an op has had no more than its share, among those in the mask. */
+bool ug_schedule_is_due(const ug_schedule *schedule, int op, uint64_t ops);
+/* `cost` was expected and `spent` is charged: the same, unless the run may read clocks. */
+void ug_schedule_charge(ug_schedule *schedule, int op, double cost, double spent);
+
+#endif

@@ -1,0 +1,119 @@
+/* Joins the kernel's results to the oracle's verdicts. */
+#include "fuzz/trial.h"
+
+#include "base/random.h"
+#include "base/text.h"
+
+#include <inttypes.h>
+
+void ug_bench_init(ug_bench *bench, const ug_open_target *target, const ug_offer *offer)
+{
+    *bench = (ug_bench){.target = target, .offer = offer, .caller.arena.device = &target->device};
+}
+
+void ug_bench_free(ug_bench *bench)
+{
+    ug_values_free(&bench->values);
+    ug_caller_free(&bench->caller);
+    ug_oracle_free(&bench->oracle);
+}
+
+static void decline(ug_outcome *outcome, const char *reason)
+{
+    ug_outcome_clear(outcome);
+    outcome->declined = true;
+    UG_FORMAT(outcome->reason, "%s", reason);
+}
+
+static int64_t count_poison(const ug_tensor *tensor)
+{
+    const uint16_t *halves = tensor->data;
+    int64_t count = 0, step = ug_dtypes[tensor->dtype].bytes / 2;
+    for (int64_t i = 0, end = ug_tensor_elements(tensor) * step; i < end; i += step)
+        count += halves[i] == UG_POISON && halves[i + step - 1] == UG_POISON;
+    return count;
+}
+
+static void judge(ug_bench *bench, const ug_case *c, const ug_plan *plan, uint32_t results,
+                  ug_outcome *outcome)
+{
+    const ug_tensor *got = bench->caller.results;
+    ug_problem problem = {plan, c->sizes, c->dtype, bench->values.tensors};
+    ug_error error;
+    if (!ug_judge(&bench->oracle, &problem, got, results, outcome->verdicts, &error)) {
+        decline(outcome, error.message);
+        return;
+    }
+    outcome->judged = results;
+    UG_EACH_BIT (r, results) {
+        const ug_verdict *verdict = &outcome->verdicts[r];
+        outcome->dtypes[r] = got[r].dtype;
+        int64_t unwritten = verdict->non_finite ? count_poison(&got[r]) : 0;
+        if (unwritten)
+            ug_outcome_add(outcome, UG_UNWRITTEN, r,
+                           "%" PRId64 " of the %" PRId64 " elements of %s were not written, or "
+                           "come from memory that was not",
+                           unwritten, ug_tensor_elements(&got[r]), plan->graph->results[r].name);
+        else if (verdict->tier >= UG_LOSSY)
+            outcome->symptoms[verdict->tier == UG_WRONG ? UG_WRONG_VALUES : UG_LOSSY_VALUES] |=
+                UG_BIT(r);
+    }
+}
+
+static uint32_t call(ug_bench *bench, const ug_case *c, const ug_plan *plan, ug_outcome *outcome)
+{
+    const ug_op_offer *offer = &bench->offer->ops[c->op];
+    if (bench->in_kernel)
+        bench->in_kernel(true);
+    uint32_t results =
+        ug_call_kernel(&bench->caller, &bench->target->kernels[offer->kernel], offer->clobbers, c,
+                       plan->graph, bench->values.tensors, outcome);
+    if (bench->in_kernel)
+        bench->in_kernel(false);
+    return results;
+}
+
+static uint64_t hash_results(const ug_bench *bench, uint32_t results)
+{
+    uint64_t hash = results;
+    UG_EACH_BIT (r, results)
+        hash = ug_hash_bytes(hash, bench->caller.results[r].data,
+                             ug_tensor_bytes(&bench->caller.results[r]));
+    return hash;
+}
+
+static void run_again(ug_bench *bench, const ug_case *c, const ug_plan *plan, ug_outcome *outcome)
+{
+    uint32_t first_results = outcome->judged;
+    uint64_t first_hash = hash_results(bench, first_results);
+    uint32_t results = call(bench, c, plan, outcome);
+    if (outcome->declined || hash_results(bench, results) == first_hash)
+        return;
+    ug_verdict first[UG_MAX_TENSORS];
+    memcpy(first, outcome->verdicts, sizeof first);
+    judge(bench, c, plan, results, outcome);
+    outcome->unstable = results == first_results;
+    UG_EACH_BIT (r, results & first_results)
+        if (first[r].tier > outcome->verdicts[r].tier)
+            outcome->verdicts[r] = first[r];
+}
+
+void ug_trial(ug_bench *bench, const ug_case *c, const ug_plan *plan, bool repeat,
+              ug_outcome *outcome)
+{
+    ug_error error;
+    ug_outcome_clear(outcome);
+    if (!ug_offer_covers(bench->offer, c, outcome->reason, sizeof outcome->reason)) {
+        outcome->declined = true;
+        return;
+    }
+    if (!ug_values_make(&bench->values, c, plan->graph, &error)) {
+        decline(outcome, error.message);
+        return;
+    }
+    uint32_t results = call(bench, c, plan, outcome);
+    if (results)
+        judge(bench, c, plan, results, outcome);
+    if (repeat && outcome->judged && !ug_outcome_failed(outcome))
+        run_again(bench, c, plan, outcome);
+}

@@ -1,0 +1,26 @@
+/* A trial: make a case's values, run the kernel on them, and judge what it returned. */
+#ifndef UG_FUZZ_TRIAL_H
+#define UG_FUZZ_TRIAL_H
+
+#include "fuzz/call.h"
+#include "fuzz/values.h"
+
+/* Holds the last trial's values and results until the next one. */
+typedef struct ug_bench {
+    const ug_open_target *target;
+    const ug_offer *offer;
+    void (*in_kernel)(bool inside); /* may be null */
+    ug_values values;
+    ug_caller caller;
+    ug_oracle oracle;
+} ug_bench;
+
+void ug_bench_init(ug_bench *bench, const ug_open_target *target, const ug_offer *offer);
+void ug_bench_free(ug_bench *bench);
+
+/* The case is settled, and asks for no gradient that is not offered. With `repeat` the kernel runs
+ * twice, and if the bits differ the worse run counts. */
+void ug_trial(ug_bench *bench, const ug_case *c, const ug_plan *plan, bool repeat,
+              ug_outcome *outcome);
+
+#endif

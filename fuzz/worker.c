@@ -1,0 +1,170 @@
+/* Opens the target and answers the supervisor. It ends by being killed, or when the supervisor has
+ * gone; never by returning, so that a target's clean-up cannot hang or crash a finished run. */
+#include "fuzz/worker.h"
+
+#include "base/process.h"
+#include "fuzz/evidence.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+/* libFuzzer's callbacks and the host's take no context. */
+static ug_worker self;
+static double allowance; /* seconds, for the current trial's kernel call */
+
+static void in_kernel(bool inside)
+{
+    self.seat->deadline = inside ? ug_now() + allowance : 0;
+}
+
+static void compiling(int active)
+{
+    const double longest_compile = 600;
+    static atomic_int depth;
+    int now_active = atomic_fetch_add(&depth, active ? 1 : -1) + (active ? 1 : -1);
+    if (self.seat->deadline != 0)
+        self.seat->deadline = ug_now() + (now_active > 0 ? longest_compile : allowance);
+}
+
+void ug_worker_try(ug_worker *worker, const ug_case *c, const ug_plan *plan, bool repeat,
+                   double timeout)
+{
+    const double slowest = 20e-9; /* seconds for each nanosecond that the case should take */
+    allowance = timeout + slowest * ug_offer_cost(&worker->offer, c, plan);
+    ug_case_copy(&worker->seat->current, c);
+    worker->seat->in_trial = true;
+    ug_trial(&worker->bench, c, plan, repeat, &worker->letter.outcome);
+    worker->seat->in_trial = false;
+}
+
+static void send(ug_letter_kind kind, json_t *json)
+{
+    self.letter.kind = kind;
+    if (!ug_letter_send(UG_WORKER_SOCKET, &self.letter, json))
+        _exit(0);
+    json_decref(json);
+}
+
+static void refuse(const ug_error *error)
+{
+    self.letter.error = *error;
+    send(UG_REFUSED, NULL);
+}
+
+static void serve_trial(void)
+{
+    ug_letter *letter = &self.letter;
+    ug_error error;
+    const ug_plan *plan = ug_op_plan(letter->c.op, letter->c.options, &error);
+    if (!plan) {
+        refuse(&error);
+        return;
+    }
+    ug_worker_try(&self, &letter->c, plan, letter->repeat, letter->timeout);
+    send(UG_TRIED, letter->failure.ports ? ug_gather_evidence(&self.bench, &letter->c, plan,
+                                                              &letter->outcome, &letter->failure)
+                                         : NULL);
+}
+
+static void serve_reproducer(void)
+{
+    char message[UG_MESSAGE_SIZE] = "";
+    const ug_target *target = &self.target.target;
+    if (!target->write_reproducer) {
+        send(UG_WRITTEN, NULL);
+    } else if (target->write_reproducer(ug_op_at(self.letter.c.op)->name, self.letter.folder.text,
+                                        message) == UG_DONE) {
+        send(UG_WRITTEN, ug_json_text(message));
+    } else {
+        ug_error error;
+        ug_error_set(&error, UG_CANNOT_RUN, "%s", message);
+        refuse(&error);
+    }
+}
+
+static void serve(void)
+{
+    while (ug_letter_receive(UG_WORKER_SOCKET, &self.letter, NULL)) {
+        if (self.letter.kind == UG_FUZZ)
+            return;
+        if (self.letter.kind == UG_TRY)
+            serve_trial();
+        else
+            serve_reproducer();
+    }
+    _exit(0);
+}
+
+void ug_worker_report(ug_worker *worker, ug_letter_kind kind)
+{
+    (void)worker;
+    send(kind, NULL);
+    serve();
+}
+
+static json_t *describe_target(void)
+{
+    const ug_target *target = &self.target.target;
+    json_t *json =
+        json_pack("{so so? so}", "target", ug_json_text(self.board->target.name), "target_version",
+                  target->version ? ug_json_text(target->version) : NULL, "device",
+                  ug_json_text(self.target.device.name));
+    for (const char *const *pair = target->environment; pair && pair[0] && pair[1]; pair += 2)
+        if (!json_object_get(json, pair[0]))
+            json_object_set_new(json, pair[0], ug_json_text(pair[1]));
+    return json;
+}
+
+static bool open_target(ug_open_function *open, ug_error *error)
+{
+    if (!(self.board = ug_board_map(UG_WORKER_BOARD, error)) || !ug_ops_prepare(error))
+        return false;
+    const ug_target_spec *spec = &self.board->target;
+    self.seat = &self.board->seats[self.letter.seat];
+    return (open || (open = ug_target_load(spec, error))) &&
+           ug_target_open(spec, open, compiling, &self.target, error) &&
+           ug_offer_read(&self.target, &self.offer, error);
+}
+
+_Noreturn void ug_worker_main(ug_open_function *open)
+{
+    fcntl(UG_WORKER_SOCKET, F_SETFD, FD_CLOEXEC);
+    fcntl(UG_WORKER_BOARD, F_SETFD, FD_CLOEXEC);
+    if (!ug_socket_receive(UG_WORKER_SOCKET, &self.letter.seat, sizeof self.letter.seat))
+        _exit(UG_BAD_INPUT);
+    ug_error error;
+    if (!open_target(open, &error)) {
+        refuse(&error);
+        _exit(UG_CANNOT_RUN);
+    }
+    ug_bench_init(&self.bench, &self.target, &self.offer);
+    self.bench.in_kernel = in_kernel;
+    self.letter.offer = self.offer;
+    send(UG_READY, describe_target());
+    serve();
+    ug_worker_fuzz(&self);
+}
+
+const char *ug_op_signature(const char *name)
+{
+    static ug_text text;
+    ug_error ignored;
+    int op = ug_op_find(name, &ignored);
+    const ug_graph *graph = op < 0 ? NULL : ug_op_graph(op);
+    if (!graph)
+        return NULL;
+    json_t *tensors = json_array(), *options = json_array(), *outputs = json_array();
+    for (int i = 0; i < graph->n_inputs; i++)
+        if (graph->tensors[i].option < 0)
+            json_array_append_new(tensors, json_string(graph->tensors[i].name));
+    for (int i = 0; i < graph->n_options; i++)
+        json_array_append_new(options, json_string(graph->options[i].name));
+    for (int i = 0; i < graph->n_outputs; i++)
+        json_array_append_new(outputs, json_string(graph->results[i].name));
+    json_t *json =
+        json_pack("{sososo}", "tensors", tensors, "options", options, "outputs", outputs);
+    ug_text_free(&text);
+    ug_json_format(&text, json);
+    json_decref(json);
+    return ug_text_get(&text);
+}

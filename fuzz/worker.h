@@ -1,0 +1,33 @@
+/* A worker: the process that holds the target, the oracle and the libFuzzer loop. */
+#ifndef UG_FUZZ_WORKER_H
+#define UG_FUZZ_WORKER_H
+
+#include "fuzz/board.h"
+#include "fuzz/trial.h"
+
+/* The whole life of a worker, which has its socket and the board at their fixed descriptors.
+ * `open` is null for a shared library, and Python's callback for a Python target. */
+_Noreturn void ug_worker_main(ug_open_function *open);
+
+/* For Python: JSON text with the names of an op's tensors, options and outputs; null for an
+ * unknown op. It lasts until the next call. */
+const char *ug_op_signature(const char *op);
+
+/* ---- Between worker.c and driver.c ---- */
+
+typedef struct ug_worker {
+    ug_board *board;
+    ug_seat *seat;
+    ug_open_target target;
+    ug_offer offer;
+    ug_bench bench;
+    ug_letter letter; /* has the last trial's outcome */
+} ug_worker;
+
+void ug_worker_try(ug_worker *worker, const ug_case *c, const ug_plan *plan, bool repeat,
+                   double timeout);
+/* Sends `letter`, then serves the supervisor until it says to fuzz. */
+void ug_worker_report(ug_worker *worker, ug_letter_kind kind);
+_Noreturn void ug_worker_fuzz(ug_worker *worker);
+
+#endif

@@ -1,0 +1,140 @@
+/* Our own targets are plug-ins like any other, in the folder `ulpgate` beside our library. */
+#include "kernels/loader.h"
+
+#include "base/macros.h"
+#include "base/process.h"
+#include "base/text.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <stdlib.h>
+
+static const struct {
+    const char *name;
+    bool python;
+    const char *needs; /* to be built */
+} shipped[] = {{"cpu", false, "a C compiler"},
+               {"cuda", false, "the CUDA toolkit's nvcc"},
+               {"torch", true, NULL},
+               {"liger", true, NULL}};
+
+static ug_path own_folder(void)
+{
+    ug_path library = ug_library_path(), folder = ug_path_parent(library.text);
+    return ug_path_of("%s/ulpgate", folder.text);
+}
+
+ug_path ug_python_folder(void)
+{
+    ug_path folder = own_folder();
+    return ug_path_of("%s/python", folder.text);
+}
+
+static bool locate_shipped(const char *typed, ug_target_spec *spec, ug_error *error)
+{
+    const char *names[UG_COUNT(shipped)];
+    for (int i = 0; i < UG_COUNT(shipped); i++)
+        names[i] = shipped[i].name;
+    int index = ug_choose("target", typed, names, UG_COUNT(shipped), error);
+    if (index < 0) {
+        ug_error unknown = *error;
+        return ug_fail(error, UG_CANNOT_RUN, "%s (or give the path of a .so or .py file)",
+                       unknown.message);
+    }
+    ug_path folder = own_folder();
+    UG_FORMAT(spec->name, "%s", names[index]);
+    spec->python = shipped[index].python;
+    spec->argument = ug_path_of("%s", names[index]);
+    spec->library = ug_path_of("%s/%s.so", folder.text, names[index]);
+    return spec->python || ug_is_file(spec->library.text) ||
+           ug_fail(error, UG_CANNOT_RUN, "target %s is not in this build; building it needs %s",
+                   names[index], shipped[index].needs);
+}
+
+bool ug_target_locate(const char *typed, const char *device, ug_target_spec *spec, ug_error *error)
+{
+    *spec = (ug_target_spec){0};
+    UG_FORMAT(spec->device, "%s", device ? device : "");
+    if (!strpbrk(typed, "/."))
+        return locate_shipped(typed, spec, error);
+    if (!realpath(typed, spec->argument.text))
+        return ug_fail(error, UG_CANNOT_RUN, "target %s: %s", typed, strerror(errno));
+    if (!ug_is_file(spec->argument.text))
+        return ug_fail(error, UG_CANNOT_RUN, "target %s is not a shared library or a Python file",
+                       typed);
+    ug_path stem = ug_path_stem(typed);
+    UG_FORMAT(spec->name, "%s", stem.text);
+    spec->python = ug_ends_with(typed, ".py");
+    spec->library = spec->argument;
+    return true;
+}
+
+ug_open_function *ug_target_load(const ug_target_spec *spec, ug_error *error)
+{
+    void *library = dlopen(spec->library.text, RTLD_NOW | RTLD_LOCAL);
+    if (!library) {
+        ug_error_set(error, UG_CANNOT_RUN, "%s", dlerror());
+        return NULL;
+    }
+    void *symbol = dlsym(library, "ulpgate_open");
+    if (!symbol)
+        ug_error_set(error, UG_CANNOT_RUN, "%s does not export ulpgate_open()", spec->library.text);
+    ug_open_function *open;
+    memcpy(&open, &symbol, sizeof open);
+    return open;
+}
+
+/* What an older plug-in does not have reads as zero. */
+static void copy_sized(void *to, size_t size, const void *from, size_t given)
+{
+    memset(to, 0, size);
+    memcpy(to, from, UG_MIN(size, given));
+}
+
+static bool take_kernels(ug_open_target *opened, ug_error *error)
+{
+    for (const ug_kernel *const *given = opened->target.kernels; given && *given; given++) {
+        if (opened->n_kernels == UG_MAX_KERNELS)
+            return ug_fail(error, UG_CANNOT_RUN,
+                           "it has more than %d kernels; does its list end "
+                           "with null?",
+                           UG_MAX_KERNELS);
+        ug_kernel *kernel = &opened->kernels[opened->n_kernels++];
+        copy_sized(kernel, sizeof *kernel, *given, (*given)->size);
+        if (!kernel->op || (kernel->dtypes && !kernel->forward))
+            return ug_fail(error, UG_CANNOT_RUN, "kernel %d lacks its size, op or forward()",
+                           opened->n_kernels);
+    }
+    return opened->n_kernels || ug_fail(error, UG_CANNOT_RUN, "it has no kernels");
+}
+
+bool ug_target_open(const ug_target_spec *spec, ug_open_function *open, void (*compiling)(int),
+                    ug_open_target *opened, ug_error *error)
+{
+    *opened = (ug_open_target){.device = {.where = {kDLCPU, 0}}};
+    opened->host = (ug_host){.abi = UG_TARGET_ABI,
+                             .size = sizeof(ug_host),
+                             .target = spec->argument.text,
+                             .device = spec->device[0] ? spec->device : NULL,
+                             .message = opened->message,
+                             .compiling = compiling};
+    const ug_target *target = open(&opened->host);
+    if (!target)
+        return ug_fail(error, UG_CANNOT_RUN, "%s",
+                       opened->message[0] ? opened->message : "ulpgate_open() returned null");
+    if (target->abi != UG_TARGET_ABI)
+        return ug_fail(error, UG_CANNOT_RUN,
+                       "it was built for version %u of the target interface; this ulpgate has %d",
+                       target->abi, UG_TARGET_ABI);
+    copy_sized(&opened->target, sizeof opened->target, target, target->size);
+
+    ug_device *device = &opened->device;
+    if (opened->target.device)
+        copy_sized(device, sizeof *device, opened->target.device, opened->target.device->size);
+    if (device->allocate && !(device->deallocate && device->upload && device->download))
+        return ug_fail(error, UG_CANNOT_RUN,
+                       "its device has allocate() but lacks deallocate(), upload() or download()");
+    if (!device->name)
+        device->name = device->allocate ? "unnamed device" : ug_processor_name();
+    return take_kernels(opened, error);
+}
