@@ -166,7 +166,7 @@ static bool is_new(const ug_case *c, const ug_plan *plan, const ug_outcome *outc
     /* After a crash the process is of no more use, known or not. */
     bool new = outcome->symptoms[UG_CRASH];
     for (int symptom = 0; symptom < UG_SYMPTOMS; symptom++) {
-        ug_failure failure = ug_outcome_failure(outcome, symptom);
+        ug_failure failure = ug_outcome_primary_failure(outcome, symptom, plan->graph);
         if (failure.ports)
             new |= ug_board_unexplained(loop.worker->board, c, plan->graph, &failure, true) != 0;
     }

@@ -29,7 +29,7 @@ json_t *ug_finding_describe(const ug_case *c, const ug_failure *failure, const u
     ug_text summary = {0};
     ug_describe_case(&summary, c);
     return json_pack("{si ss ss ss ss sO? so so* so so so*}", "format", UG_FINDING_FORMAT, "name",
-                     ug_op_at(c->op)->name, "kind", ug_failure_kind(failure, outcome), "tier",
+                     ug_op_at(c->op)->name, "kind", ug_failure_kind(failure), "tier",
                      ug_tier_names[ug_failure_tier(failure)], "dtype", ug_dtypes[c->dtype].name,
                      "tensor", json_array_get(names, 0), "tensors", names, "message",
                      *message ? ug_json_text(message) : NULL, "summary",

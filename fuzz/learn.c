@@ -13,6 +13,7 @@ typedef struct learner {
     json_t *changes;
     uint32_t ports; /* that have shown the failure */
     double dearest; /* the cost of the largest case worth a probe */
+    bool lucky;     /* it fails only for some seeds, so that a pass says little */
     ug_case next;
 } learner;
 
@@ -29,7 +30,7 @@ static bool is_affordable(const learner *l, ug_case *c)
 }
 
 /* One case may pass by luck, so a change passes only if it also does with other values, and with
- * more room along dimensions of size 1, but for `fixed`. */
+ * more room along every dimension but `fixed`. */
 static ug_answer run_variants(learner *l, int fixed)
 {
     ug_answer answer = is_affordable(l, &l->next) ? ug_probe(l->prober, &l->next) : UG_UNKNOWN;
@@ -38,8 +39,8 @@ static ug_answer run_variants(learner *l, int fixed)
     for (int variant = 1; variant <= 2 && answer == UG_PASSES; variant++) {
         l->next.seed++;
         for (int dim = 0; dim < l->graph->n_dims && variant == 2; dim++)
-            if (dim != fixed && l->next.sizes[dim] == 1 && l->graph->dims[dim].kind <= UG_DIM_COUNT)
-                l->next.sizes[dim] = 4;
+            if (dim != fixed && l->graph->dims[dim].kind <= UG_DIM_COUNT)
+                l->next.sizes[dim] = l->next.sizes[dim] == 1 ? 4 : 2 * l->next.sizes[dim];
         if (is_affordable(l, &l->next) && ug_probe(l->prober, &l->next) == UG_FAILS)
             answer = UG_FAILS;
     }
@@ -62,11 +63,21 @@ UG_PRINTF(3) static ug_answer ask(learner *l, int fixed, const char *format, ...
     return answer;
 }
 
-static void apply(uint32_t *allowed, int choice, ug_answer answer)
+static bool is_lucky(learner *l)
+{
+    for (uint32_t other = 1; other <= 3 && l->prober->failure.symptom >= UG_WRONG_VALUES; other++) {
+        begin(l)->seed += other;
+        if (ug_probe(l->prober, &l->next) == UG_PASSES)
+            return true;
+    }
+    return false;
+}
+
+static void apply(const learner *l, uint32_t *allowed, int choice, ug_answer answer)
 {
     if (answer == UG_FAILS)
         *allowed |= UG_BIT(choice);
-    else if (answer == UG_PASSES)
+    else if (answer == UG_PASSES && !l->lucky)
         *allowed &= ~UG_BIT(choice);
 }
 
@@ -80,7 +91,7 @@ static void learn_choices(learner *l)
         /* A fault that is wrong in fp32 may be lost in the budget of a 16-bit case this small. */
         ug_answer answer = ask(l, -1, "dtype %s", ug_dtypes[dtype].name);
         if (l->base->dtype != UG_FP32 || l->prober->failure.symptom < UG_WRONG_VALUES)
-            apply(&p->dtypes, dtype, answer);
+            apply(l, &p->dtypes, dtype, answer);
     }
     for (int i = 0; i < l->graph->n_options; i++) {
         const ug_option_info *option = &l->graph->options[i];
@@ -90,7 +101,8 @@ static void learn_choices(learner *l)
             ug_text value = {0};
             ug_describe_option(&value, option, option->choices[choice]);
             begin(l)->options[i] = option->choices[choice];
-            apply(&p->options[i], choice, ask(l, -1, "%s %s", option->name, ug_text_get(&value)));
+            apply(l, &p->options[i], choice,
+                  ask(l, -1, "%s %s", option->name, ug_text_get(&value)));
             ug_text_free(&value);
         }
     }
@@ -99,7 +111,8 @@ static void learn_choices(learner *l)
         int own = l->base->recipes[i].layout;
         UG_EACH_BIT (layout, own == UG_CONTIGUOUS ? 0 : ug_layouts_for(port) & ~UG_BIT(own)) {
             begin(l)->recipes[i].layout = (uint8_t)layout;
-            apply(&p->layouts[i], layout, ask(l, -1, "%s %s", port->name, ug_layout_names[layout]));
+            apply(l, &p->layouts[i], layout,
+                  ask(l, -1, "%s %s", port->name, ug_layout_names[layout]));
         }
     }
 }
@@ -150,7 +163,7 @@ static void learn_values(learner *l, uint32_t given)
         l->next.recipes[i] = (ug_recipe){
             .pattern = UG_CONSTANT_VALUE, .mean = 1, .layout = l->base->recipes[i].layout};
     if (!ug_case_equal(&l->next, l->base) &&
-        ask(l, -1, "an upstream gradient of ones") == UG_PASSES)
+        ask(l, -1, "an upstream gradient of ones") == UG_PASSES && !l->lucky)
         l->predicate->traits |= UG_BIT(UG_UPSTREAM_NOT_ONES);
 }
 
@@ -169,7 +182,7 @@ static void learn_size(learner *l, int dim)
     int64_t size = l->base->sizes[dim], step = info->multiple, power = 2;
     if (size > step)
         ask_size(l, dim, info->kind == UG_DIM_ONE_OR ? 1 : size - step);
-    if (info->kind == UG_DIM_ONE_OR)
+    if (info->kind == UG_DIM_ONE_OR || l->lucky)
         return;
 
     while (power <= size)
@@ -210,6 +223,7 @@ void ug_learn_predicate(ug_prober *prober, const ug_case *c, ug_predicate *predi
                  .ports = prober->failure.ports,
                  .dearest = 5 * ug_offer_cost(offer, c, plan) + 20e6};
     ug_predicate_around(predicate, c, plan->graph);
+    l.lucky = is_lucky(&l);
     /* Sizes first: if the budget runs out, they say the most. */
     for (int dim = plan->graph->n_dims - 1; dim >= 0; dim--)
         if (ug_dim_is_chosen(&plan->graph->dims[dim]))

@@ -61,6 +61,23 @@ ug_failure ug_outcome_failure(const ug_outcome *outcome, ug_symptom symptom)
                         symptom <= UG_EXCEPTION ? outcome->cause : 0};
 }
 
+ug_failure ug_outcome_primary_failure(const ug_outcome *outcome, ug_symptom symptom,
+                                      const ug_graph *graph)
+{
+    ug_failure failure = ug_outcome_failure(outcome, symptom);
+    uint32_t outputs = ug_graph_results(graph, 0);
+    for (int first = UG_UNWRITTEN; symptom >= UG_WRONG_VALUES && first <= (int)symptom; first++)
+        if (outcome->symptoms[first] & outputs)
+            failure.ports &= outputs;
+    return failure;
+}
+
+bool ug_symptom_includes(ug_symptom symptom, ug_symptom other)
+{
+    return symptom == other ||
+           (symptom >= UG_UNWRITTEN && symptom <= UG_WRONG_VALUES && symptom < other);
+}
+
 uint32_t ug_outcome_shows(const ug_outcome *outcome, const ug_failure *failure)
 {
     ug_failure shown = ug_outcome_failure(outcome, failure->symptom);
@@ -69,16 +86,20 @@ uint32_t ug_outcome_shows(const ug_outcome *outcome, const ug_failure *failure)
     return shown.cause == failure->cause ? shown.ports & failure->ports : 0;
 }
 
-const char *ug_failure_kind(const ug_failure *failure, const ug_outcome *outcome)
+const char *ug_failure_kind(const ug_failure *failure)
 {
-    static const char *const kinds[UG_SYMPTOMS] = {
-        "crash",       "hang",  "exception",        "out_of_bounds",
-        "overwritten", "shape", "missing_gradient", "unwritten",
-        "value",       "value"};
-    int first = ug_next_bit(ug_outcome_shows(outcome, failure), 0);
-    bool non_finite =
-        failure->symptom == UG_WRONG_VALUES && first >= 0 && outcome->verdicts[first].non_finite;
-    return non_finite ? "non_finite" : kinds[failure->symptom];
+    static const char *const kinds[UG_SYMPTOMS] = {"crash",
+                                                   "hang",
+                                                   "exception",
+                                                   "out_of_bounds",
+                                                   "overwritten",
+                                                   "shape",
+                                                   "missing_gradient",
+                                                   "unwritten",
+                                                   "value",
+                                                   "non_finite",
+                                                   "value"};
+    return kinds[failure->symptom];
 }
 
 ug_tier ug_failure_tier(const ug_failure *failure)

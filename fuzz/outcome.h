@@ -20,6 +20,7 @@ typedef enum ug_symptom {
     UG_MISSING,
     UG_UNWRITTEN,
     UG_WRONG_VALUES,
+    UG_NON_FINITE,
     UG_LOSSY_VALUES,
     UG_SYMPTOMS
 } ug_symptom;
@@ -55,11 +56,17 @@ void ug_outcome_blame(ug_outcome *outcome, const char *message);
 bool ug_outcome_failed(const ug_outcome *outcome);
 /* The failure of that symptom; its `ports` are 0 if the outcome has none. */
 ug_failure ug_outcome_failure(const ug_outcome *outcome, ug_symptom symptom);
-/* The ports of `failure` that show it again, or worse. */
+/* The same, less the gradients that a failed output accounts for: they are made from it. */
+ug_failure ug_outcome_primary_failure(const ug_outcome *outcome, ug_symptom symptom,
+                                      const ug_graph *graph);
+/* Whether one symptom of a result can be another in a milder or luckier case: poison, once read,
+ * makes numbers wrong; and a wrong number is at times an infinite one, or only a lossy one. */
+bool ug_symptom_includes(ug_symptom symptom, ug_symptom other);
+/* The ports of `failure` that show it again; for a lossy one, that or worse. */
 uint32_t ug_outcome_shows(const ug_outcome *outcome, const ug_failure *failure);
 
 /* A finding's kind in reports: "value", "non_finite", "crash" and so on. */
-const char *ug_failure_kind(const ug_failure *failure, const ug_outcome *outcome);
+const char *ug_failure_kind(const ug_failure *failure);
 ug_tier ug_failure_tier(const ug_failure *failure);
 /* The name of one of its ports; null for a symptom of the whole call. */
 const char *ug_failure_port_name(const ug_failure *failure, const ug_graph *graph, int port);

@@ -142,24 +142,15 @@ static bool is_about_values(ug_symptom symptom)
     return symptom >= UG_WRONG_VALUES;
 }
 
-/* Gradients are made from what the forward pass saved, so a wrong output accounts for them too. */
-static uint32_t ports_covered(const ug_failure *failure, const ug_graph *graph)
-{
-    uint32_t outputs = ug_graph_results(graph, 0);
-    bool spreads = is_about_values(failure->symptom) && (failure->ports & outputs);
-    return failure->ports | (spreads ? ~outputs : 0);
-}
-
 uint32_t ug_known_explains(const ug_known *known, const ug_case *c, const ug_graph *graph,
                            const ug_failure *failure)
 {
-    /* Poison, once read, makes numbers wrong; and a wrong number is at times only a lossy one. */
-    ug_symptom own = known->failure.symptom;
-    bool same = own == failure->symptom || (own >= UG_UNWRITTEN && own < failure->symptom);
-    if (known->op != c->op || !same || known->failure.cause != failure->cause ||
-        !ug_predicate_holds(&known->predicate, c, graph))
-        return 0;
-    return failure->ports & ports_covered(&known->failure, graph);
+    bool same = known->op == c->op && known->failure.cause == failure->cause &&
+                (ug_symptom_includes(known->failure.symptom, failure->symptom) ||
+                 UG_HAS(known->also, failure->symptom));
+    return same && ug_predicate_holds(&known->predicate, c, graph)
+               ? failure->ports & known->failure.ports
+               : 0;
 }
 
 /* Without what is a matter of degree. */
@@ -188,6 +179,16 @@ static uint64_t demands(const ug_predicate *predicate)
     return needed;
 }
 
+/* The options that are not at their defaults. */
+static uint32_t options_set(const ug_case *c)
+{
+    const ug_graph *graph = ug_op_graph(c->op);
+    uint32_t set = 0;
+    for (int i = 0; i < graph->n_options; i++)
+        set |= c->options[i] != graph->options[i].choices[0] ? UG_BIT(i) : 0;
+    return set;
+}
+
 bool ug_known_alike(const ug_known *a, const ug_case *a_case, const ug_known *b,
                     const ug_case *b_case)
 {
@@ -199,6 +200,12 @@ bool ug_known_alike(const ug_known *a, const ug_case *a_case, const ug_known *b,
     /* Lost digits show sooner or later whatever the case, so their conditions are accidents. */
     if (x->symptom == UG_LOSSY_VALUES && y->symptom == UG_LOSSY_VALUES)
         return true;
+    /* So are those of a 16-bit type's overflow: a sum gets there by its length or by its terms. */
+    if (x->symptom == UG_NON_FINITE && y->symptom == UG_NON_FINITE &&
+        !UG_HAS(a->predicate.dtypes | b->predicate.dtypes, UG_FP32)) {
+        uint32_t in_a = options_set(a_case), in_b = options_set(b_case);
+        return in_a == in_b || (in_a & in_b);
+    }
     uint64_t of_a = demands(&a->predicate), of_b = demands(&b->predicate);
     return (!(of_a & ~of_b) || !(of_b & ~of_a)) && holds_loosely(&a->predicate, b_case) &&
            holds_loosely(&b->predicate, a_case);

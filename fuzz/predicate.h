@@ -57,6 +57,7 @@ json_t *ug_predicate_to_json(const ug_predicate *predicate, const ug_graph *grap
 typedef struct ug_known {
     int op;
     ug_failure failure;
+    uint32_t also; /* the symptoms of the findings that were merged into it */
     ug_predicate predicate;
 } ug_known;
 

@@ -58,9 +58,8 @@ static bool run(const char *path, ug_case *c, void *context, ug_error *error)
     ug_tally_count(&crew->tally, c, &outcome);
     r->seen[c->op][c->dtype] = true;
     for (int symptom = 0; symptom < UG_SYMPTOMS; symptom++) {
-        ug_failure failure = ug_outcome_failure(&outcome, symptom);
-        bool beside_worse = symptom == UG_LOSSY_VALUES && outcome.symptoms[UG_WRONG_VALUES];
-        if (failure.ports && !beside_worse && !record(r, path, c, &outcome, &failure, error))
+        ug_failure failure = ug_outcome_primary_failure(&outcome, symptom, ug_op_graph(c->op));
+        if (failure.ports && !record(r, path, c, &outcome, &failure, error))
             return false;
     }
     return true;

@@ -173,6 +173,8 @@ static bool file(ug_triage *triage, inquiry *q, bool catch_all, ug_error *error)
             present(triage, q, triage->records[index]);
             merged.failure.symptom = q->known.failure.symptom;
         }
+        merged.also |=
+            UG_BIT(board->known[index].failure.symptom) | UG_BIT(q->known.failure.symptom);
         merged.failure.ports |= q->known.failure.ports;
         ug_predicate_unite(&merged.predicate, &q->known.predicate);
         board->known[index] = merged;
@@ -204,7 +206,7 @@ static bool inquire(ug_triage *triage, int seat, const ug_letter *found, ug_fail
     ug_crew *crew = triage->crew;
     inquiry q = {.prober = {crew, seat, failure, .attempts = 1, .deadline = triage->deadline},
                  .shrunk = found->c,
-                 .known = {found->c.op, failure},
+                 .known = {.op = found->c.op, .failure = failure},
                  .outcome = found->outcome};
     ug_answer again = confirm(&q);
     if (again == UG_PASSES && failure.symptom == UG_HANG) {
@@ -242,7 +244,7 @@ bool ug_triage_failure(ug_triage *triage, int seat, ug_error *error)
     bool ok = true;
     triage->shrinking = 1 + found.c.op;
     for (int symptom = 0; ok && symptom < UG_SYMPTOMS; symptom++) {
-        ug_failure failure = ug_outcome_failure(&found.outcome, symptom);
+        ug_failure failure = ug_outcome_primary_failure(&found.outcome, symptom, graph);
         failure.ports = ug_board_unexplained(crew->board, &found.c, graph, &failure, false);
         if (failure.ports)
             ok = inquire(triage, seat, &found, failure, error);
@@ -301,7 +303,7 @@ json_t *ug_triage_explain(ug_crew *crew, ug_case *c, ug_error *error)
         gravest++;
     ug_failure failure = ug_outcome_failure(outcome, gravest);
     inquiry q = {.prober = {crew, 0, failure, .attempts = 1, .budget = to_learn},
-                 .known = {c->op, failure},
+                 .known = {.op = c->op, .failure = failure},
                  .outcome = *outcome,
                  .changes = json_array()};
     crew->board->search.dtypes = UG_ALL_FLOAT_DTYPES;

@@ -54,9 +54,10 @@ static void judge(ug_bench *bench, const ug_case *c, const ug_plan *plan, uint32
                            "%" PRId64 " of the %" PRId64 " elements of %s were not written, or "
                            "come from memory that was not",
                            unwritten, ug_tensor_elements(&got[r]), plan->graph->results[r].name);
-        else if (verdict->tier >= UG_LOSSY)
-            outcome->symptoms[verdict->tier == UG_WRONG ? UG_WRONG_VALUES : UG_LOSSY_VALUES] |=
-                UG_BIT(r);
+        else if (verdict->tier == UG_WRONG)
+            outcome->symptoms[verdict->non_finite ? UG_NON_FINITE : UG_WRONG_VALUES] |= UG_BIT(r);
+        else if (verdict->tier == UG_LOSSY)
+            outcome->symptoms[UG_LOSSY_VALUES] |= UG_BIT(r);
     }
 }
 

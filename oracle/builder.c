@@ -74,6 +74,7 @@ static const char *infer_dims(const ug_graph *g, ug_node_info *node)
     case UG_SCATTER:
         node->dims = node->keeps | over;
         return node->keeps & (over | ~all) ? "keeps a dimension that it lacks" : no_index;
+    case UG_SOFTMAX:
     case UG_LOG_SOFTMAX:
     case UG_LOGSUMEXP:
         node->dims = node->primitive == UG_LOGSUMEXP ? b->dims & ~over : b->dims;

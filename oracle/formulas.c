@@ -13,19 +13,19 @@ static ug_node below_peak(ug_node x, ug_dim dim)
     return ug_sub(x, ug_peak(x, dim));
 }
 
-ug_node ug_softmax(ug_node x, ug_dim dim)
-{
-    ug_node weights = ug_exp(below_peak(x, dim));
-    return ug_div(weights, ug_sum(weights, dim));
-}
-
-/* Kernels rebuild the probabilities from the saved logarithm, and so inherit its rounding.
+/* A backward pass starts from the saved result, and so inherits its rounding and its underflow.
  * Differentiating step by step would miss that, and give budgets that PyTorch itself exceeds. */
 static ug_node as_a_whole(ug_primitive primitive, ug_node value, ug_node x, ug_dim dim)
 {
     return ug_apply(x.graph, (ug_node_info){.primitive = primitive,
                                             .operands = {value.index, x.index},
                                             .over = UG_BIT(dim.index)});
+}
+
+ug_node ug_softmax(ug_node x, ug_dim dim)
+{
+    ug_node weights = ug_exp(below_peak(x, dim));
+    return as_a_whole(UG_SOFTMAX, ug_div(weights, ug_sum(weights, dim)), x, dim);
 }
 
 static ug_node log_of_total(ug_node x, ug_dim dim)

@@ -21,6 +21,7 @@ static bool passes(const ug_node_info *node, int operand)
     case UG_DETACH:
     case UG_PEAK:
         return false;
+    case UG_SOFTMAX:
     case UG_LOG_SOFTMAX:
     case UG_LOGSUMEXP:
         return operand == 1;
@@ -69,6 +70,8 @@ static ug_node pull_back(ug_node y, int operand, ug_node g)
                                               .keeps = x_dims & ~node.over});
     case UG_SCATTER:
         return over_dims(UG_EXPAND, over_dims(UG_GATHER, g, other.index, node.over), 0, x_dims);
+    case UG_SOFTMAX:
+        return ug_mul(y, ug_sub(g, over_dims(UG_SUM, ug_mul(g, y), 0, node.over)));
     case UG_LOG_SOFTMAX:
         return ug_sub(g, ug_mul(ug_exp(y), over_dims(UG_SUM, g, 0, node.over)));
     case UG_LOGSUMEXP:

@@ -27,6 +27,7 @@ const ug_primitive_info ug_primitives[UG_PRIMITIVES] = {
     [UG_GATHER] = {"gather", UG_ELEMENTWISE, 2, false},
     [UG_EXPAND] = {"expand", UG_ALIAS, 1, false},
     [UG_DETACH] = {"detach", UG_ALIAS, 1, false},
+    [UG_SOFTMAX] = {"softmax", UG_ALIAS, 2, false},
     [UG_LOG_SOFTMAX] = {"log_softmax", UG_ALIAS, 2, false},
     [UG_LOGSUMEXP] = {"logsumexp", UG_ALIAS, 2, false},
     [UG_SUM] = {"sum", UG_REDUCTION, 1, true},

@@ -127,7 +127,8 @@ typedef enum ug_primitive {
     /* These have the value of a. */
     UG_EXPAND,      /* repeated along `over` */
     UG_DETACH,      /* with no gradient */
-    UG_LOG_SOFTMAX, /* which is that of b along `over`, and is differentiated as a whole */
+    UG_SOFTMAX,     /* which is that of b along `over`, and is differentiated as a whole */
+    UG_LOG_SOFTMAX, /* likewise */
     UG_LOGSUMEXP,   /* likewise */
 
     UG_SUM,     /* along `over` */

@@ -15,17 +15,18 @@ double ug_element_score(double got, double exact, double budget, bool excused,
 {
     if (isnan(exact) || got == exact)
         return 0;
-    bool same_sign = got * exact > 0, beyond = fabs(exact) > dtype->largest;
-    if (excused && (isnan(got) || (isinf(got) && (same_sign || !beyond))))
+    /* Past the dtype's range, an infinity and a saturated value are both right, given the sign. */
+    double towards = got > 0 ? exact : -exact;
+    if (isfinite(exact) && towards > dtype->largest && fabs(got) >= dtype->largest)
+        return 0;
+    bool wrong_sign = isinf(got) && -towards > fmax(dtype->largest, budget);
+    if (excused && !isfinite(got) && !wrong_sign)
         return 0;
     if (isinf(exact) || isnan(got))
         return INFINITY;
-    /* Past the dtype's range, an infinity and a saturated value are both right, given the sign. */
-    if (same_sign && beyond && fabs(got) >= dtype->largest)
-        return 0;
     if (isinf(got))
-        return same_sign && isfinite(budget) && fabs(exact) + budget > dtype->largest
-                   ? (dtype->largest - fabs(exact)) / budget
+        return isfinite(budget) && towards + budget > dtype->largest
+                   ? (dtype->largest - towards) / budget
                    : INFINITY;
     return fabs(got - exact) / budget;
 }
