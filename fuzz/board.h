@@ -12,7 +12,13 @@
 #include "fuzz/schedule.h"
 #include "fuzz/tally.h"
 
-enum { UG_MAX_JOBS = 64, UG_MAX_KNOWN = 512, UG_WORKER_SOCKET = 3, UG_WORKER_BOARD = 4 };
+enum {
+    UG_MAX_JOBS = 64,
+    UG_MAX_KNOWN = 512,
+    UG_MAX_PENDING = 32,
+    UG_WORKER_SOCKET = 3,
+    UG_WORKER_BOARD = 4
+};
 
 typedef struct ug_search {
     uint64_t seed;
@@ -22,6 +28,11 @@ typedef struct ug_search {
     uint32_t dtypes; /* a mask */
 } ug_search;
 
+typedef struct ug_pending {
+    ug_case c;
+    ug_outcome outcome;
+} ug_pending;
+
 typedef struct ug_seat {
     atomic_bool in_trial;    /* `current` is what it is working on */
     _Atomic double deadline; /* of the kernel call that it is in; 0 outside one */
@@ -29,6 +40,9 @@ typedef struct ug_seat {
     ug_case current;
     ug_schedule schedule;
     ug_tally tally;
+    /* New failures that came while the supervisor was shrinking another worker's. */
+    int n_pending;
+    ug_pending pending[UG_MAX_PENDING];
 } ug_seat;
 
 typedef struct ug_board {
@@ -38,6 +52,7 @@ typedef struct ug_board {
     ug_search search;
     double started;
     atomic_bool stop;
+    atomic_int shrinking; /* 1 + the op that the supervisor is working on, or 0 */
     _Atomic int64_t runs_begun;
     _Atomic uint64_t ops_open; /* those of the search that are still worth fuzzing */
 

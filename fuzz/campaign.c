@@ -49,7 +49,7 @@ static void tick(void *context)
         .corpus = board->pool.n_entries,
         .features = board->pool.n_features,
         .findings = board->n_known,
-        .shrinking = s->triage.shrinking ? ug_op_at(s->triage.shrinking - 1)->name : NULL};
+        .shrinking = board->shrinking ? ug_op_at(board->shrinking - 1)->name : NULL};
     progress.share = search->runs ? (double)progress.cases / (double)search->runs
                                   : progress.seconds / search->seconds;
     if (s->campaign->show)
@@ -142,9 +142,12 @@ static bool supervise(supervisor *s, ug_error *error)
         if (seat < 0)
             return ug_crew_interrupted(crew);
         bool finished = crew->letter.kind == UG_FINISHED;
+        if (ug_crew_interrupted(crew))
+            crew->board->stop = true;
         if (!finished && !ug_triage_failure(&s->triage, seat, error))
             return false;
-        if (finished || is_over(crew->board) || ug_crew_interrupted(crew))
+        bool has_more = !is_over(crew->board) || crew->board->seats[seat].n_pending;
+        if (finished || !has_more)
             busy &= ~(UINT64_C(1) << seat);
         else if (!ug_crew_send(crew, seat, UG_FUZZ, error))
             return ug_crew_interrupted(crew);

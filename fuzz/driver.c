@@ -6,7 +6,9 @@
 #include "fuzz/coverage.h"
 #include "fuzz/mutate.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 int LLVMFuzzerRunDriver(int *argc, char ***argv, int (*callback)(const uint8_t *, size_t));
@@ -31,8 +33,10 @@ static struct {
     enum { PASS, RUN, IMPORT } action;
     const ug_pool_entry *import;
     int imported;
+    int proposals; /* since a case last ran */
     int passes[UG_MAX_OPS];
     ug_case c;
+    int own_errors; /* standard error, while libFuzzer's greeting goes elsewhere; or 0 */
 } loop;
 
 static void raise_feature(uint16_t number)
@@ -49,8 +53,59 @@ static double progress(const ug_board *board)
                         : (ug_now() - board->started) / search->seconds;
 }
 
+/* Also credits the findings that account for its failures. */
+static bool is_new(const ug_case *c, const ug_outcome *outcome)
+{
+    const ug_graph *graph = ug_case_plan(c)->graph;
+    /* After a crash the process is of no more use, known or not. */
+    bool new = outcome->symptoms[UG_CRASH];
+    for (int symptom = 0; symptom < UG_SYMPTOMS; symptom++) {
+        ug_failure failure = ug_outcome_primary_failure(outcome, symptom, graph);
+        new |= ug_board_unexplained(loop.worker->board, c, graph, &failure, true) != 0;
+    }
+    return new;
+}
+
+/* The outcome is in the worker's letter. */
+static void report(const ug_case *c)
+{
+    ug_case_copy(&loop.worker->letter.c, c);
+    ug_worker_report(loop.worker, UG_FOUND);
+    ug_coverage_take(NULL, 0); /* the edges of the supervisor's trials are not the next case's */
+}
+
+/* Rather than wait for a busy supervisor, keeps one failure for each op, dtype and set of symptoms.
+ */
+static bool postpone(const ug_case *c, const ug_outcome *outcome)
+{
+    ug_seat *seat = loop.worker->seat;
+    if (!loop.worker->board->shrinking || outcome->symptoms[UG_CRASH])
+        return false;
+    for (const ug_pending *p = seat->pending; p < seat->pending + seat->n_pending; p++)
+        if (p->c.op == c->op && p->c.dtype == c->dtype &&
+            memcmp(p->outcome.symptoms, outcome->symptoms, sizeof outcome->symptoms) == 0)
+            return true;
+    if (seat->n_pending == UG_MAX_PENDING)
+        return false;
+    ug_case_copy(&seat->pending[seat->n_pending].c, c);
+    seat->pending[seat->n_pending++].outcome = *outcome;
+    return true;
+}
+
+static void report_pending(void)
+{
+    ug_seat *seat = loop.worker->seat;
+    ug_pending *pending = &seat->pending[--seat->n_pending];
+    ug_error ignored;
+    loop.worker->letter.outcome = pending->outcome;
+    if (ug_case_settle(&pending->c, &ignored) && is_new(&pending->c, &pending->outcome))
+        report(&pending->c);
+}
+
 static _Noreturn void finish(void)
 {
+    while (loop.worker->seat->n_pending)
+        report_pending();
     for (;;)
         ug_worker_report(loop.worker, UG_FINISHED);
 }
@@ -120,37 +175,65 @@ static bool propose(const uint8_t *data, size_t size, ug_random *random)
     if (!ops)
         finish();
     ug_case *c = &loop.c;
-    bool fresh = size < offsetof(ug_case, spelled) || ug_random_chance(random, fresh_share);
+    /* A schedule that has turned down every proposal for this long must give way. */
+    bool stuck = ++loop.proposals > MOST_PASSES;
+    bool any_shape = stuck || ug_schedule_affords_compiling(schedule);
+    bool fresh =
+        size < offsetof(ug_case, spelled) || (any_shape && ug_random_chance(random, fresh_share));
     if (fresh)
         c->op = random_op(random, ops);
     else
         memcpy(c, data, size);
-    if (!UG_HAS(ops, c->op) || !ug_schedule_is_due(schedule, c->op, ops))
+    if (!UG_HAS(ops, c->op) || (any_shape && !ug_schedule_is_due(schedule, c->op, ops)))
         return false;
 
     ug_op_offer offer = worker->offer.ops[c->op];
     offer.dtypes &= board->search.dtypes;
     if (fresh)
         ug_case_draw(c, c->op, &offer, random);
-    else
+    else if (any_shape)
         ug_case_mutate(c, &offer, random);
+    else
+        ug_case_mutate_values(c, random);
     ug_error ignored;
     for (const ug_plan *plan; (plan = ug_case_settle(c, &ignored));) {
         if (ug_schedule_affords(schedule, ug_offer_cost(&worker->offer, c, plan)) &&
             ug_case_memory(c, plan) <= board->memory_limit)
             return !is_fatal(c, plan);
+        if (!fresh && !any_shape)
+            return false;
         if (!ug_case_lighten(c, random))
             return !is_fatal(c, plan);
     }
     return false;
 }
 
+static void pass_status_on(int status, void *unused)
+{
+    (void)unused;
+    fflush(NULL);
+    _exit(status);
+}
+
+/* Once libFuzzer has started. A worker's last words and its exit status are to be the kernel's. */
+static void take_over(void)
+{
+    dup2(loop.own_errors, STDERR_FILENO);
+    close(loop.own_errors);
+    loop.own_errors = 0;
+    on_exit(pass_status_on, NULL); /* runs before libFuzzer's own handler */
+}
+
 size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t room, unsigned seed)
 {
+    if (loop.own_errors > 0)
+        take_over();
     (void)room; /* -max_len is the size of a case */
     const ug_board *board = loop.worker->board;
     if (board->stop || progress(board) >= 1)
         finish();
+    if (loop.worker->seat->n_pending && !board->shrinking)
+        report_pending();
     ug_random random = {seed, 0};
     loop.action = take_import()                                    ? IMPORT
                   : take_backlog() || propose(data, size, &random) ? RUN
@@ -161,18 +244,6 @@ size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t room, unsigned
     return ug_case_size(&loop.c);
 }
 
-static bool is_new(const ug_case *c, const ug_plan *plan, const ug_outcome *outcome)
-{
-    /* After a crash the process is of no more use, known or not. */
-    bool new = outcome->symptoms[UG_CRASH];
-    for (int symptom = 0; symptom < UG_SYMPTOMS; symptom++) {
-        ug_failure failure = ug_outcome_primary_failure(outcome, symptom, plan->graph);
-        if (failure.ports)
-            new |= ug_board_unexplained(loop.worker->board, c, plan->graph, &failure, true) != 0;
-    }
-    return new;
-}
-
 static void run(const ug_case *c)
 {
     static ug_features features;
@@ -181,14 +252,18 @@ static void run(const ug_case *c)
     ug_board *board = worker->board;
     const ug_outcome *outcome = &worker->letter.outcome;
     const ug_plan *plan = ug_case_plan(c);
+    loop.proposals = 0;
     int64_t number = board->runs_begun++;
     if (board->search.runs && number >= board->search.runs)
         finish();
 
     double cost = ug_offer_cost(&worker->offer, c, plan), start = ug_now();
     ug_worker_try(worker, c, plan, number % REPEAT_ONE_IN == 0, board->timeout);
+    double spent = 1e9 * (ug_now() - start), compiled = UG_MAX(1e9 * worker->compiled, 0);
     ug_schedule_charge(&worker->seat->schedule, c->op, cost,
-                       board->search.runs ? cost : 1e9 * (ug_now() - start));
+                       board->search.runs ? cost : spent - compiled);
+    if (!board->search.runs)
+        ug_schedule_charge_compiling(&worker->seat->schedule, c->op, compiled);
     ug_tally_count(&worker->seat->tally, c, outcome);
 
     ug_features_of(&features, c, plan->graph, outcome);
@@ -196,12 +271,8 @@ static void run(const ug_case *c)
     for (int i = 0; i < features.count; i++)
         raise_feature(numbers[i]);
 
-    if (is_new(c, plan, outcome)) {
-        ug_case_copy(&worker->letter.c, c);
-        ug_worker_report(worker, UG_FOUND);
-        ug_coverage_take(NULL,
-                         0); /* the edges of the supervisor's trials are not the next case's */
-    }
+    if (ug_outcome_failed(outcome) && is_new(c, outcome) && !postpone(c, outcome))
+        report(c);
 }
 
 static int test(const uint8_t *data, size_t size)
@@ -253,6 +324,10 @@ _Noreturn void ug_worker_fuzz(ug_worker *worker)
                            "-handle_usr2=0",
                            "-exact_artifact_path=/dev/null",
                            NULL};
+    int nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);
+    if (nowhere >= 0 && (loop.own_errors = dup(STDERR_FILENO)) > 0)
+        dup2(nowhere, STDERR_FILENO);
+    close(nowhere);
     int count = UG_COUNT(flags) - 1;
     char **arguments = (char **)flags;
     _exit(LLVMFuzzerRunDriver(&count, &arguments, test));

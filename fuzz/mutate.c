@@ -223,6 +223,15 @@ void ug_case_mutate(ug_case *c, const ug_op_offer *offer, ug_random *random)
     } while (ug_random_chance(random, 0.5));
 }
 
+void ug_case_mutate_values(ug_case *c, ug_random *random)
+{
+    const ug_graph *graph = ug_op_graph(c->op);
+    c->seed = (uint32_t)ug_random_next(random);
+    for (int i = 0; i < ug_graph_ports(graph); i++)
+        if (ug_random_chance(random, 0.6))
+            mutate_recipe(&c->recipes[i], &graph->tensors[i], random);
+}
+
 bool ug_case_lighten(ug_case *c, ug_random *random)
 {
     const ug_graph *graph = ug_op_graph(c->op);

@@ -5,9 +5,11 @@
 #include "base/random.h"
 #include "fuzz/offer.h"
 
-/* All three stay within what is offered, and leave the case to be settled. */
+/* All of these stay within what is offered, and leave the case to be settled. */
 void ug_case_draw(ug_case *c, int op, const ug_op_offer *offer, ug_random *random);
 void ug_case_mutate(ug_case *c, const ug_op_offer *offer, ug_random *random);
+/* Changes nothing that a kernel could be compiled for. */
+void ug_case_mutate_values(ug_case *c, ug_random *random);
 /* Makes one size smaller. False if all are as small as can be. */
 bool ug_case_lighten(ug_case *c, ug_random *random);
 

@@ -100,7 +100,7 @@ double ug_offer_least_cost(const ug_offer *offer)
 double ug_offer_cost(const ug_offer *offer, const ug_case *c, const ug_plan *plan)
 {
     /* Measured on one AVX2 core with the `cpu` target. */
-    const double per_step = 0.5, per_element = 2, per_row = 100;
+    const double per_step = 0.7, per_element = 3, per_row = 200;
     const ug_graph *graph = plan->graph;
     const ug_port *first = &graph->tensors[0];
     double elements = ug_dims_elements(first->dims, c->sizes);

@@ -197,12 +197,15 @@ bool ug_known_alike(const ug_known *a, const ug_case *a_case, const ug_known *b,
     if (a->op != b->op || (x->symptom != y->symptom && !values) || x->cause != y->cause ||
         !(x->ports & y->ports))
         return false;
+    /* A fault of the formula shows in fp32; one of precision or range does not. */
+    if (values && UG_HAS(a->predicate.dtypes ^ b->predicate.dtypes, UG_FP32))
+        return false;
     /* Lost digits show sooner or later whatever the case, so their conditions are accidents. */
     if (x->symptom == UG_LOSSY_VALUES && y->symptom == UG_LOSSY_VALUES)
         return true;
     /* So are those of a 16-bit type's overflow: a sum gets there by its length or by its terms. */
     if (x->symptom == UG_NON_FINITE && y->symptom == UG_NON_FINITE &&
-        !UG_HAS(a->predicate.dtypes | b->predicate.dtypes, UG_FP32)) {
+        !UG_HAS(a->predicate.dtypes, UG_FP32)) {
         uint32_t in_a = options_set(a_case), in_b = options_set(b_case);
         return in_a == in_b || (in_a & in_b);
     }

@@ -4,7 +4,7 @@
 #include "base/process.h"
 
 static const double small_trial = 100e6; /* nanoseconds */
-static const double price_of_python_start = 25, price_of_hang = 25;
+static const double price_of_python_start = 40, price_of_hang = 25;
 
 static bool may_go_on(const ug_prober *prober)
 {
@@ -19,7 +19,7 @@ ug_answer ug_probe(ug_prober *prober, ug_case *c)
     c->gradients &= crew->offer.ops[c->op].gradients;
     const ug_plan *plan = may_go_on(prober) ? ug_case_settle(c, &prober->error) : NULL;
     if (!plan || !ug_offer_covers(&crew->offer, c, NULL, 0) ||
-        !UG_HAS(crew->board->search.dtypes, c->dtype) ||
+
         ug_case_memory(c, plan) > crew->board->memory_limit)
         return UG_UNKNOWN;
 

@@ -112,9 +112,9 @@ int ug_report_finish(json_t *report)
         ug_report_fall_short(report, "no case ran%s%s", says_more ? ": " : "",
                              says_more ? why : "");
     }
-    int status = json_array_size(json_object_get(report, "findings")) ? 1
-                 : json_object_get(report, "incomplete")              ? UG_CANNOT_RUN
-                                                                      : 0;
+    bool failed = json_array_size(json_object_get(report, "findings")) ||
+                  ug_report_total(report, NULL, "failed");
+    int status = failed ? 1 : json_object_get(report, "incomplete") ? UG_CANNOT_RUN : 0;
     json_object_set_new(report, "exit_status", json_integer(status));
     return status;
 }

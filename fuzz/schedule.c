@@ -4,6 +4,7 @@
 #include <math.h>
 
 static const double dearest_case = 4e9, share_of_smallest = 0.5, leeway = 1.25;
+static const double compiling_over_running = 3, first_compiles = 3e9;
 
 static int class_of(const ug_schedule *schedule, double cost)
 {
@@ -30,4 +31,16 @@ void ug_schedule_charge(ug_schedule *schedule, int op, double cost, double spent
 {
     schedule->by_class[class_of(schedule, cost)] += spent;
     schedule->by_op[op] += spent;
+    schedule->running += spent;
+}
+
+void ug_schedule_charge_compiling(ug_schedule *schedule, int op, double spent)
+{
+    schedule->by_op[op] += spent;
+    schedule->compiling += spent;
+}
+
+bool ug_schedule_affords_compiling(const ug_schedule *schedule)
+{
+    return schedule->compiling <= compiling_over_running * schedule->running + first_compiles;
 }

@@ -2,7 +2,10 @@
  *
  * A large case costs as much as thousands of small ones, and both find bugs that the other cannot.
  * Cases are classed by cost, in steps of four, and each larger class may use a fixed share of what
- * the smallest has used. So a run starts fast, and reaches larger cases the longer it goes. */
+ * the smallest has used. So a run starts fast, and reaches larger cases the longer it goes.
+ *
+ * Where most new shapes compile a new kernel, a quarter of the time goes to new values for shapes
+ * that are compiled already: hundreds of cases for the price of one more shape. */
 #ifndef UG_FUZZ_SCHEDULE_H
 #define UG_FUZZ_SCHEDULE_H
 
@@ -14,6 +17,7 @@ enum { UG_COST_CLASSES = 16 };
 typedef struct ug_schedule {
     double least_cost;
     double by_class[UG_COST_CLASSES], by_op[UG_MAX_OPS];
+    double running, compiling;
 } ug_schedule;
 
 bool ug_schedule_affords(const ug_schedule *schedule, double cost);
@@ -21,5 +25,7 @@ bool ug_schedule_affords(const ug_schedule *schedule, double cost);
 bool ug_schedule_is_due(const ug_schedule *schedule, int op, uint64_t ops);
 /* `cost` was expected and `spent` is charged: the same, unless the run may read clocks. */
 void ug_schedule_charge(ug_schedule *schedule, int op, double cost, double spent);
+void ug_schedule_charge_compiling(ug_schedule *schedule, int op, double spent);
+bool ug_schedule_affords_compiling(const ug_schedule *schedule);
 
 #endif

@@ -76,9 +76,17 @@ static void shrink_gradients(shrinker *s)
     }
 }
 
+/* A finding stays within the dtypes that were asked for. */
+static ug_dtype plainest_dtype(const shrinker *s)
+{
+    const ug_crew *crew = s->prober->crew;
+    uint32_t dtypes = crew->board->search.dtypes & crew->offer.ops[s->best->op].dtypes;
+    return UG_HAS(dtypes, UG_FP32) ? UG_FP32 : s->best->dtype;
+}
+
 static void shrink_choices(shrinker *s)
 {
-    begin(s)->dtype = UG_FP32;
+    begin(s)->dtype = plainest_dtype(s);
     commit(s);
     for (int i = 0; i < s->graph->n_options; i++) {
         begin(s)->options[i] = s->graph->options[i].choices[0];
@@ -177,6 +185,12 @@ void ug_shrink(ug_prober *prober, ug_case *c)
     const ug_plan *plan = ug_case_settle(c, &prober->error);
     bool dear = prober->failure.symptom <= UG_HANG ||
                 (plan && ug_offer_cost(&prober->crew->offer, c, plan) > 200e6);
+    /* A kernel that always crashes should not cost a new process for each step. */
+    if (prober->failure.symptom <= UG_HANG) {
+        ug_case_init(begin(&s), c->op, plainest_dtype(&s));
+        s.next.gradients = 0;
+        commit(&s);
+    }
     s.changed = true;
     for (int round = 0; round < ROUNDS && s.changed; round++) {
         s.changed = false;

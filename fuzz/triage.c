@@ -139,6 +139,8 @@ static void present(ug_triage *triage, inquiry *q, ug_record *record)
     json_object_update_new(json,
                            json_pack("{ss so so}", "id", id, "folder", ug_json_text(folder.text),
                                      "target", ug_json_text(crew->options.target.argument.text)));
+    if (!crew->board->search.runs)
+        json_object_set_new(json, "seconds", ug_json_figure(ug_now() - crew->board->started));
     ug_tally_note(&crew->tally, &q->smallest, &q->outcome);
     ug_finding_add_reproducer(json, crew, q->prober.seat, folder.text, &q->smallest, &q->outcome);
     json_decref(record->json);
@@ -242,14 +244,14 @@ bool ug_triage_failure(ug_triage *triage, int seat, ug_error *error)
     const ug_graph *graph = plan->graph;
     int stalls = triage->stalls;
     bool ok = true;
-    triage->shrinking = 1 + found.c.op;
+    crew->board->shrinking = 1 + found.c.op;
     for (int symptom = 0; ok && symptom < UG_SYMPTOMS; symptom++) {
         ug_failure failure = ug_outcome_primary_failure(&found.outcome, symptom, graph);
         failure.ports = ug_board_unexplained(crew->board, &found.c, graph, &failure, false);
         if (failure.ports)
             ok = inquire(triage, seat, &found, failure, error);
     }
-    triage->shrinking = 0;
+    crew->board->shrinking = 0;
     if (found.made_up && triage->stalls == stalls)
         ug_tally_count(&crew->tally, &found.c, &found.outcome);
     return ok;
@@ -306,7 +308,7 @@ json_t *ug_triage_explain(ug_crew *crew, ug_case *c, ug_error *error)
                  .known = {.op = c->op, .failure = failure},
                  .outcome = *outcome,
                  .changes = json_array()};
-    crew->board->search.dtypes = UG_ALL_FLOAT_DTYPES;
+
     ug_learn_predicate(&q.prober, c, &q.known.predicate, q.changes);
     json_t *json = describe(&q, c);
     /* The case was not shrunk, so its predicate would claim that everything about it matters. */

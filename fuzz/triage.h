@@ -15,8 +15,7 @@ typedef struct ug_triage {
     const char *folder, *corpus;
     double deadline; /* for shrinking; 0 if the run must not read a clock */
 
-    int shrinking; /* 1 + the op that is being worked on, or 0 */
-    int stalls;    /* time-outs that did not come again */
+    int stalls; /* time-outs that did not come again */
     ug_record *records[UG_MAX_KNOWN];
 } ug_triage;
 

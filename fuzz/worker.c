@@ -22,6 +22,8 @@ static void compiling(int active)
     const double longest_compile = 600;
     static atomic_int depth;
     int now_active = atomic_fetch_add(&depth, active ? 1 : -1) + (active ? 1 : -1);
+    if (now_active == (active ? 1 : 0)) /* the outermost begins or ends */
+        self.compiled += active ? -ug_now() : ug_now();
     if (self.seat->deadline != 0)
         self.seat->deadline = ug_now() + (now_active > 0 ? longest_compile : allowance);
 }
@@ -32,6 +34,7 @@ void ug_worker_try(ug_worker *worker, const ug_case *c, const ug_plan *plan, boo
     const double slowest = 20e-9; /* seconds for each nanosecond that the case should take */
     allowance = timeout + slowest * ug_offer_cost(&worker->offer, c, plan);
     ug_case_copy(&worker->seat->current, c);
+    worker->compiled = 0;
     worker->seat->in_trial = true;
     ug_trial(&worker->bench, c, plan, repeat, &worker->letter.outcome);
     worker->seat->in_trial = false;

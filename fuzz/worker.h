@@ -21,6 +21,7 @@ typedef struct ug_worker {
     ug_open_target target;
     ug_offer offer;
     ug_bench bench;
+    double compiled;  /* seconds, in the last trial */
     ug_letter letter; /* has the last trial's outcome */
 } ug_worker;
 

@@ -27,12 +27,13 @@ INLINE pair settled(vec value, vec error)
     return (pair){value, only((mask)(absolute(value) != INFINITY), least(error, splat(INFINITY)))};
 }
 
-/* An underflow costs no more than the value itself, so an exact 0 stays exact. */
+/* An exact 0 stays exact. Anything else pays for an underflow in full, however small it is: an
+ * equivalent formula may reach it as the difference of two larger terms that each underflowed. */
 INLINE pair rounded(vec value, vec error, ug_rounding rounding)
 {
     vec size = absolute(value) + error;
-    return settled(value,
-                   error + rounding.relative * size + least(size, splat(rounding.underflow)));
+    return settled(value, error + rounding.relative * size +
+                              only((mask)(size != 0), splat(rounding.underflow)));
 }
 
 static void admit(ug_planes tile, int64_t count)
