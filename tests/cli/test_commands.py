@@ -1,0 +1,94 @@
+"""`list`, `replay`, `explain`, and help."""
+
+import json
+import re
+import shutil
+
+import pytest
+from support.command import EXAMPLE, FAULTY
+
+
+@pytest.fixture
+def finding(ulpgate):
+    return ulpgate("fuzz", "--target", EXAMPLE, "--runs", 100, "--seed", 1).findings[0]
+
+
+@pytest.mark.parametrize("command", ["list", "fuzz", "replay", "explain"])
+def test_help_has_examples(ulpgate, command):
+    run = ulpgate(command, "--help")
+    assert run.status == 0 and f"Examples:\n  ulpgate {command}" in run.out, run
+    assert f"\n  {command} " in ulpgate("--help").out
+
+
+def test_list_gives_each_op_its_tensors_and_options(ulpgate):
+    assert "x (rows, width), weight (width) -> y (rows, width)" in ulpgate("list").out
+    ops = {op["name"]: op for op in json.loads(ulpgate("list", "--json", "-").out)["ops"]}
+    assert ops["geglu"]["options"] == {"approximate": ["tanh", "none"]}
+    assert list(ops["linear_cross_entropy"]["options"]) == [
+        "ignore_index",
+        "bias",
+        "reduction",
+        "label_smoothing",
+        "softcap",
+        "z_loss",
+        "class_weight",
+    ]
+
+
+def test_list_of_a_target_is_what_it_offers(ulpgate):
+    (op,) = json.loads(ulpgate("list", "--target", FAULTY, "--json", "-").out)["ops"]
+    assert (op["name"], op["dtypes"]) == ("swiglu", ["fp32"])
+
+
+def test_replay_takes_findings_as_files_and_folders(ulpgate, finding):
+    for path in (".ulpgate/findings", finding["folder"], finding["folder"] + "/finding.json"):
+        run = ulpgate("replay", path, "--target", EXAMPLE)
+        assert run.status == 1 and run.total("cases") == 1, run
+        assert run.findings[0]["case"] == finding["case"]
+    assert ulpgate("replay", ".ulpgate/findings", "--target", "cpu").status == 0
+
+
+def test_replay_groups_the_failures_of_a_corpus(ulpgate, finding):
+    run = ulpgate("replay", ".ulpgate/corpus", "--target", EXAMPLE)
+    assert run.total("cases") == len(ulpgate.corpus())
+    assert run.findings[0]["tensor"] == "y" and len(run.findings[0]["files"]) > 5
+
+
+def test_a_case_that_zeros_would_pass_is_undecided(ulpgate):
+    ulpgate.write_case(tensors={"grad_y": {"values": "constant", "mean": 0}})
+    (result,) = ulpgate("replay", "case.json", "--target", "cpu").report["results"]
+    assert (result["status"], result["tier"]) == ("undecided", None)
+    assert (
+        result["outputs"]["y"]["tier"] == "fused" and result["outputs"]["grad_up"]["tier"] is None
+    )
+
+
+def test_explain_shows_a_stored_finding_without_its_target(ulpgate, finding):
+    run = ulpgate("explain", finding["id"])
+    assert run.status == 0, run
+    assert re.search(r"y\[0, 0\] +1000 +0\.9999995 +1\.5e-06", run.out)
+    assert re.search(r"It passes with\n  width 4, width 8", run.out)
+    assert (
+        json.loads(ulpgate("explain", finding["folder"], "--json", "-").out)["id"] == finding["id"]
+    )
+
+
+def test_explain_shows_where_a_case_fails(ulpgate):
+    ulpgate.write_case(sizes={"rows": 3, "width": 6})
+    run = ulpgate("explain", "case.json", "--target", FAULTY, FAULT="unwritten")
+    assert run.status == 1, run
+    assert "rows: only at 2, of 3\n  width: only at 5, of 6" in run.out
+    assert "|......|\n  |......|\n  |.....!|" in run.out
+
+    passing = ulpgate("explain", "case.json", "--target", FAULTY, FAULT="none")
+    assert passing.status == 0 and passing.out.startswith("FUSED"), passing
+    assert "give --target" in ulpgate("explain", "case.json").err
+
+
+def test_an_awkward_path_stays_text(ulpgate):
+    target = ulpgate.folder / 'it\'s "é" $(x) %s\x1b[2J.so'
+    shutil.copy(EXAMPLE, target)
+    run = ulpgate("fuzz", "--target", target, "--runs", 100, "--seed", 1)
+    assert run.report["environment"]["target"] == target.stem
+    assert "\x1b" not in run.out
+    assert ulpgate.reproduce(run.findings[0]).status == 1

@@ -1,0 +1,10 @@
+"""The fixture of every end-to-end test."""
+
+import pytest
+from support.command import BUILD, Ulpgate
+
+
+@pytest.fixture
+def ulpgate(tmp_path):
+    assert (BUILD / "ulpgate").exists(), "run ./dev build first"
+    return Ulpgate(tmp_path)

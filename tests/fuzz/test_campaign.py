@@ -1,0 +1,184 @@
+"""`ulpgate fuzz` from end to end, on shared libraries."""
+
+import json
+import os
+import pty
+import re
+import shutil
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+from support.command import BUILD, EXAMPLE, FAULTY, ROOT
+
+
+def wait_for(condition):
+    for _ in range(6000):
+        if result := condition():
+            return result
+        time.sleep(0.02)
+    pytest.fail("it never happened")
+
+
+def without_times(report):
+    return {key: value for key, value in report.items() if key not in ("seconds", "corpus")}
+
+
+def test_our_kernels_are_fused_with_evidence_for_every_output(ulpgate):
+    run = ulpgate("fuzz", "--target", "cpu", "--runs", 30_000, "--seed", 1)
+    assert run.status == 0, run
+    assert run.total("cases") == 30_000
+    assert len(run.tiers) >= 24 and set(run.tiers.values()) == {"fused"}
+    for result in run.report["results"]:
+        assert all(output["evidence"] > 0 for output in result["outputs"].values())
+    assert re.search(r"^rms_norm +fused +fused +fused +[\d,]+$", run.out, re.MULTILINE)
+
+
+def test_one_cause_is_one_finding_and_the_run_goes_on(ulpgate):
+    run = ulpgate("fuzz", "--target", EXAMPLE, "--runs", 5000, "--seed", 1)
+    assert run.status == 1, run
+    (finding,) = run.findings
+    assert finding["fails_when"] == "width is not a multiple of 4"
+    assert finding["case"]["sizes"] == {"rows": 1, "width": 1}
+    assert finding["cases"] > 1000 and run.total("cases") == 5000
+    stored = json.loads((ulpgate.folder / finding["folder"] / "finding.json").read_text())
+    assert stored["case"] == finding["case"]
+
+
+def test_two_causes_in_one_output_are_two_findings(ulpgate):
+    (ulpgate.folder / "twice.py").write_text(
+        "import torch, ulpgate\n"
+        "@ulpgate.kernel('rms_norm', dtypes='fp32')\n"
+        "def mine(x, weight, *, offset):\n"
+        "    if x.dim() == 2 and x.shape[1] > 1 and x.stride(1) == 2:\n"
+        "        x = x.flip(1)\n"
+        "    return torch.nn.functional.rms_norm(x, weight.shape, weight - offset, 1e-6)\n"
+    )
+    run = ulpgate("fuzz", "--target", "twice.py", "--runs", 1500, "--seed", 1)
+    causes = sorted(finding["fails_when"] for finding in run.findings)
+    assert len(causes) == 2, run
+    assert causes[0] == "offset is 1"
+    assert re.match(r"x is (transposed or )?stepped", causes[1])
+
+
+@pytest.mark.parametrize("target", ["cpu", EXAMPLE])
+def test_seed_and_runs_repeat_exactly(ulpgate, target):
+    ulpgate("fuzz", "--target", target, "--runs", 500, "--seed", 9, "--corpus", "first")
+    for copy in ("second", "other"):
+        shutil.copytree(ulpgate.folder / "first", ulpgate.folder / copy)
+    first, second, other = (
+        ulpgate("fuzz", "--target", target, "--runs", 4000, "--seed", seed, "--corpus", corpus)
+        for corpus, seed in (("first", 5), ("second", 5), ("other", 6))
+    )
+    assert without_times(first.report) == without_times(second.report)
+    assert ulpgate.corpus("first") == ulpgate.corpus("second") != ulpgate.corpus("other")
+    assert first.report["results"] != other.report["results"]
+
+
+def test_the_next_run_continues_from_the_corpus(ulpgate):
+    words = ["fuzz", "swiglu", "--target", "cpu", "--runs", 5000]
+    first = ulpgate(*words, "--seed", 1).report["corpus"]
+    stored = ulpgate.corpus()
+    second = ulpgate(*words, "--seed", 2).report["corpus"]
+    assert first["loaded"] == 0 and second["loaded"] == len(stored) == first["kept"]
+    assert second["features"] > first["features"]
+    assert set(stored) < set(ulpgate.corpus()) and len(ulpgate.corpus()) < 1.5 * len(stored)
+
+
+def test_workers_share_the_runs_and_the_findings(ulpgate):
+    run = ulpgate("fuzz", "--target", EXAMPLE, "--runs", 6000, "--jobs", 3, "--seed", 1)
+    assert run.total("cases") == 6000
+    assert [finding["fails_when"] for finding in run.findings] == ["width is not a multiple of 4"]
+
+
+def test_only_the_ops_and_dtypes_asked_for_run(ulpgate):
+    run = ulpgate(
+        "fuzz",
+        "rope",
+        "softmax",
+        "--target",
+        "cpu",
+        "--dtype",
+        "BF16,torch.float16",
+        "--runs",
+        2000,
+    )
+    assert set(run.tiers) == {(op, d) for op in ("rope", "softmax") for d in ("bf16", "fp16")}
+    assert run.total("cases") == 2000
+
+
+@pytest.mark.parametrize(
+    ("compiler", "flag"),
+    [("clang", "-fsanitize=fuzzer-no-link"), ("gcc", "-fsanitize-coverage=trace-pc")],
+)
+def test_edges_of_an_instrumented_target_are_feedback(ulpgate, compiler, flag):
+    source, include = ROOT / "examples/c/buggy_rms_norm.c", ROOT / "kernels/include"
+    library = ulpgate.folder / "instrumented.so"
+    command = [compiler, flag, "-shared", "-fPIC", f"-I{include}", source, "-o", library, "-lm"]
+    subprocess.run(command, check=True)
+    plain, instrumented = (
+        ulpgate("fuzz", "--target", target, "--runs", 500, "--seed", 1).report["corpus"]
+        for target in (EXAMPLE, library)
+    )
+    assert plain["edges"] == 0 and instrumented["edges"] > 10
+
+
+def children_of(process):
+    listed = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text()
+    return [int(pid) for pid in listed.split()]
+
+
+def is_running(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+    except (FileNotFoundError, ProcessLookupError):
+        return False
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_ctrl_c_loses_nothing(ulpgate, stop):
+    process = ulpgate.start("fuzz", "--target", EXAMPLE, "--time", 500, "--jobs", 2)
+    wait_for(lambda: list(ulpgate.folder.glob(".ulpgate/findings/*/finding.json")))
+    workers = children_of(process)
+    process.send_signal(stop)
+    run = ulpgate.finish(process)
+    assert run.status == 1 and run.report["interrupted"], run
+    assert run.findings and "reproduce" in run.findings[0]
+    assert len(ulpgate.corpus()) >= run.report["corpus"]["kept"] > 0
+    assert len(workers) == 2 and not any(map(is_running, workers))
+
+
+def test_ctrl_c_does_not_wait_for_a_hung_kernel(ulpgate):
+    process = ulpgate.start(
+        "fuzz", "--target", FAULTY, "--timeout", 5000, "--seed", 1, FAULT="hang"
+    )
+    wait_for(lambda: (ulpgate.folder / ".ulpgate/corpus/faulty").is_dir())
+    time.sleep(1)
+    process.send_signal(signal.SIGINT)
+    assert ulpgate.finish(process).report["interrupted"]
+
+
+def test_workers_die_with_a_killed_supervisor(ulpgate):
+    process = ulpgate.start("fuzz", "--target", "cpu", "--time", 500, "--jobs", 2)
+    wait_for(ulpgate.corpus)
+    workers = children_of(process)
+    process.kill()
+    ulpgate.finish(process)
+    assert len(workers) == 2
+    wait_for(lambda: not any(map(is_running, workers)))
+    assert ulpgate("replay", ".ulpgate/corpus", "--target", "cpu").status == 0
+
+
+def test_a_terminal_gets_one_live_progress_line(ulpgate):
+    ours, theirs = pty.openpty()
+    command = [BUILD / "ulpgate", "fuzz", "swiglu", "--target", "cpu", "--time", "1"]
+    subprocess.run(
+        command, cwd=ulpgate.folder, stdout=subprocess.DEVNULL, stderr=theirs, check=True
+    )
+    shown = os.read(ours, 1 << 16).decode()
+    os.close(ours)
+    os.close(theirs)
+    assert re.search(r"\r *\d+%  \d s  [\d,]+ cases \([\d,]+/s\)  corpus \d+  findings 0", shown)
+    assert "\n" not in shown

@@ -1,0 +1,76 @@
+"""Kernels that misbehave in ways other than wrong numbers. Each fault needs a width of 5."""
+
+import pytest
+from support.command import FAULTY
+
+
+def fuzz(ulpgate, fault, *words):
+    return ulpgate("fuzz", "--target", FAULTY, "--runs", 300, "--seed", 1, *words, FAULT=fault)
+
+
+@pytest.mark.parametrize(
+    ("fault", "kind", "message"),
+    [
+        ("segfault", "crash", "SIGSEGV"),
+        ("abort", "crash", "SIGABRT"),
+        ("exit", "crash", "exit status 0"),
+        ("hang", "hang", "did not return"),
+        ("fail", "exception", "failed on purpose"),
+        ("stray_write", "out_of_bounds", "past the end of y"),
+        ("overwrite_input", "overwritten", "overwrote gate"),
+        ("unwritten", "unwritten", "1 of the 5 elements of y"),
+    ],
+)
+def test_a_fault_is_one_shrunk_finding_and_the_run_goes_on(ulpgate, fault, kind, message):
+    run = fuzz(ulpgate, fault, "--timeout", 3)
+    assert run.status == 1, run
+    finding, *others = run.findings
+    # The gradients of an overwritten input are wrong too.
+    assert [other["kind"] for other in others] == (["value"] if kind == "overwritten" else [])
+    assert (finding["kind"], finding["tier"]) == (kind, "wrong")
+    assert message in finding["message"]
+    assert finding["case"]["sizes"] == {"rows": 1, "width": 5}
+    assert finding["fails_when"] == "width is at least 5"
+    assert run.total("cases") == 300 and run.tiers == {("swiglu", "fp32"): "wrong"}
+
+    assert ulpgate.reproduce(finding, FAULT="none").status == 0
+    assert ulpgate.reproduce(finding, FAULT=fault).status not in (0, 3)
+    replayed = ulpgate("replay", finding["folder"], "--target", FAULTY, "--timeout", 1, FAULT=fault)
+    assert [again["kind"] for again in replayed.findings] == [kind]
+
+
+def test_a_right_kernel_passes(ulpgate):
+    run = fuzz(ulpgate, "none")
+    assert run.status == 0 and run.total("unstable") == 0, run
+
+
+def test_compiling_is_not_a_hang(ulpgate):
+    run = fuzz(ulpgate, "slow_compile", "--timeout", 2)
+    assert run.status == 0 and run.report["stalls"] == 0, run
+
+
+def test_bits_that_differ_within_the_budget_are_reported_and_pass(ulpgate):
+    run = fuzz(ulpgate, "flaky_bits")
+    assert run.status == 0 and run.total("unstable") > 0, run
+    assert "other bits when run again" in run.out
+
+
+def test_a_run_of_declined_cases_does_not_pass(ulpgate):
+    run = fuzz(ulpgate, "decline")
+    assert run.status == 3, run
+    assert run.total("declined") == 300 and run.tiers == {}
+    assert "no case ran: declined on purpose" in run.err
+
+
+def test_a_kernel_that_always_crashes_ends_the_run(ulpgate):
+    (ulpgate.folder / "dies.py").write_text(
+        "import os, ulpgate\n"
+        "@ulpgate.kernel('softmax', dtypes='fp32')\n"
+        "def mine(x):\n"
+        "    print('last words', flush=True)\n"
+        "    os._exit(7)\n"
+    )
+    run = ulpgate("fuzz", "--target", "dies.py", "--runs", 1000, "--seed", 1)
+    assert run.status == 1, run
+    assert "exit status 7\nlast words" in run.findings[0]["message"]
+    assert run.total("avoided") > 0 and run.total("cases") < 10

@@ -1,0 +1,39 @@
+"""Right kernels raise no alarm. tests/soak does the same at length."""
+
+from support.command import ROOT, need_gpu
+
+
+def test_pytorch_passes_in_fp32(ulpgate):
+    run = ulpgate("fuzz", "--target", "torch", "--dtype", "fp32", "--runs", 3000, "--seed", 1)
+    assert run.status == 0, run
+    assert len(run.tiers) >= 8 and set(run.tiers.values()) <= {"fused", "eager"}
+
+
+def test_pytorch_in_16_bits_is_eager_where_it_rounds_between_steps(ulpgate):
+    run = ulpgate(
+        "fuzz",
+        "swiglu",
+        "rope",
+        "--target",
+        "torch",
+        "--dtype",
+        "bf16,fp16",
+        "--runs",
+        1000,
+        "--seed",
+        1,
+    )
+    assert run.status == 0 and set(run.tiers.values()) == {"eager"}, run
+
+
+def test_the_triton_example_is_fused(ulpgate):
+    example = ROOT / "examples/python/rms_norm.py"
+    run = ulpgate("fuzz", "--target", example, "--runs", 150, "--seed", 1)
+    assert run.status == 0 and list(run.tiers.values()) == ["fused"] * 3, run
+
+
+def test_our_cuda_kernels_are_fused(ulpgate):
+    need_gpu()
+    run = ulpgate("fuzz", "--target", "cuda", "--runs", 10_000, "--seed", 1)
+    assert run.status == 0 and set(run.tiers.values()) == {"fused"}, run
+    assert "NVIDIA" in run.report["environment"]["device"]

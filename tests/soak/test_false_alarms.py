@@ -1,0 +1,57 @@
+"""Long runs on right kernels: no finding may be left that is not a known, real fault."""
+
+import os
+import random
+
+import pytest
+from support.command import SOAK, need_gpu
+
+if not SOAK:
+    pytest.skip("these run in ./dev soak", allow_module_level=True)
+
+JOBS = min(len(os.sched_getaffinity(0)), 8)
+GPU_JOBS = min(JOBS, 3)  # more processes only take turns on the one GPU
+LOSSES = ("cross_entropy", "linear_cross_entropy")
+
+
+def is_known_fault_of_pytorch(finding):
+    """docs/findings.md traces each of these."""
+    op, dtype, kind, tensor = (finding[key] for key in ("name", "dtype", "kind", "tensor"))
+    on_gpu = "NVIDIA" in finding["environment"]["device"]
+    if op in LOSSES:  # a sum is stored in fp16 before it is divided
+        return dtype == "fp16" and kind == "non_finite"
+    if op == "layer_norm" and on_gpu:
+        return kind == "exception" and "invalid gradient at index 2" in finding["message"]
+    if op == "layer_norm":  # parameter gradients are summed in 16 bits
+        summed = finding["tier"] == "lossy" or kind == "non_finite"
+        return dtype != "fp32" and tensor in ("grad_weight", "grad_bias") and summed
+    return False
+
+
+def soak(ulpgate, target, runs, jobs, *words):
+    seed = random.SystemRandom().randrange(10**9)
+    run = ulpgate(
+        "fuzz", "--target", target, "--runs", runs, "--jobs", jobs, "--seed", seed, *words
+    )
+    print(run.out)
+    assert run.total("cases") == runs and None not in run.tiers.values()
+    return run
+
+
+def test_a_million_cases_on_cpu_are_fused(ulpgate):
+    run = soak(ulpgate, "cpu", 1_000_000, JOBS)
+    assert run.status == 0 and set(run.tiers.values()) == {"fused"}
+
+
+def test_100_000_cases_on_cuda_are_fused(ulpgate):
+    need_gpu()
+    run = soak(ulpgate, "cuda", 100_000, GPU_JOBS)
+    assert run.status == 0 and set(run.tiers.values()) == {"fused"}
+
+
+@pytest.mark.parametrize(("device", "runs"), [("cpu", 100_000), ("cuda", 20_000)])
+def test_pytorch_shows_only_its_known_faults(ulpgate, device, runs):
+    if device == "cuda":
+        need_gpu()
+    run = soak(ulpgate, "torch", runs, GPU_JOBS, "--device", device)
+    assert [f["id"] for f in run.findings if not is_known_fault_of_pytorch(f)] == []
