@@ -1,0 +1,28 @@
+/* Launches RMSNorm. The context keeps each row's factor. */
+#include "sum_rows.h"
+
+PROGRAM(code, "ops/rms_norm.cl");
+
+static ug_status forward(const ug_call *call, void **context)
+{
+    view x = view_named(call, "x");
+    *context = allocate_floats(x.at.rows, 1).memory;
+    LAUNCH(&code, "forward_rows", x.at.rows, named(call, "y"), POINTER(*context), tensor(x),
+           named(call, "weight"), FLOAT(ug_call_number(call, "eps")),
+           FLOAT(ug_call_number(call, "offset")));
+    return last_status(call);
+}
+
+static ug_status backward(const ug_call *call, void *context)
+{
+    view x = view_named(call, "x");
+    view grad_y = view_named(call, "grad_y"), grad_x = view_named(call, "grad_x");
+    if (grad_x.memory)
+        LAUNCH(&code, "backward_rows", x.at.rows, tensor(grad_x), tensor(grad_y), POINTER(context),
+               tensor(x), named(call, "weight"), FLOAT(ug_call_number(call, "offset")));
+    sum_terms(view_named(call, "grad_weight"), x.at.rows, &code, "sum_for_weight",
+              ARGUMENTS(tensor(grad_y), POINTER(context), tensor(x)));
+    return last_status(call);
+}
+
+const ug_kernel rms_norm_kernel = STRIDED_KERNEL("rms_norm", "eps offset", forward, backward);
