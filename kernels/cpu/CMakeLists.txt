@@ -1,6 +1,6 @@
 # The `cpu` target: a plug-in like any user's.
 file(GLOB ops CONFIGURE_DEPENDS ops/*.c)
-add_library(ulpgate_cpu MODULE target.c rows.c loss.c multiply.c ${ops})
+add_library(ulpgate_cpu MODULE target.c rows.c loss.c multiply.c rotate.c ${ops})
 target_include_directories(ulpgate_cpu PRIVATE . ../common)
 target_link_libraries(ulpgate_cpu PRIVATE ulpgate::target m)
 

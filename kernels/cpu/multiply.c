@@ -6,7 +6,7 @@
 enum { TILE = 32 };
 
 /* out is one tile; a and b span the whole depth. */
-VECTORISED static void multiply_tile(matrix out, matrix a, matrix b, matrix bias)
+VECTORISED static void multiply_tile(matrix out, float scale, matrix a, matrix b, matrix addend)
 {
     float sum[TILE][TILE] = {{0}}, excess[TILE][TILE] = {{0}};
     float left[TILE], right[TILE][TILE] = {{0}}; /* columns past the edge stay 0 */
@@ -27,20 +27,22 @@ VECTORISED static void multiply_tile(matrix out, matrix a, matrix b, matrix bias
     }
 
     float shift[TILE] = {0};
-    if (bias.data)
-        load_row(&bias, 0, shift);
     for (int i = 0; i < out.rows; i++) {
+        if (addend.data)
+            load_row(&addend, i, shift);
         for (int j = 0; j < TILE; j++)
-            sum[i][j] += shift[j];
+            sum[i][j] = scale * sum[i][j] + shift[j];
         store_row(&out, i, sum[i]);
     }
 }
 
-void multiply(matrix out, matrix a, matrix b, matrix bias)
+void multiply_scaled(matrix out, float scale, matrix a, matrix b, matrix addend)
 {
+    if (!out.data)
+        return;
     for (int64_t i = 0; i < out.rows; i += TILE)
         for (int64_t j = 0; j < out.columns; j += TILE)
-            multiply_tile(matrix_columns(matrix_rows(out, i, TILE), j, TILE),
+            multiply_tile(matrix_columns(matrix_rows(out, i, TILE), j, TILE), scale,
                           matrix_rows(a, i, TILE), matrix_columns(b, j, TILE),
-                          matrix_columns(bias, j, TILE));
+                          matrix_columns(matrix_moved(addend, i * addend.row_stride), j, TILE));
 }

@@ -4,8 +4,14 @@
 
 #include "matrix.h"
 
-/* out (m, n) = a (m, k) · b (k, n) + bias (n), rounded once. `bias` may be absent. An element's
- * bits depend only on its own row and column, so a product may be redone in other chunks. */
-void multiply(matrix out, matrix a, matrix b, matrix bias);
+/* out (m, n) = scale * a (m, k) · b (k, n) + addend, rounded once, if `out` is present. `addend` is
+ * (m, n), (n) or absent. An element's bits depend only on its own row and column, so a product may
+ * be redone in other chunks. */
+void multiply_scaled(matrix out, float scale, matrix a, matrix b, matrix addend);
+
+static inline void multiply(matrix out, matrix a, matrix b, matrix bias)
+{
+    multiply_scaled(out, 1, a, b, bias);
+}
 
 #endif

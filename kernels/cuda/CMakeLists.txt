@@ -1,7 +1,7 @@
 # The `cuda` target: a plug-in like any user's. The runtime is linked in, and finds the driver when
 # it is first called, so the library loads on a machine that has neither.
 file(GLOB ops CONFIGURE_DEPENDS ops/*.cu)
-add_library(ulpgate_cuda MODULE target.cu runtime.cu loss.cu multiply.cu ${ops})
+add_library(ulpgate_cuda MODULE target.cu runtime.cu loss.cu multiply.cu rotate.cu ${ops})
 target_include_directories(ulpgate_cuda PRIVATE . ../common)
 target_link_libraries(ulpgate_cuda PRIVATE ulpgate::target)
 target_link_options(ulpgate_cuda PRIVATE LINKER:--exclude-libs,ALL)

@@ -23,7 +23,8 @@ static __device__ void load_tile(tile &to, const matrix &from, int64_t top, int6
 
 /* A block makes one tile of `out` at a time, and a thread a few elements of one column. */
 static __global__ void __launch_bounds__(THREADS)
-    multiply_tiles(matrix out, matrix a, matrix b, matrix bias, int64_t tiles, int64_t tiles_across)
+    multiply_tiles(matrix out, float scale, matrix a, matrix b, matrix addend, int64_t tiles,
+                   int64_t tiles_across)
 {
     __shared__ tile a_tile, b_tile;
     int j = threadIdx.x % WARP, first_i = threadIdx.x / WARP * ROWS_PER_THREAD;
@@ -46,13 +47,16 @@ static __global__ void __launch_bounds__(THREADS)
         for (int i = 0; i < ROWS_PER_THREAD; i++) {
             int64_t row = top + first_i + i, column = left + j;
             if (row < out.rows && column < out.columns)
-                store(out, row, column, sums[i].sum + (bias.data ? load(bias, 0, column) : 0));
+                store(out, row, column,
+                      scale * sums[i].sum + (addend.data ? load(addend, row, column) : 0));
         }
     }
 }
 
-void multiply(matrix out, matrix a, matrix b, matrix bias)
+void multiply_scaled(matrix out, float scale, matrix a, matrix b, matrix addend)
 {
+    if (!out.data)
+        return;
     int64_t across = divide_up(out.columns, TILE), tiles = divide_up(out.rows, TILE) * across;
-    multiply_tiles<<<blocks_for(tiles), THREADS>>>(out, a, b, bias, tiles, across);
+    multiply_tiles<<<blocks_for(tiles), THREADS>>>(out, scale, a, b, addend, tiles, across);
 }

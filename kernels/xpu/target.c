@@ -15,19 +15,17 @@ static const ug_kernel *const kernels[] = {
 static device chosen;
 static char type[TEXT_SIZE], name[3 * TEXT_SIZE];
 
-static const char *const environment[] = {
-    "opencl_device_type",
-    type,
-    "opencl_vendor",
-    chosen.vendor,
-    "opencl_platform",
-    chosen.platform,
-    "opencl_driver",
-    chosen.driver,
-    "opencl_version",
-    chosen.version,
-    NULL,
-};
+static const char *const environment[] = {"opencl_device_type",
+                                          type,
+                                          "opencl_vendor",
+                                          chosen.vendor,
+                                          "opencl_platform",
+                                          chosen.platform,
+                                          "opencl_driver",
+                                          chosen.driver,
+                                          "opencl_version",
+                                          chosen.version,
+                                          NULL};
 
 const ug_target *ulpgate_open(const ug_host *host)
 {
