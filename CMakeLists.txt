@@ -24,10 +24,10 @@ endif()
 
 include(cmake/dependencies.cmake)
 
-# The public header: all that a plug-in needs.
+# The public headers: all that a plug-in needs.
 add_library(ulpgate_target INTERFACE)
 add_library(ulpgate::target ALIAS ulpgate_target)
-target_include_directories(ulpgate_target INTERFACE kernels/include)
+target_include_directories(ulpgate_target INTERFACE kernels/include oracle/include)
 target_include_directories(ulpgate_target SYSTEM INTERFACE ${DLPACK_INCLUDE})
 
 # What our own code is compiled with. Values must have the same bits everywhere: no contraction.

@@ -24,10 +24,7 @@ static json_t *op_to_json(int op, const ug_op_offer *offer)
         json_array_append_new(outputs, port_to_json(graph, &graph->results[i]));
     UG_EACH_BIT (i, offer ? offer->options : UG_BIT(graph->n_options) - 1) {
         const ug_option_info *option = &graph->options[i];
-        json_t *choices = json_array();
-        for (int choice = 0; choice < option->n_choices; choice++)
-            json_array_append_new(choices, ug_option_to_json(option, option->choices[choice]));
-        json_object_set_new(options, option->name, choices);
+        json_object_set_new(options, option->name, ug_option_choices_to_json(option));
     }
     UG_EACH_BIT (dtype, offer ? offer->dtypes : UG_ALL_FLOAT_DTYPES)
         json_array_append_new(dtypes, json_string(ug_dtypes[dtype].name));

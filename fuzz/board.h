@@ -81,11 +81,12 @@ uint32_t ug_board_unexplained(ug_board *board, const ug_case *c, const ug_graph 
 
 typedef enum ug_letter_kind {
     /* To a worker. */
+    UG_HELLO,     /* first: its `seat`, and the users' ops that are known so far as JSON */
     UG_TRY,       /* run `c`; with `failure.ports`, also gather the evidence on the first */
     UG_REPRODUCE, /* write the reproducer of `c` in `folder` */
     UG_FUZZ,      /* start, or go on */
     /* From a worker. */
-    UG_READY,   /* with `offer`, and JSON that describes the target */
+    UG_READY,   /* with `offer`, and as JSON the "environment" and the users' "ops" */
     UG_REFUSED, /* with `error` */
     UG_TRIED,   /* with `outcome`, and any evidence as JSON */
     UG_WRITTEN, /* with the reproducer's name as JSON */

@@ -21,7 +21,7 @@ typedef struct calling {
     char message[UG_MESSAGE_SIZE];
 } calling;
 
-DLDataType ug_dlpack_dtype(ug_dtype dtype)
+static DLDataType dlpack_dtype(ug_dtype dtype)
 {
     uint8_t code = dtype == UG_INT64 ? kDLInt : dtype == UG_BF16 ? kDLBfloat : kDLFloat;
     return (DLDataType){code, (uint8_t)(8 * ug_dtypes[dtype].bytes), 1};
@@ -29,19 +29,8 @@ DLDataType ug_dlpack_dtype(ug_dtype dtype)
 
 static bool is_dtype(DLDataType type, ug_dtype dtype)
 {
-    DLDataType wanted = ug_dlpack_dtype(dtype);
+    DLDataType wanted = dlpack_dtype(dtype);
     return type.code == wanted.code && type.bits == wanted.bits && type.lanes == wanted.lanes;
-}
-
-ug_setting ug_setting_of(const ug_option_info *option, double value)
-{
-    if (option->kind == UG_OPTION_WORD)
-        return (ug_setting){option->name, UG_SETTING_WORD, 0, option->words[(int)value]};
-    bool off = option->kind == UG_OPTION_NUMBER_OR_OFF && value == 0;
-    ug_setting_kind kind = option->kind == UG_OPTION_INTEGER ? UG_SETTING_INTEGER
-                           : off                             ? UG_SETTING_OFF
-                                                             : UG_SETTING_NUMBER;
-    return (ug_setting){option->name, kind, value, NULL};
 }
 
 /* Places every tensor, and fills the arena. False if there is no room. */
@@ -62,7 +51,8 @@ static bool stage(calling *k, const ug_tensor *tensors, bool allocates)
         k->results[r].region =
             allocates ? NULL : ug_arena_place(arena, port->name, &caller->results[r], 0);
         offsets[r] = bytes;
-        bytes += UG_ROUND_UP(ug_tensor_bytes(&caller->results[r]), 64);
+        bytes += UG_ROUND_UP(ug_tensor_bytes(&caller->results[r]), 64) *
+                 (port->storage == UG_PROMOTED ? 2 : 1);
     }
     if (!ug_arena_prepare(arena) || !ug_buffer_reserve(&caller->result_memory, bytes))
         return false;
@@ -88,7 +78,7 @@ static void add_argument(calling *k, slot *s, const char *name, ug_role role, ui
         tensor->data = arena->handle;
         tensor->byte_offset = s->region->first;
         tensor->ndim = view->rank;
-        tensor->dtype = ug_dlpack_dtype(view->dtype);
+        tensor->dtype = dlpack_dtype(view->dtype);
         tensor->shape = s->shape;
         tensor->strides = s->strides;
     }
@@ -134,6 +124,8 @@ static bool check_form(const calling *k, int r, const DLTensor *got, ug_tensor *
     }
     if (port->storage == UG_LOSS && is_dtype(got->dtype, k->c->dtype))
         to->dtype = k->c->dtype;
+    if (port->storage == UG_PROMOTED && is_dtype(got->dtype, UG_FP32))
+        to->dtype = UG_FP32;
     bool right = is_dtype(got->dtype, to->dtype) && got->ndim == to->rank;
     for (int axis = 0; right && axis < to->rank; axis++)
         right = got->shape[axis] == to->shape[axis] && (!got->strides || got->strides[axis] >= 0);
@@ -205,14 +197,12 @@ static ug_status inspect(calling *k, uint32_t clobbers)
 static ug_status run(calling *k, const ug_kernel *kernel, uint32_t clobbers)
 {
     const ug_graph *graph = k->graph;
-    ug_setting values[UG_MAX_OPTIONS];
-    const ug_setting *settings[UG_MAX_OPTIONS + 1] = {0};
-    for (int i = 0, count = 0; i < graph->n_options; i++) {
-        if (graph->options[i].kind != UG_OPTION_TENSOR) {
-            values[i] = ug_setting_of(&graph->options[i], k->c->options[i]);
-            settings[count++] = &values[i];
-        }
-    }
+    ug_settings values;
+    const ug_setting *settings[UG_COUNT(values.items) + 1];
+    ug_case_settings(k->c, graph, &values);
+    for (int i = 0; i < values.count; i++)
+        settings[i] = &values.items[i];
+    settings[values.count] = NULL;
     const ug_call call = {.size = sizeof call,
                           .op = kernel->op,
                           .kernel_data = kernel->data,

@@ -20,7 +20,4 @@ uint32_t ug_call_kernel(ug_caller *caller, const ug_kernel *kernel, uint32_t clo
 
 void ug_caller_free(ug_caller *caller);
 
-ug_setting ug_setting_of(const ug_option_info *option, double value);
-DLDataType ug_dlpack_dtype(ug_dtype dtype);
-
 #endif

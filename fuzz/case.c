@@ -154,6 +154,9 @@ static void settle_spelled(ug_case *c, const ug_graph *graph)
 
 const ug_plan *ug_case_settle(ug_case *c, ug_error *error)
 {
+    int autocast = ug_op_graph(c->op)->autocast;
+    if (autocast >= 0 && c->dtype == UG_FP32)
+        c->options[autocast] = 0;
     const ug_plan *plan = ug_op_plan(c->op, c->options, error);
     if (!plan)
         return NULL;
@@ -180,6 +183,28 @@ const ug_plan *ug_case_plan(const ug_case *c)
     return ug_op_plan(c->op, c->options, &ignored);
 }
 
+void ug_case_settings(const ug_case *c, const ug_graph *graph, ug_settings *settings)
+{
+    static const ug_setting_kind kinds[UG_OPTION_KINDS] = {[UG_OPTION_INTEGER] = UG_SETTING_INTEGER,
+                                                           [UG_OPTION_WORD] = UG_SETTING_WORD,
+                                                           [UG_OPTION_FLAG] = UG_SETTING_FLAG};
+    settings->count = 0;
+    for (int i = 0; i < graph->n_options; i++) {
+        const ug_option_info *option = &graph->options[i];
+        double value = c->options[i];
+        bool off = option->kind == UG_OPTION_NUMBER_OR_OFF && value == 0,
+             word = option->kind == UG_OPTION_WORD;
+        if (option->kind != UG_OPTION_TENSOR)
+            settings->items[settings->count++] =
+                (ug_setting){option->name, off ? UG_SETTING_OFF : kinds[option->kind],
+                             word ? 0 : value, word ? option->words[(int)value] : NULL};
+    }
+    for (int i = 0; i < graph->n_dims; i++)
+        if (graph->dims[i].passed)
+            settings->items[settings->count++] =
+                (ug_setting){graph->dims[i].name, UG_SETTING_INTEGER, (double)c->sizes[i], NULL};
+}
+
 bool ug_case_spell(ug_case *c, int tensor, const float *values, int count)
 {
     if (c->n_spelled + count > UG_MAX_SPELLED)
@@ -202,7 +227,7 @@ uint32_t ug_case_tensors(const ug_case *c, const ug_graph *graph)
 
 ug_tensor ug_case_tensor(const ug_case *c, const ug_port *port)
 {
-    return ug_port_tensor(port, c->sizes, c->dtype, c->dtype);
+    return ug_port_tensor(port, c->sizes, c->dtype);
 }
 
 double ug_case_elements(const ug_case *c, const ug_graph *graph)

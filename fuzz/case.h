@@ -6,6 +6,7 @@
 #include "oracle/op.h"
 
 #include <stddef.h>
+#include <ulpgate/target.h>
 
 enum { UG_MAX_SPELLED = 1024 };
 
@@ -94,6 +95,14 @@ const ug_plan *ug_case_settle(ug_case *c, ug_error *error);
 
 /* The plan of a case that was settled in this process. */
 const ug_plan *ug_case_plan(const ug_case *c);
+
+/* What a kernel is told: the options but for optional tensors, then the sizes that are passed. */
+typedef struct ug_settings {
+    int count;
+    ug_setting items[UG_MAX_OPTIONS + UG_MAX_DIMS];
+} ug_settings;
+
+void ug_case_settings(const ug_case *c, const ug_graph *graph, ug_settings *settings);
 
 /* Replaces a tensor's recipe by values. False if the case has no room for them. */
 bool ug_case_spell(ug_case *c, int tensor, const float *values, int count);

@@ -4,6 +4,7 @@
 
 #include "base/json.h"
 #include "fuzz/case.h"
+#include "oracle/definition.h"
 
 enum { UG_CASE_FORMAT = 1, UG_FINDING_FORMAT = 1 };
 
@@ -13,7 +14,6 @@ bool ug_case_from_json(const json_t *json, ug_case *c, ug_error *error);
 /* From a case file or a finding's file. */
 bool ug_case_load(const char *path, ug_case *c, ug_error *error);
 
-json_t *ug_option_to_json(const ug_option_info *option, double value);
 /* "1e-05", "mean", "off", "given" */
 void ug_describe_option(ug_text *text, const ug_option_info *option, double value);
 /* "x (1, 3) = [1, 1, 2], weight = 1, bias = 0, eps = 1e-05" */

@@ -56,7 +56,7 @@ static bool read_option(const json_t *json, const ug_option_info *option, double
         return ok;
     }
     *value = json_is_true(json);
-    if (option->kind == UG_OPTION_TENSOR)
+    if (option->kind == UG_OPTION_TENSOR || option->kind == UG_OPTION_FLAG)
         return json_is_boolean(json) ||
                ug_fail(error, UG_BAD_INPUT, "%s must be true or false", option->name);
     if (option->kind == UG_OPTION_NUMBER_OR_OFF && json_is_null(json))
@@ -64,8 +64,7 @@ static bool read_option(const json_t *json, const ug_option_info *option, double
     if (!ug_json_read_number(json, option->name, value, error))
         return false;
     *value += 0.0; /* no negative zero */
-    return (isfinite(*value) && *value >= 0) ||
-           ug_fail(error, UG_BAD_INPUT, "%s must be finite and not negative", option->name);
+    return isfinite(*value) || ug_fail(error, UG_BAD_INPUT, "%s must be finite", option->name);
 }
 
 /* An optional tensor that has a recipe is present, unless the options say otherwise. */
@@ -243,10 +242,20 @@ static bool read_tensors(const json_t *json, const ug_graph *graph, ug_case *c, 
     return true;
 }
 
+/* The definition that a case carries serves unless the op is known, as it is once a target that
+ * defines it is open: a case then follows its op's reference as that is today. */
+static int find_op(const char *name, json_t *definition, ug_error *error)
+{
+    int op = ug_op_find(name, error);
+    bool carried = strcmp(ug_json_string_at(definition, "name"), name) == 0;
+    return op < 0 && carried ? ug_op_add(definition, error) : op;
+}
+
 bool ug_case_from_json(const json_t *json, ug_case *c, ug_error *error)
 {
-    static const char *const keys[] = {"format",  "op",        "dtype", "sizes",     "options",
-                                       "tensors", "gradients", "seed",  "generator", "note"};
+    static const char *const keys[] = {"format",    "op",      "dtype",     "sizes",
+                                       "options",   "tensors", "gradients", "seed",
+                                       "generator", "note",    "definition"};
     const char *op_name, *dtype_name;
     ug_dtype dtype;
     int op;
@@ -256,7 +265,7 @@ bool ug_case_from_json(const json_t *json, ug_case *c, ug_error *error)
         (json_object_get(json, "generator") &&
          !ug_json_expect_version(json, "generator", UG_GENERATOR_VERSION, error)) ||
         !ug_json_read_string(json_object_get(json, "op"), "op", &op_name, error) ||
-        (op = ug_op_find(op_name, error)) < 0 ||
+        (op = find_op(op_name, json_object_get(json, "definition"), error)) < 0 ||
         !ug_json_read_string(json_object_get(json, "dtype"), "dtype", &dtype_name, error) ||
         !ug_dtype_parse(dtype_name, &dtype, error))
         return false;
@@ -271,6 +280,8 @@ bool ug_case_from_json(const json_t *json, ug_case *c, ug_error *error)
         return false;
     c->seed = (uint32_t)seed;
     const ug_plan *plan = ug_op_plan(op, c->options, error);
+    if (plan)
+        ug_graph_derive_sizes(plan->graph, c->sizes);
     return plan && read_gradients(json_object_get(json, "gradients"), plan->graph, c, error) &&
            read_tensors(tensors, plan->graph, c, error) && ug_case_settle(c, error);
 }

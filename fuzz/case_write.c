@@ -5,17 +5,6 @@
 
 #include <math.h>
 
-json_t *ug_option_to_json(const ug_option_info *option, double value)
-{
-    if (option->kind == UG_OPTION_WORD)
-        return json_string(option->words[(int)value]);
-    if (option->kind == UG_OPTION_TENSOR)
-        return json_boolean(value != 0);
-    if (option->kind == UG_OPTION_INTEGER)
-        return json_integer((json_int_t)value);
-    return option->kind == UG_OPTION_NUMBER_OR_OFF && value == 0 ? json_null() : json_real(value);
-}
-
 static json_t *recipe_to_json(const ug_case *c, const ug_recipe *recipe)
 {
     json_t *json = json_object();
@@ -55,10 +44,11 @@ json_t *ug_case_to_json(const ug_case *c)
         json_object_set_new(tensors, graph->tensors[i].name, recipe_to_json(c, &c->recipes[i]));
     UG_EACH_BIT (i, c->gradients)
         json_array_append_new(gradients, json_string(graph->tensors[i].name));
-    return json_pack("{si ss ss so so so so sI si}", "format", UG_CASE_FORMAT, "op",
+    return json_pack("{si ss ss so so so so sI si sO*}", "format", UG_CASE_FORMAT, "op",
                      ug_op_at(c->op)->name, "dtype", ug_dtypes[c->dtype].name, "sizes", sizes,
                      "options", options, "tensors", tensors, "gradients", gradients, "seed",
-                     (json_int_t)c->seed, "generator", UG_GENERATOR_VERSION);
+                     (json_int_t)c->seed, "generator", UG_GENERATOR_VERSION, "definition",
+                     ug_op_at(c->op)->definition);
 }
 
 void ug_describe_option(ug_text *text, const ug_option_info *option, double value)
@@ -67,6 +57,8 @@ void ug_describe_option(ug_text *text, const ug_option_info *option, double valu
         ug_text_add(text, "%s", option->words[(int)value]);
     else if (option->kind == UG_OPTION_TENSOR)
         ug_text_add(text, "%s", value != 0 ? "given" : "absent");
+    else if (option->kind == UG_OPTION_FLAG)
+        ug_text_add(text, "%s", value != 0 ? "on" : "off");
     else if (option->kind == UG_OPTION_NUMBER_OR_OFF && value == 0)
         ug_text_add(text, "off");
     else
@@ -128,6 +120,9 @@ void ug_describe_case(ug_text *text, const ug_case *c)
         else
             describe_recipe(text, recipe);
     }
+    for (int i = 0; i < graph->n_dims; i++)
+        if (graph->dims[i].passed)
+            ug_text_add(text, ", %s = %lld", graph->dims[i].name, (long long)c->sizes[i]);
     /* An option is left out where it is off, or an integer at its default. */
     for (int i = 0; i < graph->n_options; i++) {
         const ug_option_info *option = &graph->options[i];

@@ -71,7 +71,11 @@ static bool launch(ug_crew *crew, int seat, ug_error *error)
     }
     hand->process = process;
     hand->socket = pair[0];
-    ug_socket_send(hand->socket, &seat, sizeof seat); /* if it has died, waiting will tell */
+    json_t *ops = ug_ops_added();
+    crew->letter.kind = UG_HELLO;
+    crew->letter.seat = seat;
+    ug_letter_send(hand->socket, &crew->letter, ops); /* if it has died, waiting will tell */
+    json_decref(ops);
     return true;
 }
 
@@ -206,16 +210,20 @@ int ug_crew_wait(ug_crew *crew, uint64_t seats, json_t **json, ug_error *error)
 
 static bool await_ready(ug_crew *crew, int seat, ug_error *error)
 {
-    json_t *environment;
-    if (wait_until(crew, UINT64_C(1) << seat, longest_start, &environment, error) >= 0) {
-        if (crew->letter.kind == UG_READY) {
-            crew->offer = crew->letter.offer;
-            json_decref(crew->environment);
-            crew->environment = environment;
-            return true;
-        }
+    json_t *about;
+    bool ready = wait_until(crew, UINT64_C(1) << seat, longest_start, &about, error) >= 0;
+    if (ready && crew->letter.kind != UG_READY) {
         *error = crew->letter.error;
+        ready = false;
     }
+    if (ready && !crew->environment) {
+        ready = ug_ops_add(json_object_get(about, "ops"), error);
+        crew->offer = crew->letter.offer;
+        crew->environment = json_incref(json_object_get(about, "environment"));
+    }
+    json_decref(about);
+    if (ready)
+        return true;
     dismiss(crew, seat, NULL, 0, NULL);
     error->kind = UG_CANNOT_RUN;
     return ug_fail_at(error, "target %s does not load", crew->options.target.name);

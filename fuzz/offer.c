@@ -2,6 +2,7 @@
 #include "fuzz/offer.h"
 
 #include "base/text.h"
+#include "oracle/definition.h"
 
 /* "*" stands for all of the names. */
 static bool read_names(const char *list, const char *what, const char *const *names, int count,
@@ -21,18 +22,25 @@ static bool read_names(const char *list, const char *what, const char *const *na
 static bool read_kernel(const ug_kernel *kernel, const ug_graph *graph, ug_op_offer *offer,
                         ug_error *error)
 {
-    const char *options[UG_MAX_OPTIONS], *tensors[UG_MAX_TENSORS];
-    for (int i = 0; i < graph->n_options; i++)
-        options[i] = graph->options[i].name;
+    const char *options[UG_MAX_OPTIONS + UG_MAX_DIMS], *tensors[UG_MAX_TENSORS];
+    int n_options = 0;
+    for (; n_options < graph->n_options; n_options++)
+        options[n_options] = graph->options[n_options].name;
+    for (int i = 0; i < graph->n_dims; i++) /* these are always given, and may be listed */
+        if (graph->dims[i].passed)
+            options[n_options++] = graph->dims[i].name;
     for (int i = 0; i < ug_graph_ports(graph); i++)
         tensors[i] = graph->tensors[i].name;
     uint32_t withheld;
-    if (!read_names(kernel->options, "option", options, graph->n_options, &offer->options, error) ||
+    if (!read_names(kernel->options, "option", options, n_options, &offer->options, error) ||
         !read_names(kernel->clobbers, "clobbered tensor", tensors, ug_graph_ports(graph),
                     &offer->clobbers, error) ||
         !read_names(kernel->no_gradients, "input with no gradient", tensors, graph->n_inputs,
                     &withheld, error))
         return false;
+    offer->options &= UG_BIT(graph->n_options) - 1;
+    if (graph->autocast >= 0 && offer->options && !strstr(kernel->options, "autocast"))
+        offer->options &= ~UG_BIT(graph->autocast); /* "*" does not offer it */
     offer->listed = true;
     for (int i = 0; i < ug_graph_ports(graph); i++) {
         bool strided = kernel->flags & UG_KERNEL_STRIDED;
@@ -47,6 +55,23 @@ static bool read_kernel(const ug_kernel *kernel, const ug_graph *graph, ug_op_of
     return true;
 }
 
+static int add_op(const ug_kernel *kernel, ug_error *error)
+{
+    json_error_t problem;
+    json_t *definition = kernel->define ? ug_definition_of(kernel->op, kernel->define, error)
+                                        : json_loads(kernel->definition, 0, &problem);
+    if (!definition && !kernel->define)
+        ug_error_set(error, UG_BAD_INPUT, "its definition is not valid JSON: %s", problem.text);
+    if (!definition) {
+        ug_error_place(error, "op %s", kernel->op);
+        return -1;
+    }
+    json_object_set_new(definition, "name", ug_json_text(kernel->op));
+    int op = ug_op_add(definition, error);
+    json_decref(definition);
+    return op;
+}
+
 _Static_assert(UG_OFFERS_FP32 == UG_BIT(UG_FP32) && UG_OFFERS_BF16 == UG_BIT(UG_BF16) &&
                    UG_OFFERS_FP16 == UG_BIT(UG_FP16),
                "a kernel's dtypes are a mask of ug_dtype");
@@ -59,7 +84,8 @@ bool ug_offer_read(const ug_open_target *target, ug_offer *offer, ug_error *erro
     offer->element_cost = target->target.element_cost;
     for (int i = 0; i < target->n_kernels; i++) {
         const ug_kernel *kernel = &target->kernels[i];
-        int op = ug_op_find(kernel->op, error);
+        int op = kernel->define || kernel->definition ? add_op(kernel, error)
+                                                      : ug_op_find(kernel->op, error);
         if (op < 0)
             return false;
         if (offer->ops[op].listed)

@@ -2,7 +2,6 @@
 #include "fuzz/reproducer.h"
 
 #include "base/embed.h"
-#include "fuzz/call.h"
 
 #include <ctype.h>
 #include <math.h>
@@ -78,13 +77,12 @@ static void add_tensor(ug_text *text, const json_t *tensor, const char *role)
 
 static void add_settings(ug_text *text, const ug_case *c)
 {
-    static const char *const kinds[] = {"NUMBER", "INTEGER", "WORD", "OFF"};
-    const ug_graph *graph = ug_op_graph(c->op);
+    static const char *const kinds[] = {"NUMBER", "INTEGER", "WORD", "OFF", "FLAG"};
+    ug_settings settings;
+    ug_case_settings(c, ug_case_plan(c)->graph, &settings);
     ug_text_add(text, "static const ug_setting *const settings[] = {\n");
-    for (int i = 0; i < graph->n_options; i++) {
-        if (graph->options[i].kind == UG_OPTION_TENSOR)
-            continue;
-        ug_setting setting = ug_setting_of(&graph->options[i], c->options[i]);
+    for (int i = 0; i < settings.count; i++) {
+        ug_setting setting = settings.items[i];
         ug_text_add(text, "    &(ug_setting){\"%s\", UG_SETTING_%s, %.17g, ", setting.name,
                     kinds[setting.kind], setting.number);
         ug_text_add(text, setting.word ? "\"%s\"},\n" : "%s},\n",

@@ -69,8 +69,9 @@ static json_t *result_to_json(writer *w, const ug_problem *problem, int result,
     const ug_port *port = &w->graph->results[result];
     ug_tensor tensor = ug_case_tensor(w->c, port);
     json_t *allowed_dtypes = json_pack("[s]", ug_dtypes[tensor.dtype].name);
-    if (port->storage == UG_LOSS && w->c->dtype != tensor.dtype) {
-        json_array_append_new(allowed_dtypes, json_string(ug_dtypes[w->c->dtype].name));
+    if ((port->storage == UG_LOSS || port->storage == UG_PROMOTED) && w->c->dtype != UG_FP32) {
+        ug_dtype other = tensor.dtype == UG_FP32 ? w->c->dtype : UG_FP32;
+        json_array_append_new(allowed_dtypes, json_string(ug_dtypes[other].name));
         tensor.dtype = dtypes ? dtypes[result] : w->c->dtype;
     }
     json_t *json = json_pack("{ss ss so so}", "name", port->name, "role",
@@ -103,6 +104,9 @@ static void fill(writer *w, json_t *json, const ug_plan *plan, uint32_t clobbers
         if (graph->options[i].kind != UG_OPTION_TENSOR)
             json_object_set_new(options, graph->options[i].name,
                                 ug_option_to_json(&graph->options[i], w->c->options[i]));
+    for (int i = 0; i < graph->n_dims; i++)
+        if (graph->dims[i].passed)
+            json_object_set_new(options, graph->dims[i].name, json_integer(w->c->sizes[i]));
     UG_EACH_BIT (i, ug_case_tensors(w->c, graph))
         json_array_append_new(i < graph->n_inputs ? inputs : upstream,
                               input_to_json(w, i, UG_HAS(clobbers, i)));

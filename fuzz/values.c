@@ -170,6 +170,9 @@ static void make_chunk(const maker *m, float *values, int n, int64_t start)
         by_rows(m, values, n, start, accent);
     for (int i = 0; i < n && m->port->domain == UG_POSITIVE; i++)
         values[i] = fmaxf(fabsf(values[i]), 0x1p-10F);
+    /* Down from about 1 / width, as far as float32 can take the exponential. */
+    for (int i = 0; i < n && m->port->domain == UG_LOG_PROBABILITIES; i++)
+        values[i] = -fminf(fabsf(values[i]), 64) - 0.625F * (float)ilogb((double)m->width);
     /* Fourth powers, so that a wide recipe gives probabilities that underflow; -inf gives 0. */
     for (int i = 0; i < n && m->port->domain == UG_PROBABILITIES; i++) {
         float square = isinf(values[i]) ? 0 : fminf(values[i] * values[i], 0x1p40F) + 0x1p-30F;

@@ -118,9 +118,10 @@ static json_t *describe_target(void)
     return json;
 }
 
-static bool open_target(ug_open_function *open, ug_error *error)
+static bool open_target(ug_open_function *open, const json_t *ops, ug_error *error)
 {
-    if (!(self.board = ug_board_map(UG_WORKER_BOARD, error)) || !ug_ops_prepare(error))
+    if (!(self.board = ug_board_map(UG_WORKER_BOARD, error)) || !ug_ops_prepare(error) ||
+        !ug_ops_add(ops, error))
         return false;
     const ug_target_spec *spec = &self.board->target;
     self.seat = &self.board->seats[self.letter.seat];
@@ -133,17 +134,19 @@ _Noreturn void ug_worker_main(ug_open_function *open)
 {
     fcntl(UG_WORKER_SOCKET, F_SETFD, FD_CLOEXEC);
     fcntl(UG_WORKER_BOARD, F_SETFD, FD_CLOEXEC);
-    if (!ug_socket_receive(UG_WORKER_SOCKET, &self.letter.seat, sizeof self.letter.seat))
+    json_t *ops;
+    if (!ug_letter_receive(UG_WORKER_SOCKET, &self.letter, &ops))
         _exit(UG_BAD_INPUT);
     ug_error error;
-    if (!open_target(open, &error)) {
+    if (!open_target(open, ops, &error)) {
         refuse(&error);
         _exit(UG_CANNOT_RUN);
     }
     ug_bench_init(&self.bench, &self.target, &self.offer);
     self.bench.in_kernel = in_kernel;
     self.letter.offer = self.offer;
-    send(UG_READY, describe_target());
+    json_decref(ops);
+    send(UG_READY, json_pack("{soso}", "environment", describe_target(), "ops", ug_ops_added()));
     serve();
     ug_worker_fuzz(&self);
 }
@@ -153,7 +156,7 @@ const char *ug_op_signature(const char *name)
     static ug_text text;
     ug_error ignored;
     int op = ug_op_find(name, &ignored);
-    const ug_graph *graph = op < 0 ? NULL : ug_op_graph(op);
+    const ug_graph *graph = op < 0 || ug_op_at(op)->definition ? NULL : ug_op_graph(op);
     if (!graph)
         return NULL;
     json_t *tensors = json_array(), *options = json_array(), *outputs = json_array();
@@ -162,6 +165,9 @@ const char *ug_op_signature(const char *name)
             json_array_append_new(tensors, json_string(graph->tensors[i].name));
     for (int i = 0; i < graph->n_options; i++)
         json_array_append_new(options, json_string(graph->options[i].name));
+    for (int i = 0; i < graph->n_dims; i++)
+        if (graph->dims[i].passed)
+            json_array_append_new(options, json_string(graph->dims[i].name));
     for (int i = 0; i < graph->n_outputs; i++)
         json_array_append_new(outputs, json_string(graph->results[i].name));
     json_t *json =

@@ -10,7 +10,7 @@
 _Noreturn void ug_worker_main(ug_open_function *open);
 
 /* For Python: JSON text with the names of an op's tensors, options and outputs; null for an
- * unknown op. It lasts until the next call. */
+ * op that is not ours. It lasts until the next call. */
 const char *ug_op_signature(const char *op);
 
 /* ---- Between worker.c and driver.c ---- */

@@ -15,8 +15,11 @@ static const struct {
     const char *needs; /* to be built */
 } shipped[] = {{"cpu", false, "a C compiler"},
                {"cuda", false, "the CUDA toolkit's nvcc"},
+               {"xpu", false, "the OpenCL headers"},
                {"torch", true, NULL},
-               {"liger", true, NULL}};
+               {"torch_compile", true, NULL},
+               {"liger", true, NULL},
+               {"unsloth", true, NULL}};
 
 static ug_path own_folder(void)
 {

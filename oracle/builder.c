@@ -23,6 +23,7 @@ ug_graph *ug_graph_begin(const double *options)
 
 ug_graph *ug_graph_finish(ug_graph *g, ug_error *error)
 {
+    ug_declare_autocast(g);
     g->wanted_options = NULL;
     g->n_forward = g->n_nodes;
     if (!g->n_outputs)
@@ -34,6 +35,17 @@ ug_graph *ug_graph_finish(ug_graph *g, ug_error *error)
     ug_error_set(error, UG_BAD_INPUT, "%s", g->problem);
     ug_graph_free(g);
     return NULL;
+}
+
+ug_graph *ug_graph_define(void (*define)(ug_graph *g), const double *options, ug_error *error)
+{
+    ug_graph *g = ug_graph_begin(options);
+    if (!g) {
+        (void)ug_fail_memory(error);
+        return NULL;
+    }
+    define(g);
+    return ug_graph_finish(g, error);
 }
 
 void ug_graph_complain(ug_graph *g, const char *format, ...)
@@ -266,6 +278,14 @@ ug_node ug_scatter(ug_node x, ug_dim dim, ug_node index)
 ug_node ug_dot(ug_node a, ug_node b, ug_dim dim)
 {
     return along(UG_DOT, a, b.index, UG_BIT(dim.index));
+}
+
+ug_node ug_dot_over(ug_node a, ug_node b, ug_shape dims)
+{
+    ug_dims over = 0;
+    for (int axis = 0; axis < dims.rank; axis++)
+        over |= UG_BIT(dims.axes[axis].index);
+    return along(UG_DOT, a, b.index, over);
 }
 
 ug_node ug_sub(ug_node a, ug_node b)

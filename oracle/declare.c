@@ -7,12 +7,17 @@
 #include <string.h>
 
 /* Names reach Python keywords, C strings, file names and space-separated lists. */
-static void set_name(ug_graph *g, char *to, const char *name)
+bool ug_is_name(const char *name)
 {
     bool plain = *name && strlen(name) < UG_NAME_SIZE && !isdigit((unsigned char)*name);
     for (const char *c = name; *c; c++)
         plain = plain && (isalnum((unsigned char)*c) || *c == '_');
-    if (!plain)
+    return plain;
+}
+
+static void set_name(ug_graph *g, char *to, const char *name)
+{
+    if (!ug_is_name(name))
         ug_graph_complain(g, "\"%.40s\" is not a name of up to %d letters, digits and underscores",
                           name, UG_NAME_SIZE - 1);
     ug_format(to, UG_NAME_SIZE, "%s", name);
@@ -31,8 +36,10 @@ ug_dim ug_declare_dim(ug_graph *g, const char *name, ug_dim_info info)
         return (ug_dim){0};
     set_name(g, info.name, name);
     info.multiple = 1;
-    bool scaled = info.kind == UG_DIM_TIMES || info.kind == UG_DIM_PART;
-    if (info.kind >= UG_DIM_ONE_OR && UG_MAX(info.a, info.b) >= g->n_dims)
+    bool scaled =
+        info.kind == UG_DIM_TIMES || info.kind == UG_DIM_PART || info.kind == UG_DIM_FIXED;
+    if (info.kind >= UG_DIM_ONE_OR && info.kind != UG_DIM_FIXED &&
+        UG_MAX(info.a, info.b) >= g->n_dims)
         ug_graph_complain(g, "dimension %s follows from one that is not declared yet", name);
     else if (scaled && (info.factor < 1 || info.factor > 1024))
         ug_graph_complain(g, "dimension %s needs a factor from 1 to 1024", name);
@@ -87,8 +94,18 @@ ug_dim ug_dim_sum(ug_graph *g, const char *name, ug_dim a, ug_dim b)
     return ug_declare_dim(g, name, (ug_dim_info){.kind = UG_DIM_SUM, .a = a.index, .b = b.index});
 }
 
-/* Gives the option's value in this graph. */
-static double declare_option(ug_graph *g, const char *name, ug_option_kind kind, ug_choices choices)
+ug_dim ug_dim_fixed(ug_graph *g, const char *name, int size)
+{
+    return ug_declare_dim(g, name, (ug_dim_info){.kind = UG_DIM_FIXED, .factor = size});
+}
+
+ug_dim ug_dim_passed(ug_graph *g, ug_dim dim)
+{
+    g->dims[dim.index].passed = true;
+    return dim;
+}
+
+double ug_declare_option(ug_graph *g, const char *name, ug_option_kind kind, ug_choices choices)
 {
     if (!has_room(g, g->n_options, UG_MAX_OPTIONS, "options"))
         return 0;
@@ -106,17 +123,38 @@ static double declare_option(ug_graph *g, const char *name, ug_option_kind kind,
 
 ug_node ug_option(ug_graph *g, const char *name, ug_choices choices)
 {
-    return ug_number(g, declare_option(g, name, UG_OPTION_NUMBER, choices));
+    return ug_number(g, ug_declare_option(g, name, UG_OPTION_NUMBER, choices));
 }
 
 ug_node ug_option_or_off(ug_graph *g, const char *name, ug_choices choices)
 {
-    return ug_number(g, declare_option(g, name, UG_OPTION_NUMBER_OR_OFF, choices));
+    return ug_number(g, ug_declare_option(g, name, UG_OPTION_NUMBER_OR_OFF, choices));
 }
 
 ug_node ug_option_integer(ug_graph *g, const char *name, ug_choices choices)
 {
-    return ug_integer(g, declare_option(g, name, UG_OPTION_INTEGER, choices));
+    return ug_integer(g, ug_declare_option(g, name, UG_OPTION_INTEGER, choices));
+}
+
+bool ug_option_flag(ug_graph *g, const char *name)
+{
+    return ug_declare_option(g, name, UG_OPTION_FLAG, UG_CHOICES(0, 1)) != 0;
+}
+
+void ug_declare_autocast(ug_graph *g)
+{
+    bool has_parameter = false;
+    for (int i = 0; i < g->n_inputs; i++)
+        has_parameter |= g->tensors[i].storage == UG_PARAMETER;
+    g->autocast = has_parameter ? g->n_options : -1;
+    if (!has_parameter || !ug_option_flag(g, "autocast"))
+        return;
+    for (int i = 0; i < g->n_inputs; i++)
+        if (g->tensors[i].storage == UG_PARAMETER)
+            g->tensors[i].storage = UG_FLOAT32;
+    for (int i = 0; i < g->n_outputs; i++)
+        if (g->results[i].storage == UG_ACTIVATION)
+            g->results[i].storage = UG_PROMOTED;
 }
 
 int ug_option_word(ug_graph *g, const char *name, ug_words words)
@@ -124,7 +162,7 @@ int ug_option_word(ug_graph *g, const char *name, ug_words words)
     ug_choices indices = {.count = words.count};
     for (int i = 0; i < words.count; i++)
         indices.values[i] = i;
-    int chosen = (int)declare_option(g, name, UG_OPTION_WORD, indices);
+    int chosen = (int)ug_declare_option(g, name, UG_OPTION_WORD, indices);
     for (int i = 0; i < words.count; i++)
         UG_FORMAT(g->options[g->n_options - 1].words[i], "%s", words.words[i]);
     return chosen;
@@ -157,7 +195,7 @@ ug_node ug_input_with(ug_graph *g, const char *name, ug_shape shape, ug_traits t
     if (traits.optional)
         port.option = g->n_options;
     bool present =
-        !traits.optional || declare_option(g, name, UG_OPTION_TENSOR, UG_CHOICES(0, 1)) != 0;
+        !traits.optional || ug_declare_option(g, name, UG_OPTION_TENSOR, UG_CHOICES(0, 1)) != 0;
     int index = g->n_inputs++;
     g->tensors[index] = port;
     if (present)

@@ -8,6 +8,18 @@
 
 enum { PANEL = 256, PANEL_SIZE = PANEL * PANEL + UG_LANES };
 
+void ug_source_admit(const ug_source *source, const ug_steps *steps, ug_planes planes,
+                     int64_t count)
+{
+    if (source->tensor->dtype == UG_INT64) {
+        steps->spread(planes.error, &(double){0}, (ug_runs){1, count, 0, 0});
+        return;
+    }
+    steps->admit(planes, count);
+    if (source->narrowing.relative > 0)
+        steps->compute[UG_CAST](&(ug_step){count, planes, {planes}, source->narrowing});
+}
+
 void ug_source_read(const ug_source *source, const ug_steps *steps, int64_t base,
                     const int64_t *offsets, int64_t count, ug_planes to)
 {
@@ -25,10 +37,7 @@ void ug_source_read(const ug_source *source, const ug_steps *steps, int64_t base
         int64_t byte = (base + offsets[i]) * ug_dtypes[tensor->dtype].bytes;
         ug_dtype_load(to.value + i, (const char *)tensor->data + byte, tensor->dtype, end - i);
     }
-    if (tensor->dtype == UG_INT64)
-        steps->spread(to.error, &(double){0}, (ug_runs){1, count, 0, 0});
-    else
-        steps->admit(to, count);
+    ug_source_admit(source, steps, to, count);
 }
 
 /* A stretch of a group of dimensions that are taken as one, and its offsets in two tensors. */

@@ -9,7 +9,12 @@ typedef struct ug_source {
     const ug_tensor *tensor;
     ug_planes planes;
     ug_strides strides;
+    ug_rounding narrowing; /* of a float32 input that the arithmetic may first store in 16 bits */
 } ug_source;
+
+/* Gives an input's elements their errors. */
+void ug_source_admit(const ug_source *source, const ug_steps *steps, ug_planes planes,
+                     int64_t count);
 
 /* Reads the elements at `base` plus each offset. `to` has room to the end of a vector. */
 void ug_source_read(const ug_source *source, const ug_steps *steps, int64_t base,

@@ -110,9 +110,7 @@ static void load(const run *r, int node, ug_planes to)
     case UG_INPUT: {
         const ug_source *input = source_of(r, node);
         ug_tile_load_tensor(tile, r->steps, to.value, input->tensor, &input->strides);
-        if (info->precision == UG_EXACT)
-            break;
-        r->steps->admit(to, tile->count);
+        ug_source_admit(input, r->steps, to, tile->count);
         return;
     }
     case UG_CONSTANT: {
@@ -183,6 +181,11 @@ static void compute(const run *r, const ug_instruction *instruction)
                      register_at(r, instruction->operands[1]),
                      register_at(r, instruction->operands[2])},
                     rounding_of(r, node)};
+    /* At a tie of floats, such as relu's at 0, either side is right. */
+    const ug_node_info *nodes = r->graph->nodes;
+    if (node->primitive == UG_LESS && (nodes[node->operands[0]].precision != UG_EXACT ||
+                                       nodes[node->operands[1]].precision != UG_EXACT))
+        step.rounding.floor = UG_UNDERFLOW32;
     if (node->primitive == UG_GATHER)
         gather(r, node, step.in[1], step.out);
     else
@@ -268,6 +271,11 @@ static void execute(const run *r, const ug_instruction *instruction)
         accumulate(r, instruction);
         break;
     case UG_EMIT:
+        /* Under autocast, a float32 result may have been a 16-bit one first. */
+        if (r->request->mode == UG_OVERFLOWS &&
+            (r->graph->results[instruction->result].storage == UG_FLOAT32 ||
+             r->graph->results[instruction->result].storage == UG_PROMOTED))
+            mark_overflows(r, instruction->node, first, r->tile.count);
         r->request->emit(r->request->context, instruction->result, &r->tile, first);
         break;
     }
@@ -379,7 +387,12 @@ static bool lay_out(run *r)
     }
     for (int i = 0; i < ug_graph_ports(r->graph); i++) {
         r->inputs[i].tensor = &r->problem->tensors[i];
-        ug_strides_of_port(&r->inputs[i].strides, &r->graph->tensors[i], r->inputs[i].tensor);
+        const ug_port *port = &r->graph->tensors[i];
+        ug_strides_of_port(&r->inputs[i].strides, port, r->inputs[i].tensor);
+        bool narrows =
+            port->storage == UG_FLOAT32 && port->node >= 0 && r->request->tier != UG_FUSED;
+        r->inputs[i].narrowing =
+            narrows ? rounding_of(r, &r->graph->nodes[port->node]) : (ug_rounding){0};
     }
     return true;
 }
@@ -436,7 +449,7 @@ bool ug_evaluate_whole(ug_oracle *oracle, const ug_problem *problem, ug_mode mod
                        int result, double *values, double *errors, ug_error *error)
 {
     const ug_port *port = &problem->plan->graph->results[result];
-    ug_tensor layout = ug_port_tensor(port, problem->sizes, problem->dtype, problem->dtype);
+    ug_tensor layout = ug_port_tensor(port, problem->sizes, problem->dtype);
     whole to = {.values = values, .errors = errors};
     ug_strides_of_port(&to.strides, port, &layout);
     ug_request request = {mode, tier, UG_BIT(result), keep_whole, &to};

@@ -1,5 +1,5 @@
-/* Shared formulas. */
-#include "oracle/formulas.h"
+/* The formulas of <ulpgate/op.h>. */
+#include "oracle/builder.h"
 
 #include <math.h>
 
@@ -45,6 +45,26 @@ ug_node ug_logsumexp(ug_node x, ug_dim dim)
     return as_a_whole(UG_LOGSUMEXP, ug_add(peak, log_of_total(x, dim)), x, dim);
 }
 
+ug_node ug_abs(ug_node x)
+{
+    return ug_maximum(x, ug_neg(x));
+}
+
+ug_node ug_relu(ug_node x)
+{
+    return ug_maximum(x, ug_integer(x.graph, 0));
+}
+
+ug_node ug_maximum(ug_node a, ug_node b)
+{
+    return ug_select(ug_less(b, a), a, b);
+}
+
+ug_node ug_rms_normalise(ug_node x, ug_dim dim, ug_node eps)
+{
+    return ug_mul(x, ug_rsqrt(ug_add(ug_mean(ug_mul(x, x), dim), eps)));
+}
+
 ug_node ug_silu(ug_node x)
 {
     return ug_mul(x, ug_sigmoid(x));
@@ -86,58 +106,29 @@ ug_node ug_join(ug_node a, ug_dim first, ug_node b, ug_dim second, ug_dim whole)
     return ug_select(ug_less(at, split), front, back);
 }
 
+static ug_node joint_index(ug_graph *g, ug_dim outer, ug_dim inner)
+{
+    ug_node start = ug_mul(ug_index(g, outer), ug_size(g, inner));
+    return ug_add(start, ug_index(g, inner));
+}
+
+ug_node ug_split(ug_node x, ug_dim whole, ug_dim outer, ug_dim inner)
+{
+    return ug_gather(x, whole, joint_index(x.graph, outer, inner));
+}
+
+ug_node ug_merge(ug_node x, ug_dim outer, ug_dim inner, ug_dim whole)
+{
+    return ug_scatter(x, whole, joint_index(x.graph, outer, inner));
+}
+
+ug_node ug_rename(ug_node x, ug_dim from, ug_dim to)
+{
+    return ug_gather(x, from, ug_index(x.graph, to));
+}
+
 ug_node ug_broadcast(ug_node x, ug_dim one_or, ug_dim full)
 {
     ug_node at = ug_index(x.graph, full);
     return ug_gather(x, one_or, ug_keep(ug_less(at, ug_size(x.graph, one_or)), at));
-}
-
-ug_loss ug_loss_target(ug_graph *g, ug_dim rows, ug_dim classes)
-{
-    ug_node ignore_index = ug_option_integer(g, "ignore_index", UG_CHOICES(-100, -1, 0, 2));
-    ug_node target = ug_labels(g, "target", UG_SHAPE(rows), classes, ignore_index);
-    return (ug_loss){rows, classes, target, ignore_index};
-}
-
-/* PyTorch's cross entropy, with a soft cap before it and an unweighted z-loss after it. */
-ug_node ug_cross_entropy(ug_node logits, ug_loss loss)
-{
-    enum { MEAN, SUM, NONE };
-    ug_graph *g = logits.graph;
-    int reduction = ug_option_word(g, "reduction", UG_WORDS("mean", "sum", "none"));
-    double smoothing = ug_value(ug_option(g, "label_smoothing", UG_CHOICES(0, 0.1, 0.5)));
-    ug_node softcap = ug_option_or_off(g, "softcap", UG_CHOICES(0, 30, 50, 2));
-    ug_node z_loss = ug_option(g, "z_loss", UG_CHOICES(0, 1e-4, 0.05));
-    ug_traits optional = {.domain = UG_POSITIVE, .no_gradient = true, .optional = true};
-    ug_node weight = ug_input_with(g, "class_weight", UG_SHAPE(loss.classes), optional);
-
-    ug_node counts = ug_equal(ug_equal(loss.target, loss.ignore_index), ug_integer(g, 0));
-    logits = ug_softcap(logits, softcap);
-    ug_node log_p = ug_log_softmax(logits, loss.classes), share = counts;
-    if (ug_present(weight)) {
-        log_p = ug_mul(log_p, weight);
-        share = ug_keep(counts, ug_gather(weight, loss.classes, loss.target));
-    }
-
-    ug_node total = ug_neg(ug_pick(log_p, loss.classes, loss.target));
-    if (smoothing != 0) {
-        ug_node uniform = ug_scale(ug_mean(log_p, loss.classes), smoothing);
-        total = ug_sub(ug_scale(total, 1 - smoothing), uniform);
-    }
-    /* The mean over no labels is NaN, which decides nothing; the mask keeps its gradient 0. */
-    total = ug_keep(counts, total);
-    if (reduction != NONE)
-        total = ug_sum(total, loss.rows);
-    if (reduction == MEAN)
-        total = ug_div(total, ug_sum(share, loss.rows));
-    if (ug_value(z_loss) == 0)
-        return total;
-
-    ug_node z = ug_logsumexp(logits, loss.classes);
-    z = ug_keep(counts, ug_mul(ug_mul(z, z), z_loss));
-    if (reduction != NONE)
-        z = ug_sum(z, loss.rows);
-    if (reduction == MEAN)
-        z = ug_div(z, ug_sum(counts, loss.rows));
-    return ug_add(total, z);
 }

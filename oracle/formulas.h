@@ -1,36 +1,47 @@
-/* Formulas that several ops share, written in the primitives. An op includes only this file. */
+/* What ops of one family share. An op includes only this file. */
 #ifndef UG_ORACLE_FORMULAS_H
 #define UG_ORACLE_FORMULAS_H
 
-#include "oracle/builder.h"
 #include "oracle/op.h"
 
-ug_node ug_mean(ug_node x, ug_dim dim);
-ug_node ug_softmax(ug_node x, ug_dim dim);
-ug_node ug_log_softmax(ug_node x, ug_dim dim);
-ug_node ug_logsumexp(ug_node x, ug_dim dim);
-ug_node ug_silu(ug_node x);
-ug_node ug_gelu(ug_node x, bool tanh_form);
-/* x itself if the cap is off. */
-ug_node ug_softcap(ug_node x, ug_node cap);
+#include <math.h>
+#include <ulpgate/op.h>
 
-/* As ug_gather(), but by a sum over all of `dim`, so that x is never held whole. */
-ug_node ug_pick(ug_node x, ug_dim dim, ug_node index);
-/* The stretch of `whole` from position `start` on, as the dimension `part`. */
-ug_node ug_slice(ug_node x, ug_dim whole, ug_dim part, ug_node start);
-/* a along `first` and then b along `second`, as the dimension `whole`. */
-ug_node ug_join(ug_node a, ug_dim first, ug_node b, ug_dim second, ug_dim whole);
-/* From a dimension made by ug_dim_one_or() to its full one. */
-ug_node ug_broadcast(ug_node x, ug_dim one_or, ug_dim full);
+/* ---- Losses ---- */
 
-/* The labels and options of cross entropy. Declaring them is apart from using them, so that an op
- * can put its own optional tensors between the two. */
+/* The labels of a loss. Declaring them is apart from using them, so that an op can put its own
+ * optional tensors between the two. */
 typedef struct ug_loss {
     ug_dim rows, classes;
     ug_node target, ignore_index;
 } ug_loss;
 
-ug_loss ug_loss_target(ug_graph *g, ug_dim rows, ug_dim classes);
+ug_loss ug_loss_labels(ug_graph *g, const char *name, ug_dim rows, ug_dim classes);
+/* These declare their own options. */
 ug_node ug_cross_entropy(ug_node logits, ug_loss loss);
+ug_node ug_jensen_shannon(ug_node log_q, ug_node log_p, ug_loss loss);
+ug_node ug_reduce_terms(ug_node terms, ug_dim rows, ug_dim classes);
+
+/* ---- Rotary embeddings ---- */
+
+typedef struct ug_heads {
+    ug_dim batch, tables, q_heads, k_heads, seq;
+} ug_heads;
+
+typedef struct ug_rotary {
+    ug_node q, k, cos, sin;
+} ug_rotary;
+
+/* `n_tables` is 0 for tables that are either shared by the batch or its own. */
+ug_heads ug_declare_heads(ug_graph *g, int n_tables);
+/* The tables come out along `batch`, or along both if their number is fixed. */
+ug_rotary ug_declare_rotary(ug_graph *g, ug_heads heads, ug_dim dim, ug_dim table_dim);
+/* Turns element i of each head with element i + half. */
+ug_node ug_rotate_halves(ug_node x, ug_node cos, ug_node sin, ug_dim dim, ug_dim half);
+
+/* ---- MLPs ---- */
+
+/* Declares x and the three weights, and gives y. */
+void ug_gated_mlp(ug_graph *g, ug_node (*activation)(ug_node gate));
 
 #endif

@@ -73,6 +73,8 @@ void ug_graph_derive_sizes(const ug_graph *graph, int64_t *sizes)
             sizes[i] = sizes[dim->a] * sizes[dim->b];
         else if (dim->kind == UG_DIM_SUM)
             sizes[i] = sizes[dim->a] + sizes[dim->b];
+        else if (dim->kind == UG_DIM_FIXED)
+            sizes[i] = dim->factor;
     }
 }
 
@@ -98,14 +100,11 @@ double ug_dims_elements(ug_dims dims, const int64_t *sizes)
     return elements;
 }
 
-ug_tensor ug_port_tensor(const ug_port *port, const int64_t *sizes, ug_dtype dtype,
-                         ug_dtype parameter_dtype)
+ug_tensor ug_port_tensor(const ug_port *port, const int64_t *sizes, ug_dtype dtype)
 {
-    const ug_dtype dtypes[UG_STORAGES] = {[UG_ACTIVATION] = dtype,
-                                          [UG_PARAMETER] = parameter_dtype,
-                                          [UG_FLOAT32] = UG_FP32,
-                                          [UG_LOSS] = UG_FP32,
-                                          [UG_INTEGERS] = UG_INT64};
+    const ug_dtype dtypes[UG_STORAGES] = {
+        [UG_ACTIVATION] = dtype, [UG_PARAMETER] = dtype, [UG_PROMOTED] = dtype,
+        [UG_FLOAT32] = UG_FP32,  [UG_LOSS] = UG_FP32,    [UG_INTEGERS] = UG_INT64};
     ug_tensor tensor = {.dtype = dtypes[port->storage], .rank = port->rank};
     for (int axis = 0; axis < port->rank; axis++)
         tensor.shape[axis] = sizes[port->axes[axis]];

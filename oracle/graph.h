@@ -9,6 +9,8 @@
 #include "base/macros.h"
 #include "base/tensor.h"
 
+#include <ulpgate/op.h>
+
 enum {
     UG_NAME_SIZE = 32,
     UG_MAX_DIMS = 16,
@@ -16,7 +18,6 @@ enum {
     UG_MAX_OUTPUTS = 4,
     UG_MAX_TENSORS = UG_MAX_INPUTS + UG_MAX_OUTPUTS,
     UG_MAX_OPTIONS = 10,
-    UG_MAX_CHOICES = 6,
     UG_MAX_NODES = 4096
 };
 
@@ -33,6 +34,7 @@ typedef enum ug_dim_kind {
     UG_DIM_PART,    /* a ÷ factor */
     UG_DIM_PRODUCT, /* a × b */
     UG_DIM_SUM,     /* a + b */
+    UG_DIM_FIXED,   /* factor */
     UG_DIM_KINDS
 } ug_dim_kind;
 
@@ -41,29 +43,8 @@ typedef struct ug_dim_info {
     ug_dim_kind kind;
     int a, b, factor;
     int multiple; /* a chosen size must be a multiple of this */
+    bool passed;  /* kernels are told its size, as a setting of its name */
 } ug_dim_info;
-
-/* The values that an input may hold. */
-typedef enum ug_domain {
-    UG_ANY,
-    UG_LOGITS, /* any, and -inf */
-    UG_POSITIVE,
-    UG_PROBABILITIES, /* positive, summing to 1 along the last axis */
-    UG_LABELS,        /* int64: a class, or the value that is ignored */
-    UG_COSINES,       /* rotation tables, whose two halves are equal */
-    UG_SINES,
-    UG_DOMAINS
-} ug_domain;
-
-/* The dtype of a tensor that crosses the target interface. */
-typedef enum ug_storage {
-    UG_ACTIVATION, /* the case's */
-    UG_PARAMETER,  /* the case's for parameters, which may be float32 beside 16-bit activations */
-    UG_FLOAT32,
-    UG_LOSS, /* float32 or the case's: the kernel chooses */
-    UG_INTEGERS,
-    UG_STORAGES
-} ug_storage;
 
 /* A tensor that goes into the op or comes out of it. */
 typedef struct ug_port {
@@ -89,6 +70,7 @@ typedef enum ug_option_kind {
     UG_OPTION_INTEGER,
     UG_OPTION_WORD,   /* the value is the word's index */
     UG_OPTION_TENSOR, /* 1 if the input of that name is present */
+    UG_OPTION_FLAG,   /* 0 or 1 */
     UG_OPTION_KINDS
 } ug_option_kind;
 
@@ -149,16 +131,6 @@ typedef struct ug_primitive_info {
 
 extern const ug_primitive_info ug_primitives[UG_PRIMITIVES];
 
-/* A node's declared dtype. An operation takes the last of its operands' in this order. */
-typedef enum ug_precision {
-    UG_EXACT,     /* integers and masks */
-    UG_SCALAR,    /* constants: float32 in every tier */
-    UG_STATISTIC, /* sums: from `eager` on, the storage dtype's digits with float32's range */
-    UG_STORED,    /* from `eager` on, the storage dtype */
-    UG_WIDE,      /* float32 in every tier */
-    UG_PRECISIONS
-} ug_precision;
-
 typedef struct ug_node_info {
     ug_primitive primitive;
     ug_precision precision;
@@ -170,8 +142,9 @@ typedef struct ug_node_info {
 
 /* `tensors` are the inputs, then each output's upstream gradient.
  * `results` are the outputs, then each input's gradient. */
-typedef struct ug_graph {
+struct ug_graph {
     int n_dims, n_options, n_inputs, n_outputs;
+    int autocast; /* the option of that name, which every op with a parameter has; or -1 */
     ug_dim_info dims[UG_MAX_DIMS];
     ug_option_info options[UG_MAX_OPTIONS];
     ug_port tensors[UG_MAX_TENSORS], results[UG_MAX_TENSORS];
@@ -181,7 +154,7 @@ typedef struct ug_graph {
 
     const double *wanted_options; /* while it is being built; null for the defaults */
     char problem[160];            /* the first mistake in the definition */
-} ug_graph;
+};
 
 /* The number of entries in `tensors`, and in `results`. */
 static inline int ug_graph_ports(const ug_graph *graph)
@@ -211,7 +184,6 @@ uint32_t ug_graph_results(const ug_graph *graph, uint32_t gradients);
 double ug_dims_elements(ug_dims dims, const int64_t *sizes);
 
 /* A contiguous tensor with no data. A loss is float32. */
-ug_tensor ug_port_tensor(const ug_port *port, const int64_t *sizes, ug_dtype dtype,
-                         ug_dtype parameter_dtype);
+ug_tensor ug_port_tensor(const ug_port *port, const int64_t *sizes, ug_dtype dtype);
 
 #endif

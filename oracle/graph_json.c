@@ -9,18 +9,19 @@
 
 enum { FORMAT = 1 };
 
-static const char *const dim_kinds[UG_DIM_KINDS] = {"batch", "feature", "count",   "one_or",
-                                                    "times", "part",    "product", "sum"};
-static const char *const domains[UG_DOMAINS] = {"any",    "logits",  "positive", "probabilities",
-                                                "labels", "cosines", "sines"};
-static const char *const storages[UG_STORAGES] = {"activation", "parameter", "float32", "loss",
-                                                  "integers"};
+static const char *const dim_kinds[UG_DIM_KINDS] = {"batch", "feature", "count", "one_or", "times",
+                                                    "part",  "product", "sum",   "fixed"};
+static const char *const domains[UG_DOMAINS] = {"any",           "logits",           "positive",
+                                                "probabilities", "labels",           "cosines",
+                                                "sines",         "log_probabilities"};
+static const char *const storages[UG_STORAGES] = {"activation", "parameter", "float32",
+                                                  "loss",       "integers",  "promoted"};
 static const char *const precisions[UG_PRECISIONS] = {"exact", "scalar", "statistic", "stored",
                                                       "wide"};
 
 static int dim_operands(ug_dim_kind kind)
 {
-    return kind < UG_DIM_ONE_OR ? 0 : kind < UG_DIM_PRODUCT ? 1 : 2;
+    return kind < UG_DIM_ONE_OR || kind == UG_DIM_FIXED ? 0 : kind < UG_DIM_PRODUCT ? 1 : 2;
 }
 
 /* ---- Saving ---- */
@@ -42,6 +43,8 @@ static json_t *dim_to_json(const ug_graph *graph, const ug_dim_info *dim)
         json_object_set_new(json, "b", json_string(graph->dims[dim->b].name));
     if (dim->factor)
         json_object_set_new(json, "factor", json_integer(dim->factor));
+    if (dim->passed)
+        json_object_set_new(json, "passed", json_true());
     return json;
 }
 
@@ -166,11 +169,11 @@ static bool load_dim(loader *l, const json_t *json)
     if (!ug_json_read_string(json_object_get(json, "name"), "name", &name, l->error) ||
         !read_word(l, json, "kind", dim_kinds, UG_DIM_KINDS, &kind))
         return false;
-    ug_dim_info info = {.kind = kind};
+    ug_dim_info info = {.kind = kind, .passed = json_is_true(json_object_get(json, "passed"))};
     int64_t factor = 0;
     if ((dim_operands(kind) > 0 && !read_dim(l, json_object_get(json, "a"), "a", &info.a)) ||
         (dim_operands(kind) > 1 && !read_dim(l, json_object_get(json, "b"), "b", &info.b)) ||
-        ((kind == UG_DIM_TIMES || kind == UG_DIM_PART) &&
+        ((kind == UG_DIM_TIMES || kind == UG_DIM_PART || kind == UG_DIM_FIXED) &&
          !ug_json_read_integer(json_object_get(json, "factor"), "factor", 1, 1024, &factor,
                                l->error)))
         return false;
@@ -265,17 +268,19 @@ static bool load_each(loader *l, const json_t *json, const char *key,
     return true;
 }
 
+bool ug_graph_load(ug_graph *graph, const json_t *json, ug_error *error)
+{
+    loader l = {.graph = graph, .error = error};
+    return ug_json_expect_version(json, "format", FORMAT, error) &&
+           load_each(&l, json, "dims", load_dim) && load_each(&l, json, "nodes", load_node) &&
+           load_each(&l, json, "outputs", load_output);
+}
+
 ug_graph *ug_graph_from_json(const json_t *json, ug_error *error)
 {
-    loader l = {.graph = ug_graph_begin(NULL), .error = error};
-    if (!l.graph) {
-        (void)ug_fail_memory(error);
-        return NULL;
-    }
-    if (ug_json_expect_version(json, "format", FORMAT, error) &&
-        load_each(&l, json, "dims", load_dim) && load_each(&l, json, "nodes", load_node) &&
-        load_each(&l, json, "outputs", load_output))
-        return ug_graph_finish(l.graph, error);
-    ug_graph_free(l.graph);
+    ug_graph *graph = ug_graph_begin(NULL);
+    if (graph ? ug_graph_load(graph, json, error) : ug_fail_memory(error))
+        return ug_graph_finish(graph, error);
+    ug_graph_free(graph);
     return NULL;
 }

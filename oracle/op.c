@@ -4,8 +4,10 @@
 #include "base/random.h"
 #include "base/text.h"
 #include "oracle/builder.h"
+#include "oracle/definition.h"
 
 #include <stdlib.h>
+#include <strings.h>
 
 #define UG_LISTED(name) extern const ug_op ug_op_##name;
 #include "oracle/ops.inc"
@@ -16,7 +18,7 @@ static const ug_op *const catalogue[] = {
 #include "oracle/ops.inc"
 #undef UG_LISTED
 };
-_Static_assert(UG_COUNT(catalogue) <= UG_MAX_OPS, "raise UG_MAX_OPS");
+_Static_assert(UG_COUNT(catalogue) < UG_MAX_OPS, "raise UG_MAX_OPS");
 
 typedef struct variant {
     struct variant *next;
@@ -24,40 +26,89 @@ typedef struct variant {
     ug_plan *plan;
 } variant;
 
+enum { SHIPPED = UG_COUNT(catalogue) };
+
+static ug_op added[UG_MAX_OPS - SHIPPED];
+static int n_added;
 static variant *variants[4096];
 static ug_plan *defaults[UG_MAX_OPS];
 
 int ug_op_count(void)
 {
-    return UG_COUNT(catalogue);
+    return SHIPPED + n_added;
 }
 
 const ug_op *ug_op_at(int op)
 {
-    return catalogue[op];
+    return op < SHIPPED ? catalogue[op] : &added[op - SHIPPED];
 }
 
 int ug_op_find(const char *name, ug_error *error)
 {
     const char *names[UG_MAX_OPS];
     for (int op = 0; op < ug_op_count(); op++)
-        names[op] = catalogue[op]->name;
+        names[op] = ug_op_at(op)->name;
     return ug_choose("op", name, names, ug_op_count(), error);
 }
 
 static ug_plan *make_plan(int op, const double *options, ug_error *error)
 {
-    ug_graph *graph = ug_graph_begin(options);
-    if (!graph) {
-        (void)ug_fail_memory(error);
-        return NULL;
-    }
-    catalogue[op]->define(graph);
-    graph = ug_graph_finish(graph, error);
+    const ug_op *own = ug_op_at(op);
+    ug_graph *graph = own->definition ? ug_definition_graph(own->definition, options, error)
+                                      : ug_graph_define(own->define, options, error);
     ug_plan *plan = graph ? ug_plan_make(graph, error) : NULL;
     if (!plan)
-        ug_error_place(error, "op %s", catalogue[op]->name);
+        ug_error_place(error, "op %s", own->name);
     return plan;
+}
+
+/* Whatever is in use stays where it is, under no op. */
+static void forget_plans(int op)
+{
+    for (int i = 0; i < UG_COUNT(variants); i++)
+        for (variant *known = variants[i]; known; known = known->next)
+            known->op = known->op == op ? -1 : known->op;
+    ug_plan_free(defaults[op]);
+    defaults[op] = NULL;
+}
+
+int ug_op_add(json_t *definition, ug_error *error)
+{
+    const char *name = ug_json_string_at(definition, "name");
+    int op = 0;
+    while (op < ug_op_count() && strcasecmp(ug_op_at(op)->name, name) != 0)
+        op++;
+    if (op < ug_op_count() && json_equal(ug_op_at(op)->definition, definition))
+        return op;
+    if (op < SHIPPED)
+        ug_error_set(error, UG_BAD_INPUT, "ulpgate has an op of that name; give yours another");
+    else if (op == UG_MAX_OPS)
+        ug_error_set(error, UG_BAD_INPUT, "there is room for %d ops of your own", UG_COUNT(added));
+    if (op < SHIPPED || op == UG_MAX_OPS || !ug_definition_check(definition, error)) {
+        ug_error_place(error, "op %.40s", name);
+        return -1;
+    }
+    forget_plans(op);
+    json_decref(added[op - SHIPPED].definition);
+    added[op - SHIPPED] = (ug_op){name, "defined by the target", NULL, json_incref(definition)};
+    n_added = UG_MAX(n_added, op - SHIPPED + 1);
+    return ug_op_plan(op, NULL, error) ? op : -1;
+}
+
+json_t *ug_ops_added(void)
+{
+    json_t *definitions = json_array();
+    for (int i = 0; i < n_added; i++)
+        json_array_append(definitions, added[i].definition);
+    return definitions;
+}
+
+bool ug_ops_add(const json_t *definitions, ug_error *error)
+{
+    for (size_t i = 0; i < json_array_size(definitions); i++)
+        if (ug_op_add(json_array_get(definitions, i), error) < 0)
+            return false;
+    return true;
 }
 
 static bool has_options(const ug_graph *graph, const double *options)

@@ -2,6 +2,7 @@
 #ifndef UG_ORACLE_OP_H
 #define UG_ORACLE_OP_H
 
+#include "base/json.h"
 #include "oracle/graph.h"
 #include "oracle/plan.h"
 
@@ -10,11 +11,19 @@ enum { UG_MAX_OPS = 64 };
 typedef struct ug_op {
     const char *name, *summary;
     void (*define)(ug_graph *g);
+    json_t *definition; /* instead, for a user's own op: see definition.h */
 } ug_op;
 
-#define UG_OP(name, summary, define) const ug_op ug_op_##name = {#name, summary, define}
+#define UG_OP(name, summary, define) const ug_op ug_op_##name = {#name, summary, define, NULL}
 
-/* Ops are known by their place in the catalogue, which is sorted by name. */
+/* Adds a user's op after those that there are, or replaces the one of its name, and gives its
+ * place; or -1. Processes that are to exchange cases must add the same ops in the same order. */
+int ug_op_add(json_t *definition, ug_error *error);
+/* The definitions that have been added, in order; and the reverse. */
+json_t *ug_ops_added(void);
+bool ug_ops_add(const json_t *definitions, ug_error *error);
+
+/* Ops are known by their place: ours, sorted by name, and then the users'. */
 int ug_op_count(void);
 const ug_op *ug_op_at(int op);
 /* -1 and an error that names the nearest op, if there is none of that name. */

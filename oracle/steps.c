@@ -179,7 +179,7 @@ INLINE void compare(const ug_step *step, bool equality)
     const ug_step s = *step;
     EACH_VECTOR (s.count) {
         pair a = get(s.in[0], i), b = get(s.in[1], i);
-        vec doubt = a.error + b.error;
+        vec doubt = a.error + b.error + s.rounding.floor;
         mask holds = equality ? (mask)(a.value == b.value) : (mask)(a.value < b.value);
         mask could_flip = (mask)(doubt > 0) & (mask)(absolute(a.value - b.value) <= doubt);
         put(s.out, i, (pair){only(holds, splat(1)), only(could_flip, splat(1))});

@@ -10,8 +10,7 @@ static void define(ug_graph *g)
     ug_node eps = ug_option(g, "eps", UG_CHOICES(1e-5, 1e-6, 1e-2));
 
     ug_node centred = ug_sub(x, ug_mean(x, width));
-    ug_node scale = ug_rsqrt(ug_add(ug_mean(ug_mul(centred, centred), width), eps));
-    ug_output(g, "y", ug_add(ug_mul(ug_mul(centred, scale), weight), bias));
+    ug_output(g, "y", ug_add(ug_mul(ug_rms_normalise(centred, width, eps), weight), bias));
 }
 
 UG_OP(layer_norm, "(x - mean(x)) / sqrt(var(x) + eps) * weight + bias", define);

@@ -7,7 +7,7 @@ static void define(ug_graph *g)
     ug_dim width = ug_dim_feature(g, "width");
     ug_node x = ug_input(g, "x", UG_SHAPE(rows, width));
     ug_node weight = ug_parameter(g, "weight", UG_SHAPE(classes, width));
-    ug_loss loss = ug_loss_target(g, rows, classes);
+    ug_loss loss = ug_loss_labels(g, "target", rows, classes);
     ug_traits optional = {.storage = UG_PARAMETER, .optional = true};
     ug_node bias = ug_input_with(g, "bias", UG_SHAPE(classes), optional);
 

@@ -9,10 +9,9 @@ static void define(ug_graph *g)
     ug_node eps = ug_option(g, "eps", UG_CHOICES(1e-6, 1e-5, 1e-2));
     ug_node offset = ug_option(g, "offset", UG_CHOICES(0, 1));
 
-    ug_node scale = ug_rsqrt(ug_add(ug_mean(ug_mul(x, x), width), eps));
     if (ug_value(offset) != 0)
         weight = ug_add(weight, offset);
-    ug_output(g, "y", ug_mul(ug_mul(x, scale), weight));
+    ug_output(g, "y", ug_mul(ug_rms_normalise(x, width, eps), weight));
 }
 
 UG_OP(rms_norm, "x / sqrt(mean(x^2) + eps) * (weight + offset)", define);

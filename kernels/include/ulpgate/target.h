@@ -65,7 +65,8 @@ typedef enum ug_setting_kind {
     UG_SETTING_NUMBER,
     UG_SETTING_INTEGER,
     UG_SETTING_WORD,
-    UG_SETTING_OFF /* such as no softcap; `number` is 0 */
+    UG_SETTING_OFF, /* such as no softcap; `number` is 0 */
+    UG_SETTING_FLAG /* `number` is 0 or 1 */
 } ug_setting_kind;
 
 typedef struct ug_setting {
@@ -96,7 +97,10 @@ enum {
     UG_KERNEL_ALLOCATES = 2 /* allocates its own outputs and gradients: see ug_argument */
 };
 
-/* Nothing is asked of a kernel that it does not offer. Lists are names between spaces, or null. */
+struct ug_graph;
+
+/* Nothing is asked of a kernel that it does not offer. Lists are names between spaces, or null.
+ * The option "autocast" offers float32 parameters beside 16-bit activations. */
 typedef struct ug_kernel {
     uint32_t size;
     const char *op;
@@ -114,6 +118,10 @@ typedef struct ug_kernel {
     ug_status (*backward)(const ug_call *call, void *context);
     /* Called for each non-null context, whatever forward() returned. May be null. */
     void (*release)(void *context);
+
+    /* For an op of your own, one of these: a function in the words of <ulpgate/op.h>, or JSON. */
+    void (*define)(struct ug_graph *graph);
+    const char *definition;
 } ug_kernel;
 
 /* ---- Devices ---- */

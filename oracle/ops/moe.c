@@ -1,0 +1,27 @@
+/* Mixtral's mixture of experts. Every expert is evaluated, and those not chosen weigh 0. */
+#include "oracle/formulas.h"
+
+static void define(ug_graph *g)
+{
+    ug_dim rows = ug_dim_batch(g, "rows"), experts = ug_dim_count(g, "experts");
+    ug_dim others = ug_dim_times(g, "others", experts, 1);
+    ug_dim hidden = ug_dim_feature(g, "hidden"), width = ug_dim_feature(g, "width");
+    ug_node x = ug_input(g, "x", UG_SHAPE(rows, width));
+    ug_node logits = ug_input(g, "router_logits", UG_SHAPE(rows, experts));
+    ug_node gate_weight = ug_parameter(g, "gate_weight", UG_SHAPE(experts, hidden, width));
+    ug_node up_weight = ug_parameter(g, "up_weight", UG_SHAPE(experts, hidden, width));
+    ug_node down_weight = ug_parameter(g, "down_weight", UG_SHAPE(experts, width, hidden));
+    ug_node top_k = ug_option_integer(g, "top_k", UG_CHOICES(2, 1, 3));
+
+    ug_node own = ug_index(g, experts), same = ug_equal(own, ug_index(g, others));
+    ug_node beaten = ug_less(logits, ug_rename(logits, experts, others));
+    ug_node chosen = ug_less(ug_sum(ug_select(same, ug_integer(g, 0), beaten), others), top_k);
+    ug_node shares = ug_keep(chosen, ug_softmax(logits, experts));
+    shares = ug_div(shares, ug_sum(shares, experts));
+
+    ug_node gate = ug_silu(ug_dot(x, gate_weight, width));
+    ug_node each = ug_dot(ug_mul(gate, ug_dot(x, up_weight, width)), down_weight, hidden);
+    ug_output(g, "y", ug_sum(ug_mul(each, shares), experts));
+}
+
+UG_OP(moe, "SwiGLU MLPs, mixed by the softmax of the top_k router logits", define);
