@@ -9,14 +9,17 @@
 static const struct {
     const char *name, *value, *help;
 } flags[FLAGS] = {
-    [FLAG_TARGET] = {"--target", "T", "cpu, cuda, torch, liger, a shared library or a Python file"},
+    [FLAG_TARGET] = {"--target", "T", CLI_TARGETS},
     [FLAG_TIME] = {"--time", "SECONDS", "how long to fuzz (default 60)"},
     [FLAG_RUNS] = {"--runs", "N", "or how many cases; no clock then affects the run"},
     [FLAG_DTYPE] = {"--dtype", "LIST", "any of fp32,bf16,fp16 (default all)"},
     [FLAG_SEED] = {"--seed", "N", "default: a fresh one, which is printed"},
     [FLAG_JOBS] = {"--jobs", "N", "worker processes (default 1)"},
     [FLAG_CORPUS] = {"--corpus", "DIR", "to continue and grow (default .ulpgate/corpus/TARGET)"},
-    [FLAG_DEVICE] = {"--device", "D", "cpu, cuda or cuda:N (default: a GPU if there is one)"},
+    [FLAG_SEEDS] = {"--seeds", "DIR", "to start from, or none (default: the shipped ones)"},
+    [FLAG_MERGE] = {"--merge", "", "do not fuzz: remove the corpus's cases that add nothing"},
+    [FLAG_HUGE] = {"--huge", "", "only tensors past 2^31 elements; seconds for each case"},
+    [FLAG_DEVICE] = {"--device", "D", "cpu, cuda, cuda:N, xpu... (default: a GPU if there is one)"},
     [FLAG_TIMEOUT] = {"--timeout", "SECONDS",
                       "before a small call is a hang (default 10; Python 30)"},
     [FLAG_MEMORY] = {"--memory", "MIB",
@@ -66,7 +69,11 @@ bool cli_parse(const cli_command *command, char **words, int count, cli_argument
             int flag = find_flag(command, word);
             if (flag < 0)
                 return refuse_flag(command, word, error);
-            if (!value && i + 1 < count && strncmp(words[i + 1], "--", 2) != 0)
+            if (!*flags[flag].value && value)
+                return ug_fail(error, UG_BAD_INPUT, "%s takes no value", word);
+            if (!*flags[flag].value)
+                value = word;
+            else if (!value && i + 1 < count && strncmp(words[i + 1], "--", 2) != 0)
                 value = words[++i];
             if (!value || !*value)
                 return ug_fail(error, UG_BAD_INPUT, "%s needs a value: %s %s", word, word,

@@ -12,12 +12,17 @@ typedef enum cli_flag {
     FLAG_SEED,
     FLAG_JOBS,
     FLAG_CORPUS,
+    FLAG_SEEDS,
+    FLAG_MERGE,
+    FLAG_HUGE,
     FLAG_DEVICE,
     FLAG_TIMEOUT,
     FLAG_MEMORY,
     FLAG_JSON,
     FLAGS
 } cli_flag;
+
+#define CLI_TARGETS "cpu, cuda, xpu, torch, torch_compile, liger, unsloth, a .so or a .py file"
 
 /* The flags that every command which opens a target takes. */
 #define TARGET_FLAGS \

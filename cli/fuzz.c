@@ -33,12 +33,11 @@ static bool read_dtypes(const char *list, uint32_t *dtypes, ug_error *error)
 static bool read_search(const cli_arguments *arguments, ug_search *search, ug_error *error)
 {
     *search = (ug_search){.seconds = 60};
-    for (int i = 0; i < arguments->n_operands; i++) {
-        int op = ug_op_find(arguments->operands[i], error);
-        if (op < 0)
-            return false;
-        search->ops |= UINT64_C(1) << op;
-    }
+    search->huge = arguments->flags[FLAG_HUGE] != NULL;
+    search->merge = arguments->flags[FLAG_MERGE] != NULL;
+    if (search->merge && (arguments->flags[FLAG_TIME] || arguments->flags[FLAG_RUNS]))
+        return ug_fail(error, UG_BAD_INPUT,
+                       "--merge runs the whole corpus, and takes no --time or --runs");
     if (arguments->flags[FLAG_TIME] && arguments->flags[FLAG_RUNS])
         return ug_fail(error, UG_BAD_INPUT, "give --time or --runs, not both");
     int64_t seed = randombytes_uniform(1000000000);
@@ -52,7 +51,10 @@ static bool read_search(const cli_arguments *arguments, ug_search *search, ug_er
 
 static int run(const cli_arguments *arguments, ug_error *error)
 {
-    ug_campaign campaign = {.findings = CLI_FINDINGS, .show = show_progress};
+    ug_campaign campaign = {.ops = arguments->operands,
+                            .n_ops = arguments->n_operands,
+                            .findings = CLI_FINDINGS,
+                            .show = show_progress};
     int64_t jobs = 1;
     if (!read_search(arguments, &campaign.search, error) ||
         !cli_integer(arguments, FLAG_JOBS, 1, UG_MAX_JOBS, &jobs, error) ||
@@ -67,6 +69,14 @@ static int run(const cli_arguments *arguments, ug_error *error)
                      campaign.corpus);
         return -1;
     }
+    ug_path shipped = ug_shipped_path("seeds");
+    const char *seeds = arguments->flags[FLAG_SEEDS];
+    if (!campaign.search.merge && !(seeds && strcmp(seeds, "none") == 0))
+        campaign.seeds = seeds ? seeds : shipped.text;
+    /* A slip in an op's name is told before a shipped target takes seconds to load. */
+    for (int i = 0; i < campaign.n_ops && !strchr(campaign.crew.target.argument.text, '/'); i++)
+        if (ug_op_find(campaign.ops[i], error) < 0)
+            return -1;
     json_t *report = ug_fuzz(&campaign, error);
     if (isatty(STDERR_FILENO))
         fputs("\r\033[K", stderr);
@@ -84,6 +94,8 @@ const cli_command cli_fuzz = {
         "\nExamples:\n"
         "  ulpgate fuzz --target cpu --time 10\n"
         "  ulpgate fuzz layer_norm rope --target liger --dtype bf16 --jobs 4\n"
+        "  ulpgate fuzz swiglu --target liger --huge --time 120\n"
+        "  ulpgate fuzz --target liger --merge\n"
         "  ulpgate fuzz --target my_kernels.py --runs 2000 --seed 1 --json report.json\n",
     .flags = UG_BIT(FLAGS) - 1,
     .run = run,

@@ -115,8 +115,7 @@ static int run(const cli_arguments *arguments, ug_error *error)
     }
     if (cli_prints(arguments))
         printf("An option's first value is its default. Optional tensors are in brackets.\n%s",
-               crew ? ""
-                    : "Targets: cpu, cuda, torch, liger, a shared library or a Python file.\n");
+               crew ? "" : "Targets: " CLI_TARGETS ".\n");
     json_t *json = json_pack("{si so sO*}", "format", 1, "ops", ops, "environment",
                              crew ? crew->environment : NULL);
     bool written = cli_write_json(arguments, json, error);

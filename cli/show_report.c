@@ -95,6 +95,10 @@ static void print_notes(const json_t *report)
             note(name, "%s not run, to avoid a known crash or hang",
                  cli_count(ug_report_total(report, name, "avoided")));
     }
+    const json_t *corpus = json_object_get(report, "corpus");
+    if (json_object_get(corpus, "removed"))
+        note("corpus", "%.0f of %.0f cases added nothing, and were removed",
+             ug_json_number_at(corpus, "removed"), ug_json_number_at(corpus, "loaded"));
     if (ug_json_number_at(report, "stalls") > 0)
         note("time-outs", "%.0f did not happen again, and are not findings",
              ug_json_number_at(report, "stalls"));

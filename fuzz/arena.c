@@ -40,7 +40,7 @@ void ug_arena_free(ug_arena *arena)
 
 void ug_arena_clear(ug_arena *arena)
 {
-    arena->used = 0;
+    arena->used = arena->shift = 0;
     arena->n_regions = 0;
 }
 
@@ -50,7 +50,7 @@ static size_t span_bytes(const ug_region *region)
 }
 
 const ug_region *ug_arena_place(ug_arena *arena, const char *name, const ug_tensor *view,
-                                int64_t offset)
+                                int64_t offset, int64_t copies)
 {
     ug_region *region = &arena->regions[arena->n_regions++];
     region->name = name;
@@ -58,19 +58,30 @@ const ug_region *ug_arena_place(ug_arena *arena, const char *name, const ug_tens
     region->begin = arena->used;
     region->first = region->begin + GUARD_BYTES + offset * ug_dtypes[view->dtype].bytes;
     region->end = UG_ROUND_UP(region->first + span_bytes(region), UG_ALIGNMENT) + GUARD_BYTES;
+    region->copies = copies;
+    region->shift = arena->shift;
     arena->used = region->end;
+    arena->shift += UG_ROUND_UP((copies - 1) * span_bytes(region), UG_ALIGNMENT);
     return region;
+}
+
+static bool is_read_in_place(const ug_arena *arena)
+{
+    return !arena->device->allocate && !arena->shift;
 }
 
 bool ug_arena_prepare(ug_arena *arena)
 {
-    if (arena->used > arena->capacity) {
+    size_t needed = arena->used + arena->shift;
+    if (!arena->device->allocate && arena->host_limit > 0 && (double)needed > arena->host_limit)
+        return false;
+    if (needed > arena->capacity) {
         release(arena);
-        if (!acquire(arena, UG_ROUND_UP(arena->used + arena->used / 8, (size_t)MOAT_BYTES)))
+        if (!acquire(arena, UG_ROUND_UP(needed + arena->used / 8, (size_t)MOAT_BYTES)))
             return false;
     }
     return ug_buffer_reserve(&arena->before, arena->used) &&
-           (!arena->device->allocate || ug_buffer_reserve(&arena->after, arena->used));
+           (is_read_in_place(arena) || ug_buffer_reserve(&arena->after, arena->used));
 }
 
 UG_VECTORISED static void repeat(char *memory, size_t from, size_t to, uint16_t pattern)
@@ -101,12 +112,39 @@ void ug_arena_fill(ug_arena *arena, const ug_region *region, const ug_tensor *va
     }
 }
 
+/* These two move the host's bytes from `from` up to `to`, unless an earlier move has failed. */
+static void put(const ug_arena *arena, size_t from, size_t to, size_t shift, ug_status *status,
+                char *message)
+{
+    const char *bytes = arena->before.data + from;
+    if (*status == UG_DONE && arena->device->allocate)
+        *status = arena->device->upload(arena->handle, from + shift, bytes, to - from, message);
+    else if (*status == UG_DONE)
+        memcpy((char *)arena->handle + from + shift, bytes, to - from);
+}
+
+static void get(const ug_arena *arena, size_t from, size_t to, size_t shift, ug_status *status,
+                char *message)
+{
+    if (*status == UG_DONE)
+        *status = ug_arena_download(arena, arena->after.data + from, arena->handle, from + shift,
+                                    to - from, message);
+}
+
 ug_status ug_arena_send(ug_arena *arena, char *message)
 {
-    if (arena->device->allocate)
-        return arena->device->upload(arena->handle, 0, arena->before.data, arena->used, message);
-    memcpy(arena->handle, arena->before.data, arena->used);
-    return UG_DONE;
+    ug_status status = UG_DONE;
+    if (!arena->shift)
+        put(arena, 0, arena->used, 0, &status, message);
+    for (const ug_region *r = arena->regions; arena->shift && r < arena->regions + arena->n_regions;
+         r++) {
+        size_t period = span_bytes(r);
+        for (int64_t copy = 0; copy < r->copies; copy++)
+            put(arena, copy ? r->first : r->begin,
+                copy + 1 < r->copies ? r->first + period : r->end, r->shift + copy * period,
+                &status, message);
+    }
+    return status;
 }
 
 ug_status ug_arena_download(const ug_arena *arena, void *to, void *handle, size_t offset,
@@ -118,22 +156,31 @@ ug_status ug_arena_download(const ug_arena *arena, void *to, void *handle, size_
     return UG_DONE;
 }
 
-ug_status ug_arena_fetch(ug_arena *arena, char *message)
-{
-    return arena->device->allocate
-               ? ug_arena_download(arena, arena->after.data, arena->handle, 0, arena->used, message)
-               : UG_DONE;
-}
-
 static bool same_bytes(const char *before, const char *after, size_t from, size_t to)
 {
     return memcmp(before + from, after + from, to - from) == 0;
 }
 
+ug_status ug_arena_fetch(ug_arena *arena, char *message)
+{
+    ug_status status = UG_DONE;
+    if (!arena->shift && !is_read_in_place(arena))
+        get(arena, 0, arena->used, 0, &status, message);
+    for (const ug_region *r = arena->regions; arena->shift && r < arena->regions + arena->n_regions;
+         r++) {
+        size_t period = span_bytes(r), last = r->first + period;
+        get(arena, r->begin, last, r->shift, &status, message);
+        bool intact = same_bytes(arena->before.data, arena->after.data, r->first, last);
+        get(arena, intact ? r->first : last, r->end, r->shift + (r->copies - 1) * period, &status,
+            message);
+    }
+    return status;
+}
+
 bool ug_arena_inspect(ug_arena *arena, const ug_region *region, ug_outcome *outcome)
 {
     char *before = arena->before.data;
-    char *after = arena->device->allocate ? arena->after.data : arena->handle;
+    char *after = is_read_in_place(arena) ? arena->handle : arena->after.data;
     size_t last = region->first + span_bytes(region);
     bool guarded = same_bytes(before, after, region->begin, region->first) &&
                    same_bytes(before, after, last, region->end);

@@ -13,14 +13,18 @@ typedef struct ug_region {
     ug_tensor view;    /* with no data */
     size_t begin, end; /* in bytes, guards included */
     size_t first;      /* of its first element */
+    /* The device has the elements `copies` times in a row, and the host once. */
+    int64_t copies;
+    size_t shift; /* how much further on the region begins on the device */
 } ug_region;
 
 /* Starts as {0} but for `device`. */
 typedef struct ug_arena {
     const ug_device *device;
     void *handle;
-    size_t capacity, used;
-    ug_buffer before, after; /* on the host; `after` only for a device with its own memory */
+    double host_limit;            /* in bytes, where the device is the host; 0 for none */
+    size_t capacity, used, shift; /* `shift` is the next region's */
+    ug_buffer before, after; /* on the host; `after` unless the kernel's own memory can be read */
     int n_regions;
     ug_region regions[2 * UG_MAX_TENSORS];
 } ug_arena;
@@ -30,7 +34,7 @@ void ug_arena_free(ug_arena *arena);
 /* First every tensor is placed, then the arena is prepared and filled, then it is sent. */
 void ug_arena_clear(ug_arena *arena);
 const ug_region *ug_arena_place(ug_arena *arena, const char *name, const ug_tensor *view,
-                                int64_t offset);
+                                int64_t offset, int64_t copies);
 /* False if the host or the device has no room. */
 bool ug_arena_prepare(ug_arena *arena);
 /* With `values`, or else with poison. */
@@ -41,7 +45,8 @@ ug_status ug_arena_send(ug_arena *arena, char *message);
 ug_status ug_arena_download(const ug_arena *arena, void *to, void *handle, size_t offset,
                             size_t bytes, char *message);
 
-/* After the kernel: brings the arena back, so that regions can be inspected. */
+/* After the kernel: brings the arena back, so that regions can be inspected. Of several copies,
+ * the first and the last are looked at. */
 ug_status ug_arena_fetch(ug_arena *arena, char *message);
 /* Whether a region's elements changed. Adds UG_OUT_OF_BOUNDS if a byte around them did. */
 bool ug_arena_inspect(ug_arena *arena, const ug_region *region, ug_outcome *outcome);

@@ -36,6 +36,15 @@ void ug_board_unmap(ug_board *board)
         munmap(board, sizeof *board);
 }
 
+double ug_board_progress(const ug_board *board)
+{
+    const ug_search *search = &board->search;
+    if (search->merge)
+        return board->n_backlog ? (double)board->backlog_taken / board->n_backlog : 1;
+    return search->runs ? (double)board->runs_begun / (double)search->runs
+                        : (ug_now() - board->started) / search->seconds;
+}
+
 uint32_t ug_board_unexplained(ug_board *board, const ug_case *c, const ug_graph *graph,
                               const ug_failure *failure, bool count)
 {

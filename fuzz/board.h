@@ -26,6 +26,8 @@ typedef struct ug_search {
     double seconds;
     uint64_t ops;    /* a mask */
     uint32_t dtypes; /* a mask */
+    bool huge;       /* only cases past 2^31 elements */
+    bool merge;      /* only the stored corpus, and all of it */
 } ug_search;
 
 typedef struct ug_pending {
@@ -62,8 +64,9 @@ typedef struct ug_board {
     ug_known known[UG_MAX_KNOWN];
     _Atomic int64_t hits[UG_MAX_KNOWN];
 
-    int n_backlog; /* the stored corpus, cheapest first */
+    int n_backlog; /* the seeds and the stored corpus, cheapest first */
     atomic_int backlog_taken;
+    bool redundant[UG_POOL_CASES]; /* it passed, and had no new feature */
     ug_case backlog[UG_POOL_CASES];
 
     ug_pool pool;
@@ -74,6 +77,9 @@ typedef struct ug_board {
 ug_board *ug_board_create(int *file, ug_error *error);
 ug_board *ug_board_map(int file, ug_error *error);
 void ug_board_unmap(ug_board *board);
+
+/* The share of the run that has gone. */
+double ug_board_progress(const ug_board *board);
 
 /* The ports of a failure that no finding accounts for. With `count`, those that do are credited. */
 uint32_t ug_board_unexplained(ug_board *board, const ug_case *c, const ug_graph *graph,

@@ -3,6 +3,8 @@
 
 #include "base/text.h"
 
+#include <math.h>
+
 typedef struct slot {
     ug_argument argument;
     int64_t shape[UG_MAX_RANK], strides[UG_MAX_RANK];
@@ -33,6 +35,11 @@ static bool is_dtype(DLDataType type, ug_dtype dtype)
     return type.code == wanted.code && type.bits == wanted.bits && type.lanes == wanted.lanes;
 }
 
+static int64_t copies_of(const calling *k, const ug_port *port)
+{
+    return ug_case_repeats(k->c, k->graph, port->dims);
+}
+
 /* Places every tensor, and fills the arena. False if there is no room. */
 static bool stage(calling *k, const ug_tensor *tensors, bool allocates)
 {
@@ -42,24 +49,29 @@ static bool stage(calling *k, const ug_tensor *tensors, bool allocates)
     UG_EACH_BIT (i, k->given) {
         ug_tensor view = tensors[i];
         int64_t offset = ug_apply_layout(&view, k->c->recipes[i].layout);
-        k->tensors[i].region = ug_arena_place(arena, k->graph->tensors[i].name, &view, offset);
+        k->tensors[i].region = ug_arena_place(arena, k->graph->tensors[i].name, &view, offset,
+                                              copies_of(k, &k->graph->tensors[i]));
     }
     size_t bytes = 0, offsets[UG_MAX_TENSORS] = {0};
     UG_EACH_BIT (r, k->wanted) {
         const ug_port *port = &k->graph->results[r];
         caller->results[r] = ug_case_tensor(k->c, port);
-        k->results[r].region =
-            allocates ? NULL : ug_arena_place(arena, port->name, &caller->results[r], 0);
+        k->results[r].region = allocates ? NULL
+                                         : ug_arena_place(arena, port->name, &caller->results[r], 0,
+                                                          copies_of(k, port));
         offsets[r] = bytes;
         bytes += UG_ROUND_UP(ug_tensor_bytes(&caller->results[r]), 64) *
                  (port->storage == UG_PROMOTED ? 2 : 1);
     }
-    if (!ug_arena_prepare(arena) || !ug_buffer_reserve(&caller->result_memory, bytes))
+    if (!ug_arena_prepare(arena) ||
+        !ug_buffer_reserve(&caller->result_memory, k->c->repeats > 1 ? 2 * bytes : bytes))
         return false;
     UG_EACH_BIT (i, k->given)
         ug_arena_fill(arena, k->tensors[i].region, &tensors[i]);
     UG_EACH_BIT (r, k->wanted) {
         caller->results[r].data = caller->result_memory.data + offsets[r];
+        caller->greatest[r].data =
+            k->c->repeats > 1 ? caller->result_memory.data + bytes + offsets[r] : NULL;
         if (!allocates)
             ug_arena_fill(arena, k->results[r].region, NULL);
     }
@@ -76,7 +88,8 @@ static void add_argument(calling *k, slot *s, const char *name, ug_role role, ui
         memcpy(s->strides, view->strides, sizeof s->strides);
         DLTensor *tensor = &s->argument.tensor;
         tensor->data = arena->handle;
-        tensor->byte_offset = s->region->first;
+        s->shape[0] *= s->region->copies;
+        tensor->byte_offset = s->region->first + s->region->shift;
         tensor->ndim = view->rank;
         tensor->dtype = dlpack_dtype(view->dtype);
         tensor->shape = s->shape;
@@ -126,9 +139,12 @@ static bool check_form(const calling *k, int r, const DLTensor *got, ug_tensor *
         to->dtype = k->c->dtype;
     if (port->storage == UG_PROMOTED && is_dtype(got->dtype, UG_FP32))
         to->dtype = UG_FP32;
+    int64_t shape[UG_MAX_RANK];
+    memcpy(shape, to->shape, sizeof shape);
+    shape[0] *= copies_of(k, port);
     bool right = is_dtype(got->dtype, to->dtype) && got->ndim == to->rank;
     for (int axis = 0; right && axis < to->rank; axis++)
-        right = got->shape[axis] == to->shape[axis] && (!got->strides || got->strides[axis] >= 0);
+        right = got->shape[axis] == shape[axis] && (!got->strides || got->strides[axis] >= 0);
     if (right)
         return true;
     ug_text text = {0};
@@ -136,32 +152,78 @@ static bool check_form(const calling *k, int r, const DLTensor *got, ug_tensor *
     ug_text_add(&text, " of shape ");
     ug_text_add_shape(&text, got->ndim, got->shape);
     ug_text_add(&text, ", not %s of shape ", ug_dtypes[to->dtype].name);
-    ug_text_add_shape(&text, to->rank, to->shape);
+    ug_text_add_shape(&text, to->rank, shape);
     ug_outcome_add(k->outcome, UG_MISSHAPEN, r, "%s is %s", port->name, ug_text_get(&text));
     ug_text_free(&text);
     return false;
+}
+
+/* A NaN in any copy is kept in both. */
+static void widen_extremes(const ug_tensor *least, const ug_tensor *greatest, const char *copy)
+{
+    size_t size = ug_dtypes[least->dtype].bytes;
+    for (int64_t i = 0, count = ug_tensor_elements(least); i < count; i++) {
+        double value = ug_dtype_get(copy, least->dtype, i);
+        if (isnan(value) || value < ug_dtype_get(least->data, least->dtype, i))
+            memcpy((char *)least->data + i * size, copy + i * size, size);
+        if (isnan(value) || value > ug_dtype_get(greatest->data, least->dtype, i))
+            memcpy((char *)greatest->data + i * size, copy + i * size, size);
+    }
+}
+
+/* One copy of a result, which has the strides of `from`, into contiguous memory. */
+static ug_status download(calling *k, const DLTensor *got, ug_tensor from, int64_t copy,
+                          ug_tensor to, char *scratch)
+{
+    size_t size = ug_dtypes[from.dtype].bytes;
+    size_t offset = got->byte_offset + copy * from.shape[0] * from.strides[0] * size;
+    bool direct = ug_tensor_is_contiguous(&from);
+    from.data = direct ? to.data : scratch;
+    ug_status status = ug_arena_download(&k->caller->arena, from.data, got->data, offset,
+                                         ug_tensor_span(&from) * size, k->message);
+    if (status == UG_DONE && !direct)
+        ug_tensor_copy(&to, &from);
+    return status;
 }
 
 static ug_status collect(calling *k, int r)
 {
     ug_caller *caller = k->caller;
     const DLTensor *got = &k->results[r].argument.tensor;
-    ug_tensor *to = &caller->results[r];
+    ug_tensor *to = &caller->results[r], *greatest = &caller->greatest[r];
     if (!check_form(k, r, got, to))
         return UG_DONE;
     k->returned |= UG_BIT(r);
     ug_tensor from = *to;
     for (int axis = 0; got->strides && axis < from.rank; axis++)
         from.strides[axis] = got->strides[axis];
-    size_t bytes = (size_t)ug_tensor_span(&from) * ug_dtypes[from.dtype].bytes;
-    bool direct = ug_tensor_is_contiguous(&from);
-    if (!direct && !ug_buffer_reserve(&caller->scratch, bytes))
+    int64_t copies = copies_of(k, &k->graph->results[r]);
+    size_t bytes = ug_tensor_bytes(to), two = copies > 1 ? 2 * bytes : 0;
+    size_t span =
+        ug_tensor_is_contiguous(&from) ? 0 : ug_tensor_span(&from) * ug_dtypes[from.dtype].bytes;
+    if (copies > 1 && span > 16 * bytes)
+        return ug_say(UG_DECLINED, k->message,
+                      "the rows of a repeated result are not stored together");
+    if (!ug_buffer_reserve(&caller->scratch, two + span))
         return ug_say(UG_DECLINED, k->message, "out of memory");
-    from.data = direct ? to->data : caller->scratch.data;
-    ug_status status = ug_arena_download(&caller->arena, from.data, got->data, got->byte_offset,
-                                         bytes, k->message);
-    if (status == UG_DONE && !direct)
-        ug_tensor_copy(to, &from);
+    ug_status status = download(k, got, from, 0, *to, caller->scratch.data + two);
+    if (copies == 1)
+        return status;
+
+    /* Only a copy that differs from the one before it can widen the extremes. */
+    void *memory = greatest->data;
+    *greatest = *to;
+    greatest->data = memcpy(memory, to->data, bytes);
+    memcpy(caller->scratch.data, to->data, bytes);
+    for (int64_t copy = 1; copy < copies && status == UG_DONE; copy++) {
+        ug_tensor next = *to;
+        next.data = caller->scratch.data + copy % 2 * bytes;
+        status = download(k, got, from, copy, next, caller->scratch.data + two);
+        if (memcmp(caller->scratch.data, caller->scratch.data + bytes, bytes) != 0) {
+            widen_extremes(to, greatest, next.data);
+            caller->uneven |= UG_BIT(r);
+        }
+    }
     return status;
 }
 
@@ -240,10 +302,12 @@ uint32_t ug_call_kernel(ug_caller *caller, const ug_kernel *kernel, uint32_t clo
     k.wanted = ug_graph_results(graph, c->gradients);
     k.returned = k.n_arguments = 0;
     k.message[0] = '\0';
+    caller->uneven = 0;
 
     ug_status status = stage(&k, tensors, (kernel->flags & UG_KERNEL_ALLOCATES) != 0)
                            ? run(&k, kernel, clobbers)
-                           : ug_say(UG_DECLINED, k.message, "out of memory");
+                           : ug_say(UG_DECLINED, k.message,
+                                    "no room for its tensors on the device, or within --memory");
     if (status == UG_DONE)
         return k.returned;
     k.message[UG_MESSAGE_SIZE - 1] = '\0';

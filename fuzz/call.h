@@ -9,6 +9,10 @@
 typedef struct ug_caller {
     ug_arena arena;
     ug_tensor results[UG_MAX_TENSORS]; /* contiguous, valid until the next call */
+    /* Where the copies of a repeated result differ, `results` has the least of each element and
+     * `greatest` the greatest: if both are within the budget, all are. */
+    uint32_t uneven;
+    ug_tensor greatest[UG_MAX_TENSORS];
     ug_buffer result_memory, scratch;
 } ug_caller;
 

@@ -3,11 +3,10 @@
 #include "fuzz/campaign.h"
 
 #include "base/process.h"
+#include "fuzz/backlog.h"
 #include "fuzz/corpus.h"
 #include "fuzz/report.h"
 #include "fuzz/triage.h"
-
-#include <stdlib.h>
 
 /* Seconds past --time in which a finding may still be shrunk. */
 static const double overtime = 30;
@@ -16,6 +15,7 @@ typedef struct supervisor {
     const ug_campaign *campaign;
     ug_crew *crew;
     ug_triage triage;
+    ug_backlog *backlog;
     bool begun;
     int saved; /* entries of the pool that are on disk */
     bool unsaved;
@@ -25,7 +25,7 @@ typedef struct supervisor {
 static void save_corpus(supervisor *s)
 {
     const ug_pool *pool = &s->crew->board->pool;
-    for (; !s->unsaved && s->saved < pool->n_entries; s->saved++) {
+    for (; !s->campaign->search.merge && !s->unsaved && s->saved < pool->n_entries; s->saved++) {
         ug_case c;
         ug_case_copy(&c, &pool->entries[s->saved].c);
         s->unsaved = !ug_case_settle(&c, &s->why_unsaved) ||
@@ -50,82 +50,14 @@ static void tick(void *context)
         .features = board->pool.n_features,
         .findings = board->n_known,
         .shrinking = board->shrinking ? ug_op_at(board->shrinking - 1)->name : NULL};
-    progress.share = search->runs ? (double)progress.cases / (double)search->runs
-                                  : progress.seconds / search->seconds;
+    progress.share = ug_board_progress(board);
     if (s->campaign->show)
         s->campaign->show(&progress);
 }
 
-/* ---- The stored corpus ---- */
-
-typedef struct stored {
-    double cost;
-    int order;
-    ug_case *c;
-} stored;
-
-typedef struct backlog {
-    const ug_crew *crew;
-    stored cases[UG_POOL_CASES];
-    int count;
-} backlog;
-
-/* A corpus may be shared with other targets and larger machines: what does not fit is left. */
-static bool consider(const char *path, ug_case *c, void *context, ug_error *error)
-{
-    (void)path;
-    backlog *b = context;
-    const ug_crew *crew = b->crew;
-    const ug_board *board = crew->board;
-    c->gradients &= crew->offer.ops[c->op].gradients;
-    const ug_plan *plan = ug_case_settle(c, error);
-    if (!plan)
-        return false;
-    if (b->count == UG_POOL_CASES || !UG_HAS(board->ops_open, c->op) ||
-        !UG_HAS(board->search.dtypes, c->dtype) || !ug_offer_covers(&crew->offer, c, NULL, 0) ||
-        ug_case_memory(c, plan) > board->memory_limit)
-        return true;
-    ug_case *copy = malloc(sizeof *copy);
-    if (!copy)
-        return ug_fail_memory(error);
-    ug_case_copy(copy, c);
-    b->cases[b->count] = (stored){ug_offer_cost(&crew->offer, c, plan), b->count, copy};
-    b->count++;
-    return true;
-}
-
-static int by_cost(const void *left, const void *right)
-{
-    const stored *a = left, *b = right;
-    return a->cost != b->cost ? (a->cost > b->cost) - (a->cost < b->cost) : a->order - b->order;
-}
-
-static bool load_corpus(supervisor *s, ug_error *error)
-{
-    ug_board *board = s->crew->board;
-    backlog *b = calloc(1, sizeof *b);
-    if (!b)
-        return ug_fail_memory(error);
-    b->crew = s->crew;
-    bool ok = ug_corpus_read(s->campaign->corpus, consider, b, error);
-    qsort(b->cases, b->count, sizeof *b->cases, by_cost);
-    for (int i = 0; i < b->count; i++) {
-        ug_case_copy(&board->backlog[i], b->cases[i].c);
-        free(b->cases[i].c);
-    }
-    board->n_backlog = b->count;
-    free(b);
-    return ok;
-}
-
-/* ---- The run ---- */
-
 static bool is_over(const ug_board *board)
 {
-    const ug_search *search = &board->search;
-    return board->stop || !board->ops_open ||
-           (search->runs ? board->runs_begun >= search->runs
-                         : ug_now() >= board->started + search->seconds);
+    return board->stop || !board->ops_open || ug_board_progress(board) >= 1;
 }
 
 static bool supervise(supervisor *s, ug_error *error)
@@ -155,18 +87,27 @@ static bool supervise(supervisor *s, ug_error *error)
     return true;
 }
 
-static void choose_ops(supervisor *s)
+/* Only now are the target's own ops known. */
+static bool choose_ops(supervisor *s, ug_error *error)
 {
     ug_board *board = s->crew->board;
     board->search = s->campaign->search;
+    for (int i = 0; i < s->campaign->n_ops; i++) {
+        int op = ug_op_find(s->campaign->ops[i], error);
+        if (op < 0)
+            return false;
+        board->search.ops |= UINT64_C(1) << op;
+    }
     for (int op = 0; op < ug_op_count(); op++) {
         const ug_op_offer *offer = &s->crew->offer.ops[op];
         uint64_t bit = UINT64_C(1) << op;
-        if (!s->campaign->search.ops && offer->listed)
+        if (!s->campaign->n_ops && offer->listed)
             board->search.ops |= bit;
-        if ((board->search.ops & bit) && (offer->dtypes & board->search.dtypes))
+        if ((board->search.ops & bit) && (offer->dtypes & board->search.dtypes) &&
+            (!board->search.huge || ug_op_graph(op)->repeatable >= 0))
             board->ops_open |= bit;
     }
+    return true;
 }
 
 static void add_results(const supervisor *s, json_t *report)
@@ -181,7 +122,7 @@ static void add_results(const supervisor *s, json_t *report)
     if (!ug_report_total(report, NULL, "cases"))
         return;
     for (int op = 0; op < ug_op_count(); op++)
-        if (UG_HAS(s->campaign->search.ops, op) &&
+        if (s->campaign->n_ops && UG_HAS(search->ops, op) &&
             !ug_report_total(report, ug_op_at(op)->name, "cases"))
             ug_report_fall_short(report, "no case of %s ran", ug_op_at(op)->name);
     size_t i;
@@ -197,13 +138,15 @@ static json_t *make_report(supervisor *s)
     const ug_board *board = s->crew->board;
     json_t *report = ug_report_begin(s->crew, "fuzz");
     json_object_update_new(
-        report, json_pack("{so sI sb so si s{so si si si si}}", "findings",
+        report, json_pack("{so sI sb so si s{so si si si si si}}", "findings",
                           ug_triage_findings(&s->triage), "seed", (json_int_t)board->search.seed,
                           "interrupted", ug_crew_interrupted(s->crew), "seconds",
                           ug_json_figure(ug_now() - board->started), "stalls", s->triage.stalls,
-                          "corpus", "folder", ug_json_text(s->campaign->corpus), "loaded",
-                          board->n_backlog, "kept", (int)board->pool.n_entries, "features",
-                          (int)board->pool.n_features, "edges", (int)board->pool.n_edges));
+                          "corpus", "folder", ug_json_text(s->campaign->corpus), "seeds",
+                          ug_backlog_seeds(s->backlog), "loaded",
+                          board->n_backlog - ug_backlog_seeds(s->backlog), "kept",
+                          (int)board->pool.n_entries, "features", (int)board->pool.n_features,
+                          "edges", (int)board->pool.n_edges));
     return report;
 }
 
@@ -217,13 +160,14 @@ json_t *ug_fuzz(const ug_campaign *campaign, ug_error *error)
         return NULL;
     ug_board *board = s.crew->board;
     json_t *report = NULL;
-    choose_ops(&s);
     ug_path findings_parent = ug_path_parent(campaign->findings);
-    if (ug_folder_create(campaign->corpus, error) &&
-        ug_folder_create(findings_parent.text, error) && load_corpus(&s, error)) {
+    if (choose_ops(&s, error) && ug_folder_create(campaign->corpus, error) &&
+        ug_folder_create(findings_parent.text, error) &&
+        (s.backlog = ug_backlog_load(s.crew, campaign->seeds, campaign->corpus, error))) {
         board->started = ug_now();
-        double deadline =
-            board->search.runs ? 0 : board->started + board->search.seconds + overtime;
+        double deadline = board->search.runs || board->search.merge
+                              ? 0
+                              : board->started + board->search.seconds + overtime;
         s.triage = (ug_triage){.crew = s.crew,
                                .folder = campaign->findings,
                                .corpus = campaign->corpus,
@@ -234,10 +178,14 @@ json_t *ug_fuzz(const ug_campaign *campaign, ug_error *error)
         save_corpus(&s);
 
         report = make_report(&s);
+        if (board->search.merge)
+            json_object_set_new(json_object_get(report, "corpus"), "removed",
+                                json_integer(ug_backlog_distil(s.backlog, board)));
         if (!whole || s.unsaved)
             ug_report_fall_short(report, "%s", whole ? s.why_unsaved.message : error->message);
         add_results(&s, report);
     }
+    ug_backlog_free(s.backlog);
     ug_triage_free(&s.triage);
     ug_crew_end(s.crew);
     return report;

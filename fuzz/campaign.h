@@ -12,9 +12,12 @@ typedef struct ug_progress {
 } ug_progress;
 
 typedef struct ug_campaign {
-    ug_crew_options crew;                      /* its tick and context are the campaign's own */
-    ug_search search;                          /* with no ops: all that the target lists */
+    ug_crew_options crew;   /* its tick and context are the campaign's own */
+    ug_search search;       /* but for its ops */
+    const char *const *ops; /* by name; with none, all that the target lists */
+    int n_ops;
     const char *corpus, *findings;             /* folders */
+    const char *seeds;                         /* a folder that is only read; may be null */
     void (*show)(const ug_progress *progress); /* may be null */
 } ug_campaign;
 

@@ -36,6 +36,7 @@ void ug_case_init(ug_case *c, int op, ug_dtype dtype)
     memset(c, 0, offsetof(ug_case, spelled));
     c->op = op;
     c->dtype = dtype;
+    c->repeats = 1;
     c->gradients = UG_BIT(graph->n_inputs) - 1;
     for (int i = 0; i < graph->n_dims; i++)
         c->sizes[i] = 1;
@@ -166,7 +167,10 @@ const ug_plan *ug_case_settle(ug_case *c, ug_error *error)
     ug_graph_derive_sizes(graph, c->sizes);
     c->gradients &= ug_graph_differentiable(graph);
     uint32_t given = ug_case_tensors(c, graph);
+    c->repeats = graph->repeatable < 0 ? 1 : UG_MAX(c->repeats, 1);
     for (int i = 0; i < ug_graph_ports(graph); i++) {
+        if (c->repeats > 1)
+            c->recipes[i].layout = UG_CONTIGUOUS;
         if (UG_HAS(given, i))
             settle_recipe(&c->recipes[i], &graph->tensors[i]);
         else
@@ -214,6 +218,31 @@ bool ug_case_spell(ug_case *c, int tensor, const float *values, int count)
     c->recipes[tensor].n_spelled = (uint16_t)count;
     c->n_spelled += count;
     return true;
+}
+
+int64_t ug_case_repeats(const ug_case *c, const ug_graph *graph, ug_dims dims)
+{
+    return ug_graph_repeats(graph, dims) ? c->repeats : 1;
+}
+
+double ug_case_period(const ug_case *c, const ug_graph *graph)
+{
+    double longest = 0;
+    for (const ug_node_info *node = graph->nodes; node < graph->nodes + graph->n_nodes; node++)
+        if ((node->primitive == UG_INPUT || node->primitive == UG_DOT) &&
+            ug_graph_repeats(graph, node->dims))
+            longest = UG_MAX(longest, ug_dims_elements(node->dims, c->sizes));
+    return longest;
+}
+
+bool ug_case_is_huge(const ug_case *c, const ug_graph *graph)
+{
+    return c->repeats > 1 && c->repeats * ug_case_period(c, graph) > 0x1p31;
+}
+
+ug_problem ug_case_problem(const ug_case *c, const ug_plan *plan, const ug_tensor *tensors)
+{
+    return (ug_problem){plan, c->sizes, c->dtype, tensors, c->repeats};
 }
 
 uint32_t ug_case_tensors(const ug_case *c, const ug_graph *graph)

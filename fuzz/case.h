@@ -3,6 +3,7 @@
 #ifndef UG_FUZZ_CASE_H
 #define UG_FUZZ_CASE_H
 
+#include "oracle/evaluate.h"
 #include "oracle/op.h"
 
 #include <stddef.h>
@@ -72,6 +73,7 @@ typedef struct ug_case {
     int64_t sizes[UG_MAX_DIMS];
     double options[UG_MAX_OPTIONS];
     ug_recipe recipes[UG_MAX_TENSORS];
+    int32_t repeats; /* see ug_problem; the layouts are then contiguous */
     int32_t n_spelled;
     float spelled[UG_MAX_SPELLED];
 } ug_case;
@@ -107,6 +109,16 @@ void ug_case_settings(const ug_case *c, const ug_graph *graph, ug_settings *sett
 /* Replaces a tensor's recipe by values. False if the case has no room for them. */
 bool ug_case_spell(ug_case *c, int tensor, const float *values, int count);
 
+/* How often the case repeats a tensor with those dimensions. */
+int64_t ug_case_repeats(const ug_case *c, const ug_graph *graph, ug_dims dims);
+/* The elements in one period of the longest tensor or matrix product that it would repeat. */
+double ug_case_period(const ug_case *c, const ug_graph *graph);
+/* Whether that one has more elements in all than a 32-bit offset reaches. */
+bool ug_case_is_huge(const ug_case *c, const ug_graph *graph);
+
+/* `tensors` are its values. */
+ug_problem ug_case_problem(const ug_case *c, const ug_plan *plan, const ug_tensor *tensors);
+
 /* The tensors that the call is given. */
 uint32_t ug_case_tensors(const ug_case *c, const ug_graph *graph);
 /* Contiguous, with no data. */
@@ -119,7 +131,7 @@ uint32_t ug_patterns_for(const ug_port *port);
 uint32_t ug_accents_for(const ug_port *port);
 uint32_t ug_layouts_for(const ug_port *port);
 
-/* In all of the call's tensors; and the bytes that running and judging it takes. */
+/* In one period of the call's tensors; and the bytes that running and judging it takes. */
 double ug_case_elements(const ug_case *c, const ug_graph *graph);
 double ug_case_memory(const ug_case *c, const ug_plan *plan);
 

@@ -242,6 +242,19 @@ static bool read_tensors(const json_t *json, const ug_graph *graph, ug_case *c, 
     return true;
 }
 
+static bool read_repeats(const json_t *json, const ug_graph *graph, ug_case *c, ug_error *error)
+{
+    int64_t repeats = 1;
+    if (json && !ug_json_read_integer(json, "repeats", 1, 1 << 20, &repeats, error))
+        return false;
+    c->repeats = (int32_t)repeats;
+    for (int i = 0; repeats > 1 && i < ug_graph_ports(graph); i++)
+        if (c->recipes[i].layout != UG_CONTIGUOUS)
+            return ug_fail(error, UG_BAD_INPUT, "a case with repeats has only contiguous tensors");
+    return repeats == 1 || graph->repeatable >= 0 ||
+           ug_fail(error, UG_BAD_INPUT, "this op has no independent rows to repeat");
+}
+
 /* The definition that a case carries serves unless the op is known, as it is once a target that
  * defines it is open: a case then follows its op's reference as that is today. */
 static int find_op(const char *name, json_t *definition, ug_error *error)
@@ -253,9 +266,9 @@ static int find_op(const char *name, json_t *definition, ug_error *error)
 
 bool ug_case_from_json(const json_t *json, ug_case *c, ug_error *error)
 {
-    static const char *const keys[] = {"format",    "op",      "dtype",     "sizes",
-                                       "options",   "tensors", "gradients", "seed",
-                                       "generator", "note",    "definition"};
+    static const char *const keys[] = {"format",    "op",      "dtype",      "sizes",
+                                       "options",   "tensors", "gradients",  "seed",
+                                       "generator", "note",    "definition", "repeats"};
     const char *op_name, *dtype_name;
     ug_dtype dtype;
     int op;
@@ -283,7 +296,9 @@ bool ug_case_from_json(const json_t *json, ug_case *c, ug_error *error)
     if (plan)
         ug_graph_derive_sizes(plan->graph, c->sizes);
     return plan && read_gradients(json_object_get(json, "gradients"), plan->graph, c, error) &&
-           read_tensors(tensors, plan->graph, c, error) && ug_case_settle(c, error);
+           read_tensors(tensors, plan->graph, c, error) &&
+           read_repeats(json_object_get(json, "repeats"), plan->graph, c, error) &&
+           ug_case_settle(c, error);
 }
 
 bool ug_case_load(const char *path, ug_case *c, ug_error *error)

@@ -44,10 +44,11 @@ json_t *ug_case_to_json(const ug_case *c)
         json_object_set_new(tensors, graph->tensors[i].name, recipe_to_json(c, &c->recipes[i]));
     UG_EACH_BIT (i, c->gradients)
         json_array_append_new(gradients, json_string(graph->tensors[i].name));
-    return json_pack("{si ss ss so so so so sI si sO*}", "format", UG_CASE_FORMAT, "op",
+    return json_pack("{si ss ss so so so so sI si so* sO*}", "format", UG_CASE_FORMAT, "op",
                      ug_op_at(c->op)->name, "dtype", ug_dtypes[c->dtype].name, "sizes", sizes,
                      "options", options, "tensors", tensors, "gradients", gradients, "seed",
-                     (json_int_t)c->seed, "generator", UG_GENERATOR_VERSION, "definition",
+                     (json_int_t)c->seed, "generator", UG_GENERATOR_VERSION, "repeats",
+                     c->repeats > 1 ? json_integer(c->repeats) : NULL, "definition",
                      ug_op_at(c->op)->definition);
 }
 
@@ -123,6 +124,9 @@ void ug_describe_case(ug_text *text, const ug_case *c)
     for (int i = 0; i < graph->n_dims; i++)
         if (graph->dims[i].passed)
             ug_text_add(text, ", %s = %lld", graph->dims[i].name, (long long)c->sizes[i]);
+    if (c->repeats > 1)
+        ug_text_add(text, ", all %s repeated %d times to %lld", graph->dims[graph->repeatable].name,
+                    c->repeats, (long long)c->sizes[graph->repeatable] * c->repeats);
     /* An option is left out where it is off, or an integer at its default. */
     for (int i = 0; i < graph->n_options; i++) {
         const ug_option_info *option = &graph->options[i];

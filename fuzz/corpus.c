@@ -3,6 +3,8 @@
 
 #include "fuzz/case_json.h"
 
+#include <stdlib.h>
+
 bool ug_corpus_add(const char *folder, const ug_case *c, ug_error *error)
 {
     json_t *json = ug_case_to_json(c);
@@ -19,16 +21,39 @@ bool ug_corpus_add(const char *folder, const ug_case *c, ug_error *error)
     return ok;
 }
 
+bool ug_corpus_wrote(const char *path)
+{
+    ug_error ignored;
+    size_t size;
+    char *data = ug_file_read(path, 16 << 20, &size, &ignored);
+    if (!data)
+        return false;
+    ug_digest digest = ug_digest_of(data, size);
+    ug_path name = ug_path_of("/%.16s.json", digest.text);
+    free(data);
+    return ug_ends_with(path, name.text);
+}
+
 typedef struct reader {
     ug_case_visitor *visit;
     void *context;
+    bool skips_outdated;
 } reader;
 
 static bool read_file(const char *path, void *context, ug_error *error)
 {
     const reader *r = context;
     ug_case c;
-    return ug_case_load(path, &c, error) && r->visit(path, &c, r->context, error);
+    if (ug_case_load(path, &c, error))
+        return r->visit(path, &c, r->context, error);
+    /* A user's op may have changed its tensors since: the case is sound, and no longer of use. */
+    ug_error ignored;
+    json_t *json = r->skips_outdated ? ug_json_load(path, &ignored) : NULL;
+    int op = json ? ug_op_find(ug_json_string_at(json, "op"), &ignored) : -1;
+    const json_t *carried = json_object_get(json, "definition");
+    bool outdated = op >= 0 && carried && !json_equal(carried, ug_op_at(op)->definition);
+    json_decref(json);
+    return outdated;
 }
 
 /* A finding's folder also holds its reproducer's files. */
@@ -41,7 +66,7 @@ static bool read_file_in_folder(const char *path, void *context, ug_error *error
 
 bool ug_corpus_read(const char *path, ug_case_visitor *visit, void *context, ug_error *error)
 {
-    reader r = {visit, context};
+    reader r = {visit, context, ug_is_folder(path)};
     return ug_is_folder(path) ? ug_folder_walk(path, ".json", read_file_in_folder, &r, error)
                               : read_file(path, &r, error);
 }

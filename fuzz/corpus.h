@@ -8,6 +8,9 @@
 
 bool ug_corpus_add(const char *folder, const ug_case *c, ug_error *error);
 
+/* Whether a file is as ug_corpus_add() wrote it. */
+bool ug_corpus_wrote(const char *path);
+
 /* Calls `visit` for a case file, a finding, or each of those below a folder. */
 typedef bool ug_case_visitor(const char *path, ug_case *c, void *context, ug_error *error);
 bool ug_corpus_read(const char *path, ug_case_visitor *visit, void *context, ug_error *error);

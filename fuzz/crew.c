@@ -46,7 +46,7 @@ static bool launch(ug_crew *crew, int seat, ug_error *error)
     place->deadline = 0;
 
     const char *python = getenv("ULPGATE_PYTHON"), *path = getenv("PYTHONPATH");
-    ug_path library = ug_library_path(), package = ug_python_folder();
+    ug_path library = ug_library_path(), package = ug_shipped_path("python");
     ug_text search = {0};
     ug_text_add(&search, "%s%s%s", package.text, path && *path ? ":" : "", path ? path : "");
     const char *const in_python[] = {python && *python ? python : "python3", "-m", "ulpgate.worker",

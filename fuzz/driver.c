@@ -21,8 +21,9 @@ __attribute__((section("__libfuzzer_extra_counters"), used,
                aligned(64))) static uint8_t counters[COUNTERS];
 
 enum {
-    REPEAT_ONE_IN = 16,    /* cases are run twice, to see whether the bits differ */
-    MOST_PASSES = 1 << 16, /* in a row, before an op is given up: all its cases crash */
+    REPEAT_ONE_IN = 16, /* cases are run twice, to see whether the bits differ */
+    MOST_PASSES =
+        1 << 16, /* in a row, before an op is given up: all its cases crash or cost too much */
 };
 static const double fresh_share = 0.2, backlog_share = 0.5;
 
@@ -33,7 +34,8 @@ static struct {
     enum { PASS, RUN, IMPORT } action;
     const ug_pool_entry *import;
     int imported;
-    int proposals; /* since a case last ran */
+    bool *redundant; /* of the stored case that is to run; else null */
+    int proposals;   /* since a case last ran */
     int passes[UG_MAX_OPS];
     ug_case c;
     int own_errors; /* standard error, while libFuzzer's greeting goes elsewhere; or 0 */
@@ -43,14 +45,6 @@ static void raise_feature(uint16_t number)
 {
     static const uint8_t levels[8] = {1, 2, 3, 4, 8, 16, 32, 128};
     counters[number % COUNTERS] = levels[number / COUNTERS];
-}
-
-/* The share of the run that has gone. */
-static double progress(const ug_board *board)
-{
-    const ug_search *search = &board->search;
-    return search->runs ? (double)board->runs_begun / (double)search->runs
-                        : (ug_now() - board->started) / search->seconds;
 }
 
 /* Also credits the findings that account for its failures. */
@@ -110,6 +104,12 @@ static _Noreturn void finish(void)
         ug_worker_report(loop.worker, UG_FINISHED);
 }
 
+static void pass_over(int op)
+{
+    if (++loop.passes[op] == MOST_PASSES)
+        loop.worker->board->ops_open &= ~(UINT64_C(1) << op);
+}
+
 /* A crash costs a new worker, and a hang its time-out: neither is worth seeing twice. */
 static bool is_fatal(const ug_case *c, const ug_plan *plan)
 {
@@ -121,8 +121,7 @@ static bool is_fatal(const ug_case *c, const ug_plan *plan)
             !ug_predicate_holds(&known->predicate, c, plan->graph))
             continue;
         worker->seat->tally.cells[c->op][c->dtype].avoided++;
-        if (++loop.passes[c->op] == MOST_PASSES)
-            board->ops_open &= ~(UINT64_C(1) << c->op);
+        pass_over(c->op);
         return true;
     }
     loop.passes[c->op] = 0;
@@ -147,14 +146,17 @@ static bool take_backlog(void)
 {
     ug_board *board = loop.worker->board;
     ug_error ignored;
-    while (board->backlog_taken < board->n_backlog && progress(board) < backlog_share) {
+    while (board->backlog_taken < board->n_backlog &&
+           (board->search.merge || ug_board_progress(board) < backlog_share)) {
         int index = board->backlog_taken++;
         if (index >= board->n_backlog)
             break;
         ug_case_copy(&loop.c, &board->backlog[index]);
         const ug_plan *plan = ug_case_settle(&loop.c, &ignored);
-        if (plan && !is_fatal(&loop.c, plan))
+        if (plan && !is_fatal(&loop.c, plan)) {
+            loop.redundant = &board->redundant[index];
             return true;
+        }
     }
     return false;
 }
@@ -164,6 +166,23 @@ static int random_op(ug_random *random, uint64_t ops)
     for (int64_t skip = ug_random_below(random, __builtin_popcountll(ops)); skip; skip--)
         ops &= ops - 1;
     return __builtin_ctzll(ops);
+}
+
+static bool propose_huge(const ug_op_offer *offer, ug_random *random)
+{
+    const double dearest = 60e9;
+    ug_worker *worker = loop.worker;
+    ug_case *c = &loop.c;
+    ug_error ignored;
+    ug_op_offer narrow = *offer; /* 16 bits reach the same offsets in half the time */
+    if ((offer->dtypes & ~UG_BIT(UG_FP32)) && ug_random_chance(random, 0.9))
+        narrow.dtypes &= ~UG_BIT(UG_FP32);
+    ug_case_draw(c, c->op, &narrow, random);
+    const ug_plan *plan = ug_case_make_huge(c, random, &ignored);
+    if (plan && ug_offer_cost(&worker->offer, c, plan) <= dearest)
+        return !is_fatal(c, plan);
+    pass_over(c->op);
+    return false;
 }
 
 static bool propose(const uint8_t *data, size_t size, ug_random *random)
@@ -177,7 +196,7 @@ static bool propose(const uint8_t *data, size_t size, ug_random *random)
     ug_case *c = &loop.c;
     /* A schedule that has turned down every proposal for this long must give way. */
     bool stuck = ++loop.proposals > MOST_PASSES;
-    bool any_shape = stuck || ug_schedule_affords_compiling(schedule);
+    bool any_shape = stuck || board->search.huge || ug_schedule_affords_compiling(schedule);
     bool fresh =
         size < offsetof(ug_case, spelled) || (any_shape && ug_random_chance(random, fresh_share));
     if (fresh)
@@ -189,6 +208,8 @@ static bool propose(const uint8_t *data, size_t size, ug_random *random)
 
     ug_op_offer offer = worker->offer.ops[c->op];
     offer.dtypes &= board->search.dtypes;
+    if (board->search.huge)
+        return propose_huge(&offer, random);
     if (fresh)
         ug_case_draw(c, c->op, &offer, random);
     else if (any_shape)
@@ -230,14 +251,14 @@ size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t room, unsigned
         take_over();
     (void)room; /* -max_len is the size of a case */
     const ug_board *board = loop.worker->board;
-    if (board->stop || progress(board) >= 1)
+    if (board->stop || ug_board_progress(board) >= 1)
         finish();
     if (loop.worker->seat->n_pending && !board->shrinking)
         report_pending();
     ug_random random = {seed, 0};
-    loop.action = take_import()                                    ? IMPORT
-                  : take_backlog() || propose(data, size, &random) ? RUN
-                                                                   : PASS;
+    loop.action = take_import() ? IMPORT
+                  : take_backlog() || (!board->search.merge && propose(data, size, &random)) ? RUN
+                                                                                             : PASS;
     if (loop.action == PASS)
         return size;
     memcpy(data, &loop.c, ug_case_size(&loop.c));
@@ -258,7 +279,7 @@ static void run(const ug_case *c)
         finish();
 
     double cost = ug_offer_cost(&worker->offer, c, plan), start = ug_now();
-    ug_worker_try(worker, c, plan, number % REPEAT_ONE_IN == 0, board->timeout);
+    ug_worker_try(worker, c, plan, number % REPEAT_ONE_IN == 0 && c->repeats == 1, board->timeout);
     double spent = 1e9 * (ug_now() - start), compiled = UG_MAX(1e9 * worker->compiled, 0);
     ug_schedule_charge(&worker->seat->schedule, c->op, cost,
                        board->search.runs ? cost : spent - compiled);
@@ -267,7 +288,10 @@ static void run(const ug_case *c)
     ug_tally_count(&worker->seat->tally, c, outcome);
 
     ug_features_of(&features, c, plan->graph, outcome);
-    ug_pool_offer(&board->pool, c, &features, loop.finder, numbers);
+    bool novel = ug_pool_offer(&board->pool, c, &features, loop.finder, numbers);
+    if (loop.redundant)
+        *loop.redundant = !novel && !outcome->declined && !ug_outcome_failed(outcome);
+    loop.redundant = NULL;
     for (int i = 0; i < features.count; i++)
         raise_feature(numbers[i]);
 

@@ -125,7 +125,7 @@ json_t *ug_gather_evidence(ug_bench *bench, const ug_case *c, const ug_plan *pla
     if (result < 0)
         return NULL;
     survey s = {.got = &bench->caller.results[result]};
-    ug_problem problem = {plan, c->sizes, c->dtype, bench->values.tensors};
+    ug_problem problem = ug_case_problem(c, plan, bench->values.tensors);
     ug_error ignored; /* a finding stands without its evidence */
     if (!ug_expect(&bench->oracle, &problem, result, s.got->dtype, UG_EAGER, &s.expected, &ignored))
         return NULL;

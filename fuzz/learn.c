@@ -223,6 +223,11 @@ void ug_learn_predicate(ug_prober *prober, const ug_case *c, ug_predicate *predi
                  .ports = prober->failure.ports,
                  .dearest = 5 * ug_offer_cost(offer, c, plan) + 20e6};
     ug_predicate_around(predicate, c, plan->graph);
+    if (c->repeats > 1) { /* too dear to probe in any other way */
+        begin(&l)->repeats = 1;
+        ask(&l, -1, "no repeats");
+        return;
+    }
     l.lucky = is_lucky(&l);
     /* Sizes first: if the budget runs out, they say the most. */
     for (int dim = plan->graph->n_dims - 1; dim >= 0; dim--)

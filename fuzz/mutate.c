@@ -249,3 +249,24 @@ bool ug_case_lighten(ug_case *c, ug_random *random)
     c->sizes[dim] = size < c->sizes[dim] ? size : c->sizes[dim] / 2;
     return true;
 }
+
+const ug_plan *ug_case_make_huge(ug_case *c, ug_random *random, ug_error *error)
+{
+    enum { LONG = 1024, SHORT = 64, PERIOD = 1 << 19 };
+    const ug_graph *graph = ug_op_graph(c->op);
+    ug_dims features = 0;
+    UG_EACH_BIT (i, chosen_dims(graph)) {
+        features |= graph->dims[i].kind == UG_DIM_FEATURE ? UG_BIT(i) : 0;
+        c->sizes[i] = 1 + (c->sizes[i] - 1) % SHORT;
+    }
+    for (int dim = features ? ug_random_bit(random, features) : -1;
+         dim >= 0 && c->sizes[dim] < LONG;)
+        c->sizes[dim] = draw_size(UG_DIM_FEATURE, random);
+    const ug_plan *plan = ug_case_settle(c, error);
+    if (!plan || plan->graph->repeatable < 0)
+        return NULL;
+    int64_t *rows = &c->sizes[plan->graph->repeatable];
+    *rows = next_prime(3 + (int64_t)(PERIOD * (double)*rows / ug_case_period(c, plan->graph)));
+    c->repeats = 2 + (int32_t)(0x1p31 / ug_case_period(c, plan->graph));
+    return ug_case_settle(c, error);
+}

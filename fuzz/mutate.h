@@ -10,6 +10,9 @@ void ug_case_draw(ug_case *c, int op, const ug_op_offer *offer, ug_random *rando
 void ug_case_mutate(ug_case *c, const ug_op_offer *offer, ug_random *random);
 /* Changes nothing that a kernel could be compiled for. */
 void ug_case_mutate_values(ug_case *c, ug_random *random);
+/* Gives a drawn case a prime number of long rows, repeated until a tensor is past 2^31 elements:
+ * an offset that wraps round then lands on a row with other values. Settles it too. */
+const ug_plan *ug_case_make_huge(ug_case *c, ug_random *random, ug_error *error);
 /* Makes one size smaller. False if all are as small as can be. */
 bool ug_case_lighten(ug_case *c, ug_random *random);
 

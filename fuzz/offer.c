@@ -117,6 +117,19 @@ bool ug_offer_covers(const ug_offer *offer, const ug_case *c, char *why, size_t 
     return !lacking;
 }
 
+void ug_offer_conform(const ug_offer *offer, ug_case *c)
+{
+    const ug_op_offer *op = &offer->ops[c->op];
+    const ug_graph *graph = ug_op_graph(c->op);
+    c->gradients &= op->gradients;
+    for (int i = 0; i < ug_graph_ports(graph); i++)
+        if (!UG_HAS(op->layouts[i], c->recipes[i].layout))
+            c->recipes[i].layout = UG_CONTIGUOUS;
+    for (int i = 0; i < graph->n_options; i++)
+        if (!UG_HAS(op->options, i))
+            c->options[i] = graph->options[i].choices[0];
+}
+
 double ug_offer_least_cost(const ug_offer *offer)
 {
     const double own_overhead = 10e3;
@@ -126,12 +139,13 @@ double ug_offer_least_cost(const ug_offer *offer)
 double ug_offer_cost(const ug_offer *offer, const ug_case *c, const ug_plan *plan)
 {
     /* Measured on one AVX2 core with the `cpu` target. */
-    const double per_step = 0.7, per_element = 3, per_row = 200;
+    const double per_step = 0.7, per_element = 3, per_row = 200, per_repeated = 0.5;
     const ug_graph *graph = plan->graph;
     const ug_port *first = &graph->tensors[0];
     double elements = ug_dims_elements(first->dims, c->sizes);
     double rows = first->rank ? elements / (double)c->sizes[first->axes[first->rank - 1]] : 1;
-    return ug_offer_least_cost(offer) + (per_row + offer->row_cost) * rows +
-           offer->element_cost * elements + per_element * ug_case_elements(c, graph) +
+    return ug_offer_least_cost(offer) + per_row * rows +
+           c->repeats * (offer->row_cost * rows + offer->element_cost * elements) +
+           (per_element + per_repeated * (c->repeats - 1)) * ug_case_elements(c, graph) +
            per_step * ug_plan_work(plan, c->sizes, ug_graph_results(graph, c->gradients));
 }

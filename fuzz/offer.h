@@ -27,6 +27,9 @@ bool ug_offer_read(const ug_open_target *target, ug_offer *offer, ug_error *erro
 /* Whether the target can be asked to run the case; if not, `why` says so unless it is null. */
 bool ug_offer_covers(const ug_offer *offer, const ug_case *c, char *why, size_t size);
 
+/* Puts what the target does not offer back to the default, but for the dtype. */
+void ug_offer_conform(const ug_offer *offer, ug_case *c);
+
 /* The nanoseconds that running and judging a case should take. No clock is read. */
 double ug_offer_cost(const ug_offer *offer, const ug_case *c, const ug_plan *plan);
 /* The same for the smallest of cases. */

@@ -38,7 +38,7 @@ static void keep(ug_pool *pool, const ug_case *c, uint64_t finder, const uint16_
     pool->n_entries++;
 }
 
-void ug_pool_offer(ug_pool *pool, const ug_case *c, const ug_features *features, uint64_t finder,
+bool ug_pool_offer(ug_pool *pool, const ug_case *c, const ug_features *features, uint64_t finder,
                    uint16_t *numbers)
 {
     int known = 0, n_unknown = 0, unknown[UG_MAX_FEATURES];
@@ -50,7 +50,7 @@ void ug_pool_offer(ug_pool *pool, const ug_case *c, const ug_features *features,
             unknown[n_unknown++] = i;
     }
     if (!n_unknown)
-        return;
+        return false;
 
     if (pthread_mutex_lock(&pool->lock) == EOWNERDEAD)
         pthread_mutex_consistent(&pool->lock);
@@ -69,4 +69,5 @@ void ug_pool_offer(ug_pool *pool, const ug_case *c, const ug_features *features,
     }
     keep(pool, c, finder, numbers + first_new, features->count - first_new);
     pthread_mutex_unlock(&pool->lock);
+    return true;
 }

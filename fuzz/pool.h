@@ -31,8 +31,8 @@ typedef struct ug_pool {
 void ug_pool_init(ug_pool *pool);
 
 /* Gives each feature's number, the new ones last, or 0 where the pool is full. Keeps the case if
- * any is new. */
-void ug_pool_offer(ug_pool *pool, const ug_case *c, const ug_features *features, uint64_t finder,
+ * any is new, and says whether it was. */
+bool ug_pool_offer(ug_pool *pool, const ug_case *c, const ug_features *features, uint64_t finder,
                    uint16_t *numbers);
 
 #endif

@@ -40,7 +40,7 @@ static extent extent_of_recipe(const ug_recipe *r, const ug_port *port, int64_t 
 
 uint32_t ug_case_traits(const ug_case *c, const ug_graph *graph)
 {
-    uint32_t traits = 0;
+    uint32_t traits = ug_case_is_huge(c, graph) << UG_HUGE;
     UG_EACH_BIT (i, ug_case_tensors(c, graph)) {
         const ug_port *port = &graph->tensors[i];
         const ug_recipe *recipe = &c->recipes[i];
@@ -68,6 +68,11 @@ int ug_option_choice(const ug_option_info *option, double value)
     return choice;
 }
 
+static int64_t real_size(const ug_case *c, const ug_graph *graph, int dim)
+{
+    return c->sizes[dim] * ug_case_repeats(c, graph, UG_BIT(dim));
+}
+
 void ug_predicate_everywhere(ug_predicate *predicate)
 {
     *predicate = (ug_predicate){.dtypes = any};
@@ -89,9 +94,13 @@ void ug_predicate_around(ug_predicate *predicate, const ug_case *c, const ug_gra
     for (int i = 0; i < ug_graph_ports(graph); i++)
         predicate->layouts[i] =
             c->recipes[i].layout == UG_CONTIGUOUS ? any : UG_BIT(c->recipes[i].layout);
-    for (int i = 0; i < graph->n_dims; i++)
-        if (ug_dim_is_chosen(&graph->dims[i]) && c->sizes[i] > graph->dims[i].multiple)
-            predicate->sizes[i].least = c->sizes[i];
+    /* A repeated case's other sizes were not shrunk. */
+    for (int i = 0; i < graph->n_dims && !ug_case_is_huge(c, graph); i++)
+        if (ug_dim_is_chosen(&graph->dims[i]) && real_size(c, graph, i) > graph->dims[i].multiple &&
+            (c->repeats == 1 || i == graph->repeatable))
+            predicate->sizes[i].least = real_size(c, graph, i);
+    if (ug_case_is_huge(c, graph))
+        predicate->dtypes = any;
 }
 
 static bool size_fits(const ug_size_rule *rule, int64_t size)
@@ -111,7 +120,7 @@ bool ug_predicate_holds(const ug_predicate *predicate, const ug_case *c, const u
     for (int i = 0; holds && i < ug_graph_ports(graph); i++)
         holds = UG_HAS(predicate->layouts[i], c->recipes[i].layout);
     for (int i = 0; holds && i < graph->n_dims; i++)
-        holds = size_fits(&predicate->sizes[i], c->sizes[i]);
+        holds = size_fits(&predicate->sizes[i], real_size(c, graph, i));
     return holds && !(predicate->traits & ~ug_case_traits(c, graph));
 }
 
@@ -163,7 +172,7 @@ static bool holds_loosely(const ug_predicate *predicate, const ug_case *c)
     for (int i = 0; i < UG_MAX_TENSORS; i++)
         loose.layouts[i] |= ~UG_BIT(UG_CONTIGUOUS);
     for (int i = 0; i < graph->n_options; i++)
-        if (graph->options[i].kind != UG_OPTION_WORD && graph->options[i].kind != UG_OPTION_TENSOR)
+        if (graph->options[i].kind < UG_OPTION_WORD)
             loose.options[i] |= graph->options[i].choices[0] == 0 ? ~UG_BIT(0) : any;
     for (int i = 0; i < UG_MAX_DIMS; i++)
         loose.sizes[i].least = loose.sizes[i].most = 0;

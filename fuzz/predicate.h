@@ -18,6 +18,7 @@ typedef enum ug_trait {
     UG_MASKED_INPUTS,
     UG_IGNORED_LABELS,
     UG_UPSTREAM_NOT_ONES,
+    UG_HUGE,
     UG_TRAITS
 } ug_trait;
 

@@ -16,6 +16,7 @@ static const struct {
     [UG_MASKED_INPUTS] = {"masked_inputs", "an input holds -inf"},
     [UG_IGNORED_LABELS] = {"ignored_labels", "labels are ignored"},
     [UG_UPSTREAM_NOT_ONES] = {"upstream_not_ones", "the upstream gradient is not all ones"},
+    [UG_HUGE] = {"huge", "a tensor has more than 2^31 elements"},
 };
 
 static bool excludes(uint32_t allowed, uint32_t all)

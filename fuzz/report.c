@@ -30,13 +30,16 @@ static json_t *output_to_json(const ug_output_tally *output)
                      scored ? ug_json_figure(output->total_score / (double)output->scored) : NULL);
 }
 
-static const char *why_skipped(const ug_cell *cell, const ug_op_offer *offer, ug_dtype dtype)
+static const char *why_skipped(const ug_cell *cell, const ug_crew *crew, int op, ug_dtype dtype)
 {
+    const ug_op_offer *offer = &crew->offer.ops[op];
     if (!UG_HAS(offer->dtypes, dtype) && offer->note[0])
         return offer->note;
     if (!UG_HAS(offer->dtypes, dtype))
         return offer->dtypes ? "the target does not offer this dtype"
                              : "the target does not offer this op";
+    if (crew->board->search.huge && ug_op_graph(op)->repeatable < 0)
+        return "--huge repeats independent rows, and this op has none";
     return cell->declined ? cell->reason : "no case ran";
 }
 
@@ -58,7 +61,7 @@ void ug_report_add_op(json_t *report, const ug_crew *crew, int op, ug_dtype dtyp
                         graph->results[r].name);
     }
     bool judged = ran && (cell.tier >= UG_LOSSY || !blind.length);
-    const char *reason = !ran      ? why_skipped(&cell, &crew->offer.ops[op], dtype)
+    const char *reason = !ran      ? why_skipped(&cell, crew, op, dtype)
                          : !judged ? ug_text_get(&blind)
                                    : NULL;
     json_array_append_new(

@@ -32,11 +32,12 @@ typedef struct tensor {
     const format *dtype;
     int rank, needs_gradient, optional, clobbered;
     int64_t shape[8], strides[8], offset;
+    int64_t repeats;               /* unless 0, how often it is repeated along its first axis */
     array values;                  /* of what the kernel is given */
     array exact, allowed, excused; /* of what it returns */
 
     ug_argument argument;
-    int64_t count;
+    int64_t count, period;
     size_t bytes;
     char *before;
     void *handle;
@@ -137,6 +138,9 @@ static void place(tensor *t, DLDevice where)
     t->count = 1;
     for (int axis = t->rank - 1; axis >= 0; t->count *= t->shape[axis--])
         t->strides[axis] = given ? t->strides[axis] : t->count;
+    t->period = t->count;
+    t->shape[0] *= t->repeats ? t->repeats : 1;
+    t->count *= t->repeats ? t->repeats : 1;
     uint32_t flags = (t->needs_gradient ? UG_ARGUMENT_NEEDS_GRADIENT : 0) |
                      (t->optional ? UG_ARGUMENT_OPTIONAL : 0);
     DLTensor view = {
@@ -145,9 +149,10 @@ static void place(tensor *t, DLDevice where)
     t->before = allocate(t->bytes);
     for (size_t i = 0; i < t->bytes / 2; i++)
         ((uint16_t *)t->before)[i] = GUARD;
-    read_array(&t->values, t->count);
+    read_array(&t->values, t->period);
     for (int64_t i = 0; i < t->count; i++) {
-        uint64_t bits = given ? encode(t->values.values[i], t->dtype) : UG_POISON * 0x10001U;
+        uint64_t bits =
+            given ? encode(t->values.values[i % t->period], t->dtype) : UG_POISON * 0x10001U;
         memcpy(t->before + view.byte_offset + offset_of(&view, i), &bits, size);
     }
     view.data = t->handle = device ? device->allocate(t->bytes) : allocate(t->bytes);
@@ -183,15 +188,17 @@ static void check_result(tensor *t)
     size_t size = f->type.bits / 8, bytes = offset_of(&got, t->count - 1) + size;
     char *memory = allocate(bytes);
     download(memory, got.data, got.byte_offset, bytes);
-    read_array(&t->exact, t->count);
-    read_array(&t->allowed, t->count);
-    read_array(&t->excused, t->count);
+    read_array(&t->exact, t->period);
+    read_array(&t->allowed, t->period);
+    read_array(&t->excused, t->period);
     double largest = decode(encode(INFINITY, f) - 1, f);
     for (int64_t i = 0, shown = 0; i < t->count; i++) {
         uint64_t bits = 0;
         memcpy(&bits, memory + offset_of(&got, i), size);
-        double value = decode(bits, f), exact = t->exact.values[i], allowed = t->allowed.values[i];
-        if (passes(value, exact, allowed, t->excused.values && t->excused.values[i] != 0, largest))
+        double value = decode(bits, f), exact = t->exact.values[i % t->period],
+               allowed = t->allowed.values[i % t->period];
+        if (passes(value, exact, allowed,
+                   t->excused.values && t->excused.values[i % t->period] != 0, largest))
             continue;
         faults++;
         if (shown++ < 5)

@@ -65,6 +65,8 @@ static void add_tensor(ug_text *text, const json_t *tensor, const char *role)
         add_list(text, strides);
         ug_text_add(text, ", .offset = %.0f", ug_json_number_at(tensor, "offset"));
     }
+    if (json_object_get(tensor, "repeats"))
+        ug_text_add(text, ", .repeats = %.0f", ug_json_number_at(tensor, "repeats"));
     static const char *const flags[] = {"needs_gradient", "optional", "clobbered"};
     for (int i = 0; i < UG_COUNT(flags); i++)
         if (json_is_true(json_object_get(tensor, flags[i])))

@@ -164,6 +164,26 @@ static void shrink_sizes(shrinker *s)
             shrink_size(s, dim);
 }
 
+/* Each trial takes seconds, so all that can be plain is tried at once. False if the case does not
+ * need its repeats after all. */
+static bool shrink_repeated(shrinker *s)
+{
+    begin(s)->repeats = 1;
+    if (commit(s))
+        return false;
+    do
+        begin(s)->repeats /= 4;
+    while (s->next.repeats > 1 && commit(s));
+    begin(s)->gradients = 0;
+    commit(s);
+    ug_case plain;
+    ug_case_init(&plain, s->best->op, s->best->dtype);
+    memcpy(begin(s)->recipes, plain.recipes, sizeof plain.recipes);
+    memcpy(s->next.options, plain.options, sizeof plain.options);
+    commit(s);
+    return true;
+}
+
 static bool start(shrinker *s, ug_prober *prober, ug_case *c)
 {
     *s = (shrinker){.prober = prober, .best = c, .graph = ug_op_graph(c->op), .score = clear_score};
@@ -178,7 +198,7 @@ static bool start(shrinker *s, ug_prober *prober, ug_case *c)
 void ug_shrink(ug_prober *prober, ug_case *c)
 {
     shrinker s;
-    if (!start(&s, prober, c))
+    if (!start(&s, prober, c) || (c->repeats > 1 && shrink_repeated(&s)))
         return;
     /* Sizes come first only where each trial is dear. Otherwise they come last, so that a case
      * keeps the room to fail with plain values. */
@@ -254,7 +274,8 @@ void ug_shrink_values(ug_prober *prober, ug_case *c)
     shrinker s;
     ug_values values = {0};
     const ug_plan *plan = ug_case_settle(c, &prober->error);
-    if (!plan || !start(&s, prober, c) || !ug_values_make(&values, c, plan->graph, &prober->error))
+    if (!plan || c->repeats > 1 || !start(&s, prober, c) ||
+        !ug_values_make(&values, c, plan->graph, &prober->error))
         return;
     /* From the last tensor back: the first is the one most worth looking at. */
     uint32_t given = ug_case_tensors(c, plan->graph);

@@ -41,6 +41,12 @@ static json_t *array_to_json(writer *w, const double *values, int64_t count)
                      (json_int_t)count);
 }
 
+static void add_repeats(const writer *w, json_t *json, const ug_port *port)
+{
+    if (ug_case_repeats(w->c, w->graph, port->dims) > 1)
+        json_object_set_new(json, "repeats", json_integer(w->c->repeats));
+}
+
 static json_t *input_to_json(writer *w, int index, bool clobbered)
 {
     const ug_port *port = &w->graph->tensors[index];
@@ -59,6 +65,7 @@ static json_t *input_to_json(writer *w, int index, bool clobbered)
                   "strides", ug_json_integers(view.strides, view.rank), "offset", offset,
                   "needs_gradient", UG_HAS(w->c->gradients, index), "optional", port->option >= 0,
                   "clobbered", clobbered, "values", array_to_json(w, values, count));
+    add_repeats(w, json, port);
     free(values);
     return json;
 }
@@ -77,6 +84,7 @@ static json_t *result_to_json(writer *w, const ug_problem *problem, int result,
     json_t *json = json_pack("{ss ss so so}", "name", port->name, "role",
                              result < w->graph->n_outputs ? "output" : "gradient", "dtypes",
                              allowed_dtypes, "shape", ug_json_integers(tensor.shape, tensor.rank));
+    add_repeats(w, json, port);
     ug_expectation e;
     ug_error error;
     if (!ug_expect(&w->oracle, problem, result, tensor.dtype, tier, &e, &error)) {
@@ -110,7 +118,7 @@ static void fill(writer *w, json_t *json, const ug_plan *plan, uint32_t clobbers
     UG_EACH_BIT (i, ug_case_tensors(w->c, graph))
         json_array_append_new(i < graph->n_inputs ? inputs : upstream,
                               input_to_json(w, i, UG_HAS(clobbers, i)));
-    ug_problem problem = {plan, w->c->sizes, w->c->dtype, w->values.tensors};
+    ug_problem problem = ug_case_problem(w->c, plan, w->values.tensors);
     UG_EACH_BIT (r, ug_graph_results(graph, w->c->gradients))
         json_array_append_new(results, result_to_json(w, &problem, r, dtypes, tier));
     json_object_update_new(json, json_pack("{sosososo}", "options", options, "inputs", inputs,

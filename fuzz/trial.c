@@ -38,11 +38,21 @@ static void judge(ug_bench *bench, const ug_case *c, const ug_plan *plan, uint32
                   ug_outcome *outcome)
 {
     const ug_tensor *got = bench->caller.results;
-    ug_problem problem = {plan, c->sizes, c->dtype, bench->values.tensors};
+    ug_problem problem = ug_case_problem(c, plan, bench->values.tensors);
     ug_error error;
-    if (!ug_judge(&bench->oracle, &problem, got, results, outcome->verdicts, &error)) {
+    ug_caller *caller = &bench->caller;
+    ug_verdict others[UG_MAX_TENSORS];
+    if (!ug_judge(&bench->oracle, &problem, got, results, outcome->verdicts, &error) ||
+        (caller->uneven &&
+         !ug_judge(&bench->oracle, &problem, caller->greatest, caller->uneven, others, &error))) {
         decline(outcome, error.message);
         return;
+    }
+    UG_EACH_BIT (r, caller->uneven) {
+        if (others[r].tier > outcome->verdicts[r].tier) {
+            outcome->verdicts[r] = others[r];
+            caller->results[r] = caller->greatest[r];
+        }
     }
     outcome->judged = results;
     UG_EACH_BIT (r, results) {

@@ -144,6 +144,7 @@ _Noreturn void ug_worker_main(ug_open_function *open)
     }
     ug_bench_init(&self.bench, &self.target, &self.offer);
     self.bench.in_kernel = in_kernel;
+    self.bench.caller.arena.host_limit = self.board->memory_limit;
     self.letter.offer = self.offer;
     json_decref(ops);
     send(UG_READY, json_pack("{soso}", "environment", describe_target(), "ops", ug_ops_added()));

@@ -21,16 +21,10 @@ static const struct {
                {"liger", true, NULL},
                {"unsloth", true, NULL}};
 
-static ug_path own_folder(void)
+ug_path ug_shipped_path(const char *name)
 {
     ug_path library = ug_library_path(), folder = ug_path_parent(library.text);
-    return ug_path_of("%s/ulpgate", folder.text);
-}
-
-ug_path ug_python_folder(void)
-{
-    ug_path folder = own_folder();
-    return ug_path_of("%s/python", folder.text);
+    return ug_path_of("%s/ulpgate/%s", folder.text, name);
 }
 
 static bool locate_shipped(const char *typed, ug_target_spec *spec, ug_error *error)
@@ -44,11 +38,11 @@ static bool locate_shipped(const char *typed, ug_target_spec *spec, ug_error *er
         return ug_fail(error, UG_CANNOT_RUN, "%s (or give the path of a .so or .py file)",
                        unknown.message);
     }
-    ug_path folder = own_folder();
+    ug_path stem = ug_shipped_path(names[index]);
     UG_FORMAT(spec->name, "%s", names[index]);
     spec->python = shipped[index].python;
     spec->argument = ug_path_of("%s", names[index]);
-    spec->library = ug_path_of("%s/%s.so", folder.text, names[index]);
+    spec->library = ug_path_of("%s.so", stem.text);
     return spec->python || ug_is_file(spec->library.text) ||
            ug_fail(error, UG_CANNOT_RUN, "target %s is not in this build; building it needs %s",
                    names[index], shipped[index].needs);

@@ -20,8 +20,8 @@ typedef struct ug_target_spec {
 /* `device` may be null. Nothing is loaded yet. */
 bool ug_target_locate(const char *typed, const char *device, ug_target_spec *spec, ug_error *error);
 
-/* The folder that holds the `ulpgate` Python package. */
-ug_path ug_python_folder(void);
+/* A file or folder that we ship beside the library: "python", "seeds", "cpu.so". */
+ug_path ug_shipped_path(const char *name);
 
 typedef const ug_target *ug_open_function(const ug_host *host);
 

@@ -65,6 +65,19 @@ static void fill(const run *r, double *to, double value, int64_t count)
     r->steps->spread(to, &value, (ug_runs){1, count, 0, 0});
 }
 
+/* How often each position of those dimensions occurs in the real call. */
+static double multiplicity(const run *r, ug_dims dims)
+{
+    return ug_graph_repeats(r->graph, dims) ? (double)UG_MAX(r->problem->repeats, 1) : 1;
+}
+
+static void multiply_planes(const slot *s, int planes, double factor)
+{
+    for (int plane = 0; plane < planes && factor != 1; plane++)
+        for (int64_t i = 0; i < s->elements; i++)
+            s->source.planes.value[plane * s->plane + i] *= factor;
+}
+
 static ug_rounding rounding_of(const run *r, const ug_node_info *node)
 {
     if (r->request->mode == UG_VALUES || r->request->mode == UG_SIMULATED)
@@ -124,7 +137,9 @@ static void load(const run *r, int node, ug_planes to)
         ug_tile_load_index(tile, to.value, __builtin_ctz(info->over));
         break;
     case UG_SIZE:
-        fill(r, to.value, (double)r->problem->sizes[__builtin_ctz(info->over)], tile->count);
+        fill(r, to.value,
+             ug_dims_elements(info->over, r->problem->sizes) * multiplicity(r, info->over),
+             tile->count);
         break;
     default: {
         const ug_source *kept = &slot_of(r, node)->source;
@@ -290,12 +305,13 @@ static void begin_reduction(const run *r, int node)
         fill(r, s->source.planes.value, -INFINITY, s->elements);
 }
 
-static void end_reduction(const run *r, int node)
+static void end_reduction(const run *r, int node, ug_dims swept)
 {
     const ug_node_info *info = &r->graph->nodes[node];
     const slot *s = slot_of(r, node);
     if (info->primitive == UG_PEAK)
         return;
+    multiply_planes(s, 4, multiplicity(r, swept & ~info->dims));
     r->steps->finish_sums(sums_at(s, 0), s->elements,
                           ug_tier_sum_growth(r->request->tier, r->problem->dtype, info),
                           rounding_of(r, info));
@@ -319,7 +335,7 @@ static void sweep(run *r, const ug_stage *stage)
                 execute(r, i);
     for (const ug_instruction *i = first; i < end; i++)
         if (i->action == UG_ACCUMULATE && (i->serves & wanted))
-            end_reduction(r, i->node);
+            end_reduction(r, i->node, stage->dims);
 }
 
 static bool multiply(const run *r, int node)
@@ -334,7 +350,8 @@ static bool multiply(const run *r, int node)
             mark_overflows(r, operand, slot_of(r, operand)->source.planes,
                            slot_of(r, operand)->elements);
     }
-    int64_t terms = (int64_t)ug_dims_elements(info->over, problem->sizes);
+    int64_t terms =
+        (int64_t)(ug_dims_elements(info->over, problem->sizes) * multiplicity(r, info->over));
     ug_product product = {.a = source_of(r, info->operands[0]),
                           .b = source_of(r, info->operands[1]),
                           .out = &out->source,
@@ -346,6 +363,7 @@ static bool multiply(const run *r, int node)
                           .growth = ug_tier_dot_growth(r->request->tier, problem->dtype, terms)};
     if (!ug_multiply(r->oracle, &product))
         return false;
+    multiply_planes(out, 2, multiplicity(r, info->over));
     ug_planes planes = out->source.planes;
     r->steps->compute[UG_CAST](&(ug_step){out->elements, planes, {planes}, rounding_of(r, info)});
     simulate(r, info, planes.value, out->elements);

@@ -13,6 +13,9 @@ typedef struct ug_problem {
     const int64_t *sizes;     /* of every dimension */
     ug_dtype dtype;           /* in which intermediates are stored, from `eager` on */
     const ug_tensor *tensors; /* the graph's, in host memory; unused ones may be empty */
+    /* Above 1, the real call has the tensors that many times over along the repeatable dimension.
+     * One period is evaluated, and sums over it count each term that often. */
+    int64_t repeats;
 } ug_problem;
 
 typedef enum ug_mode {

@@ -145,6 +145,9 @@ typedef struct ug_node_info {
 struct ug_graph {
     int n_dims, n_options, n_inputs, n_outputs;
     int autocast; /* the option of that name, which every op with a parameter has; or -1 */
+    /* The dimension along which a case can be repeated, or -1: it is the first axis of every tensor
+     * that has it, and nothing depends on a position along it. */
+    int repeatable;
     ug_dim_info dims[UG_MAX_DIMS];
     ug_option_info options[UG_MAX_OPTIONS];
     ug_port tensors[UG_MAX_TENSORS], results[UG_MAX_TENSORS];
@@ -165,6 +168,12 @@ static inline int ug_graph_ports(const ug_graph *graph)
 static inline bool ug_dim_is_chosen(const ug_dim_info *dim)
 {
     return dim->kind <= UG_DIM_ONE_OR;
+}
+
+/* Whether a set of dimensions has the one along which cases are repeated. */
+static inline bool ug_graph_repeats(const ug_graph *graph, ug_dims dims)
+{
+    return graph->repeatable >= 0 && UG_HAS(dims, graph->repeatable);
 }
 
 void ug_graph_free(ug_graph *graph);
