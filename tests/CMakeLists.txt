@@ -1,1 +1,21 @@
 add_subdirectory(kernels/plugins)
+
+pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+
+add_library(test_support STATIC support/cases.c support/naive.c)
+target_link_libraries(test_support PUBLIC ulpgate_library PkgConfig::CMOCKA)
+
+# Hands random cases, with the oracle's answers, to the Python tests.
+add_executable(draw_cases oracle/draw_cases.c)
+target_link_libraries(draw_cases PRIVATE test_support)
+
+# Each FOLDER/test_NAME.c is the test FOLDER.NAME.
+file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */test_*.c)
+foreach(source ${sources})
+  string(REGEX REPLACE "/test_(.*)\\.c$" ".\\1" name ${source})
+  string(REPLACE "." "_" program test_${name})
+  add_executable(${program} ${source})
+  target_link_libraries(${program} PRIVATE test_support)
+  add_test(NAME ${name} COMMAND ${program})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 600 ENVIRONMENT OPENBLAS_NUM_THREADS=1)
+endforeach()

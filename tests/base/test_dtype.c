@@ -1,0 +1,118 @@
+/* Conversions between storage types, against their definitions. */
+#include "base/dtype.h"
+#include "tests/support/check.h"
+
+static const ug_dtype halves[] = {UG_BF16, UG_FP16};
+
+static uint16_t infinity_of(ug_dtype dtype)
+{
+    return dtype == UG_BF16 ? 0x7F80 : 0x7C00;
+}
+
+/* Of a pattern with no sign; that of infinity gives the next power of two. */
+static double magnitude_of(int bits, ug_dtype dtype)
+{
+    int digits = dtype == UG_BF16 ? 7 : 10, bias = dtype == UG_BF16 ? 127 : 15;
+    int exponent = bits >> digits, fraction = bits & ((1 << digits) - 1);
+    return exponent ? ldexp(fraction + (1 << digits), exponent - bias - digits)
+                    : ldexp(fraction, 1 - bias - digits);
+}
+
+static uint16_t narrow(float value, ug_dtype dtype)
+{
+    uint16_t bits;
+    ug_dtype_store(&bits, &value, dtype, 1);
+    assert_same(ug_dtype_round(value, dtype), ug_dtype_get(&bits, dtype, 0));
+    return bits;
+}
+
+TEST(every_pattern_widens_exactly_and_narrows_back)
+{
+    enum { ALL = 65536 };
+    static uint16_t patterns[ALL], back[ALL];
+    static double wide[ALL];
+    static float floats[ALL];
+    for (int i = 0; i < ALL; i++)
+        patterns[i] = (uint16_t)i;
+    for (int d = 0; d < 2; d++) {
+        ug_dtype_load(wide, patterns, halves[d], ALL);
+        for (int i = 0; i < ALL; i++)
+            floats[i] = (float)wide[i];
+        ug_dtype_store(back, floats, halves[d], ALL);
+        for (int i = 0; i < ALL; i++) {
+            int bits = i & 0x7FFF, top = infinity_of(halves[d]);
+            double size = bits < top ? magnitude_of(bits, halves[d]) : bits == top ? INFINITY : NAN;
+            assert_same(wide[i], i >> 15 ? -size : size);
+            assert_same(ug_dtype_get(patterns, halves[d], i), wide[i]);
+            assert_true(isnan(size) ? (back[i] & 0x7FFF) > top : back[i] == i);
+        }
+    }
+}
+
+TEST(every_tie_goes_to_even_from_the_subnormals_up_to_overflow)
+{
+    for (int d = 0; d < 2; d++) {
+        ug_dtype dtype = halves[d];
+        for (int bits = 0; bits < infinity_of(dtype); bits++) {
+            float tie = (float)((magnitude_of(bits, dtype) + magnitude_of(bits + 1, dtype)) / 2);
+            assert_int_equal(narrow(tie, dtype), bits + (bits & 1));
+            assert_int_equal(narrow(-tie, dtype), 0x8000 + bits + (bits & 1));
+            assert_int_equal(narrow(nextafterf(tie, 0), dtype), bits);
+            assert_int_equal(narrow(nextafterf(tie, INFINITY), dtype), bits + 1);
+        }
+    }
+}
+
+TEST(values_far_out_of_range_keep_their_sign)
+{
+    assert_int_equal(narrow(1e30F, UG_FP16), 0x7C00);
+    assert_int_equal(narrow(-1e30F, UG_FP16), 0xFC00);
+    assert_int_equal(narrow(-1e-40F, UG_FP16), 0x8000);
+    assert_int_equal(narrow(-0x1.fffffep127F, UG_BF16), 0xFF80);
+}
+
+TEST(a_nan_stays_one_whatever_its_payload)
+{
+    static const uint32_t nans[] = {0x7F800001, 0xFF800001, 0x7FFFFFFF, 0xFFFFFFFF};
+    for (int i = 0; i < 8; i++) {
+        float value;
+        memcpy(&value, &nans[i / 2], sizeof value);
+        assert_true((narrow(value, halves[i % 2]) & 0x7FFF) > infinity_of(halves[i % 2]));
+    }
+}
+
+TEST(the_stated_limits_are_those_of_the_formats)
+{
+    for (int d = 0; d < 2; d++) {
+        const ug_dtype_info *info = &ug_dtypes[halves[d]];
+        assert_same(info->largest, magnitude_of(infinity_of(halves[d]) - 1, halves[d]));
+        assert_same(1 + 2 * info->roundoff, magnitude_of(narrow(1, halves[d]) + 1, halves[d]));
+        assert_true(info->underflow >= magnitude_of(1, halves[d]) / 2);
+    }
+}
+
+TEST(dtypes_are_taken_as_people_spell_them)
+{
+    ug_dtype dtype;
+    ug_error error;
+    assert_true(ug_dtype_parse("torch.bfloat16", &dtype, &error) && dtype == UG_BF16);
+    assert_true(ug_dtype_parse("FP16", &dtype, &error) && dtype == UG_FP16);
+    assert_true(ug_dtype_parse("float", &dtype, &error) && dtype == UG_FP32);
+    assert_false(ug_dtype_parse("int64", &dtype, &error));
+    assert_false(ug_dtype_parse("bf17", &dtype, &error));
+    assert_string_equal(error.message,
+                        "dtype \"bf17\" is not one of fp32, bf16, fp16; did you mean bf16?");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(every_pattern_widens_exactly_and_narrows_back),
+        cmocka_unit_test(every_tie_goes_to_even_from_the_subnormals_up_to_overflow),
+        cmocka_unit_test(values_far_out_of_range_keep_their_sign),
+        cmocka_unit_test(a_nan_stays_one_whatever_its_payload),
+        cmocka_unit_test(the_stated_limits_are_those_of_the_formats),
+        cmocka_unit_test(dtypes_are_taken_as_people_spell_them),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,51 @@
+/* Sharing time between ops, and between small and large cases. */
+#include "base/random.h"
+#include "fuzz/schedule.h"
+#include "tests/support/check.h"
+
+TEST(a_large_case_waits_until_small_ones_have_paid_for_it)
+{
+    ug_schedule s = {.least_cost = 1000};
+    assert_true(ug_schedule_affords(&s, 3999));
+    assert_false(ug_schedule_affords(&s, 1e5));
+    ug_schedule_charge(&s, 0, 1000, 2e5);
+    assert_true(ug_schedule_affords(&s, 1e5));
+    ug_schedule_charge(&s, 0, 1e5, 1e5);
+    assert_false(ug_schedule_affords(&s, 1e5));
+    assert_true(ug_schedule_affords(&s, 1e4));
+}
+
+TEST(a_case_of_minutes_is_never_afforded)
+{
+    ug_schedule s = {.least_cost = 1000};
+    ug_schedule_charge(&s, 0, 1000, 1e18);
+    assert_true(ug_schedule_affords(&s, 1e9));
+    assert_false(ug_schedule_affords(&s, 1e11));
+    assert_false(ug_schedule_affords(&s, INFINITY));
+}
+
+TEST(ops_get_equal_time_however_dear_their_cases_are)
+{
+    static const int ops[] = {0, 5, 63};
+    const uint64_t mask = 1 | 1 << 5 | UINT64_C(1) << 63;
+    ug_schedule s = {.least_cost = 1000};
+    ug_random random = {0, 0};
+    for (int i = 0; i < 100000; i++) {
+        int op = UG_RANDOM_PICK(&random, ops);
+        if (ug_schedule_is_due(&s, op, mask))
+            ug_schedule_charge(&s, op, 1000, 1000.0 * (1 + op));
+    }
+    assert_true(s.by_op[0] > 1e7);
+    assert_close(s.by_op[5] / s.by_op[0], 1, 0.3);
+    assert_close(s.by_op[63] / s.by_op[0], 1, 0.3);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_large_case_waits_until_small_ones_have_paid_for_it),
+        cmocka_unit_test(a_case_of_minutes_is_never_afforded),
+        cmocka_unit_test(ops_get_equal_time_however_dear_their_cases_are),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
