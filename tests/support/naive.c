@@ -180,7 +180,7 @@ void check_against_naive(ug_oracle *oracle, const ug_problem *problem, ug_random
     }
     for (int i = 0; i < graph->n_forward; i++)
         n.nodes[i] =
-            malloc((size_t)ug_dims_elements(graph->nodes[i].dims, n.sizes) * sizeof(double));
+            calloc((size_t)ug_dims_elements(graph->nodes[i].dims, n.sizes), sizeof(double));
 
     double magnitude;
     objective(&n, &magnitude);
