@@ -2,8 +2,8 @@
 
 The oracle departs from it on purpose, and each departure is a switch here:
 
-- `exact_zeros`: an underflow costs at most the value, a sum counts only its non-zero terms, and a
-  sum of one term is not rounded. An exponential below e^-700 is such a zero.
+- `exact_zeros`: an exact 0 does not underflow, a sum counts only its non-zero terms, and a sum of
+  one term is not rounded. An exponential or a sigmoid of less than -700 is such a zero.
 - `whole_softmax`: softmax is differentiated from its result, not step by step.
 - `no_unit_factor`: a summed loss is not multiplied by 1, which would round it once more.
 - `short_intervals`: exp, sigmoid and tanh are bounded by their slope where their argument is known
@@ -63,7 +63,7 @@ class Run:
         u, tiny = (U32, TINY32) if wide else (self.u, self.tiny)
         size, underflow = v.abs() + e, tiers(v, TINY32, tiny, tiny)
         if self.departures.exact_zeros:
-            underflow = torch.minimum(size, underflow)
+            underflow = torch.where(size != 0, underflow, 0.0)
         e = e + tiers(v, U32, u, u) * size + underflow
         return self.node(v, torch.where(v.isinf(), 0.0, e.nan_to_num(math.inf, math.inf)), parents)
 
@@ -139,18 +139,20 @@ class T:
         y = self.run.rounded(v, e, [(self, lambda g: vjp(g, y))])
         return y
 
-    def exp(self):
-        def f(x):
-            return torch.where((x < -700) & self.run.departures.exact_zeros, 0.0, x.exp())
+    def _flushed(self, f):
+        return lambda x: torch.where((x < -700) & self.run.departures.exact_zeros, 0.0, f(x))
 
+    def exp(self):
+        f = self._flushed(torch.exp)
         return self._monotone(f, lambda g, y: g * y, argument_ulps=2, slope=lambda v: v)
 
     def log(self):
         return self._monotone(torch.log, lambda g, y: g * self.recip(), (2.0**-21,) * 3)
 
     def sigmoid(self):
+        f = self._flushed(torch.sigmoid)
         return self._monotone(
-            torch.sigmoid, lambda g, y: g * (y * (1 - y)), (0, 0, 2.0**-12), 2, lambda v: v - v * v
+            f, lambda g, y: g * (y * (1 - y)), (0, 0, 2.0**-12), 2, lambda v: v - v * v
         )
 
     def tanh(self):
