@@ -5,6 +5,7 @@
 
 #include <ctype.h>
 #include <string.h>
+#include <strings.h>
 
 /* Names reach Python keywords, C strings, file names and space-separated lists. */
 static void set_name(ug_graph *g, char *to, const char *name)
@@ -30,6 +31,9 @@ ug_dim ug_declare_dim(ug_graph *g, const char *name, ug_dim_info info)
     if (!has_room(g, g->n_dims, UG_MAX_DIMS, "dimensions"))
         return (ug_dim){0};
     set_name(g, info.name, name);
+    for (int i = 0; i < g->n_dims; i++)
+        if (strcasecmp(g->dims[i].name, name) == 0)
+            ug_graph_complain(g, "dimension %s is declared twice", name);
     info.multiple = 1;
     bool scaled = info.kind == UG_DIM_TIMES || info.kind == UG_DIM_PART;
     if (info.kind >= UG_DIM_ONE_OR && UG_MAX(info.a, info.b) >= g->n_dims)
@@ -134,6 +138,8 @@ static ug_port make_port(ug_graph *g, const char *name, ug_shape shape, ug_stora
 {
     ug_port port = {.rank = shape.rank, .storage = storage, .node = -1, .option = -1};
     set_name(g, port.name, name);
+    if (strncmp(name, "grad_", 5) == 0)
+        ug_graph_complain(g, "%s has the name of a gradient", name);
     for (int axis = 0; axis < shape.rank; axis++) {
         if (UG_HAS(port.dims, shape.axes[axis].index))
             ug_graph_complain(g, "%s has one dimension twice; ug_dim_times() makes a twin", name);

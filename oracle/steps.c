@@ -48,12 +48,21 @@ static void admit(ug_planes tile, int64_t count)
 
 /* ---- Arithmetic ---- */
 
+/* An infinity that a doubtful choice gave stays in doubt. */
+INLINE pair still_doubtful(pair y, pair a, pair b)
+{
+    mask doubt = ((mask)(absolute(a.value) == INFINITY) & (mask)(a.error > 0)) |
+                 ((mask)(absolute(b.value) == INFINITY) & (mask)(b.error > 0));
+    return (pair){y.value, choose(doubt, splat(INFINITY), y.error)};
+}
+
 static void add(const ug_step *step)
 {
     const ug_step s = *step;
     EACH_VECTOR (s.count) {
         pair a = get(s.in[0], i), b = get(s.in[1], i);
-        put(s.out, i, rounded(a.value + b.value, a.error + b.error, s.rounding));
+        put(s.out, i,
+            still_doubtful(rounded(a.value + b.value, a.error + b.error, s.rounding), a, b));
     }
 }
 
@@ -63,7 +72,7 @@ static void mul(const ug_step *step)
     EACH_VECTOR (s.count) {
         pair a = get(s.in[0], i), b = get(s.in[1], i);
         vec error = absolute(a.value) * b.error + (absolute(b.value) + b.error) * a.error;
-        put(s.out, i, rounded(a.value * b.value, error, s.rounding));
+        put(s.out, i, still_doubtful(rounded(a.value * b.value, error, s.rounding), a, b));
     }
 }
 
