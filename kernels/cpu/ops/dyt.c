@@ -75,6 +75,7 @@ const ug_kernel dyt_kernel = {
     .op = "dyt",
     .dtypes = UG_OFFERS_ALL,
     .flags = UG_KERNEL_STRIDED,
+    .options = "autocast",
     .forward = forward,
     .backward = backward,
 };

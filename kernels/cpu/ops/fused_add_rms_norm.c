@@ -97,7 +97,7 @@ const ug_kernel fused_add_rms_norm_kernel = {
     .op = "fused_add_rms_norm",
     .dtypes = UG_OFFERS_ALL,
     .flags = UG_KERNEL_STRIDED,
-    .options = "eps offset",
+    .options = "autocast eps offset",
     .forward = forward,
     .backward = backward,
 };

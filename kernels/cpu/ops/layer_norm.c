@@ -89,7 +89,7 @@ const ug_kernel layer_norm_kernel = {
     .op = "layer_norm",
     .dtypes = UG_OFFERS_ALL,
     .flags = UG_KERNEL_STRIDED,
-    .options = "eps",
+    .options = "autocast eps",
     .forward = forward,
     .backward = backward,
 };

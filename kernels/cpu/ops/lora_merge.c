@@ -39,7 +39,7 @@ const ug_kernel lora_merge_kernel = {
     .op = "lora_merge",
     .dtypes = UG_OFFERS_ALL,
     .flags = UG_KERNEL_STRIDED,
-    .options = "scaling",
+    .options = "autocast scaling",
     .forward = forward,
     .backward = backward,
 };

@@ -80,7 +80,7 @@ const ug_kernel rms_norm_kernel = {
     .op = "rms_norm",
     .dtypes = UG_OFFERS_ALL,
     .flags = UG_KERNEL_STRIDED,
-    .options = "eps offset",
+    .options = "autocast eps offset",
     .forward = forward,
     .backward = backward,
 };

@@ -88,4 +88,4 @@ static ug_status backward(const ug_call *call, void *)
     return last_status(call);
 }
 
-extern const ug_kernel dyt_kernel = strided_kernel("dyt", nullptr, forward, backward);
+extern const ug_kernel dyt_kernel = strided_kernel("dyt", "autocast", forward, backward);

@@ -91,4 +91,4 @@ static ug_status backward(const ug_call *call, void *context)
 }
 
 extern const ug_kernel fused_add_rms_norm_kernel =
-    strided_kernel("fused_add_rms_norm", "eps offset", forward, backward);
+    strided_kernel("fused_add_rms_norm", "autocast eps offset", forward, backward);

@@ -86,4 +86,5 @@ static ug_status backward(const ug_call *call, void *context)
     return last_status(call);
 }
 
-extern const ug_kernel layer_norm_kernel = strided_kernel("layer_norm", "eps", forward, backward);
+extern const ug_kernel layer_norm_kernel =
+    strided_kernel("layer_norm", "autocast eps", forward, backward);

@@ -98,4 +98,4 @@ static ug_status backward(const ug_call *call, void *context)
 }
 
 extern const ug_kernel linear_cross_entropy_kernel =
-    strided_kernel("linear_cross_entropy", "bias " LOSS_OPTIONS, forward, backward);
+    strided_kernel("linear_cross_entropy", "autocast bias " LOSS_OPTIONS, forward, backward);

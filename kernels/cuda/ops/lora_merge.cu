@@ -34,4 +34,4 @@ static ug_status backward(const ug_call *call, void *)
 }
 
 extern const ug_kernel lora_merge_kernel =
-    strided_kernel("lora_merge", "scaling", forward, backward);
+    strided_kernel("lora_merge", "autocast scaling", forward, backward);

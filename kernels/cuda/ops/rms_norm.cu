@@ -71,4 +71,4 @@ static ug_status backward(const ug_call *call, void *context)
 }
 
 extern const ug_kernel rms_norm_kernel =
-    strided_kernel("rms_norm", "eps offset", forward, backward);
+    strided_kernel("rms_norm", "autocast eps offset", forward, backward);

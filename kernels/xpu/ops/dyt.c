@@ -34,4 +34,4 @@ static ug_status backward(const ug_call *call, void *context)
     return last_status(call);
 }
 
-const ug_kernel dyt_kernel = STRIDED_KERNEL("dyt", NULL, forward, backward);
+const ug_kernel dyt_kernel = STRIDED_KERNEL("dyt", "autocast", forward, backward);

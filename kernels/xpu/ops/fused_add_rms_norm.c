@@ -28,4 +28,4 @@ static ug_status backward(const ug_call *call, void *context)
 }
 
 const ug_kernel fused_add_rms_norm_kernel =
-    STRIDED_KERNEL("fused_add_rms_norm", "eps offset", forward, backward);
+    STRIDED_KERNEL("fused_add_rms_norm", "autocast eps offset", forward, backward);

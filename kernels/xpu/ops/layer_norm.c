@@ -25,4 +25,4 @@ static ug_status backward(const ug_call *call, void *context)
     return last_status(call);
 }
 
-const ug_kernel layer_norm_kernel = STRIDED_KERNEL("layer_norm", "eps", forward, backward);
+const ug_kernel layer_norm_kernel = STRIDED_KERNEL("layer_norm", "autocast eps", forward, backward);

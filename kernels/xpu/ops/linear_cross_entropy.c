@@ -91,4 +91,4 @@ static ug_status backward(const ug_call *call, void *context)
 }
 
 const ug_kernel linear_cross_entropy_kernel =
-    STRIDED_KERNEL("linear_cross_entropy", "bias " LOSS_OPTIONS, forward, backward);
+    STRIDED_KERNEL("linear_cross_entropy", "autocast bias " LOSS_OPTIONS, forward, backward);

@@ -28,4 +28,5 @@ static ug_status backward(const ug_call *call, void *context)
     return last_status(call);
 }
 
-const ug_kernel lora_merge_kernel = STRIDED_KERNEL("lora_merge", "scaling", forward, backward);
+const ug_kernel lora_merge_kernel =
+    STRIDED_KERNEL("lora_merge", "autocast scaling", forward, backward);

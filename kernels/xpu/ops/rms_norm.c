@@ -25,4 +25,5 @@ static ug_status backward(const ug_call *call, void *context)
     return last_status(call);
 }
 
-const ug_kernel rms_norm_kernel = STRIDED_KERNEL("rms_norm", "eps offset", forward, backward);
+const ug_kernel rms_norm_kernel =
+    STRIDED_KERNEL("rms_norm", "autocast eps offset", forward, backward);
