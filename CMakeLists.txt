@@ -66,16 +66,12 @@ add_subdirectory(fuzz)
 add_subdirectory(cli)
 add_subdirectory(examples/c)
 
-# The Python package and the seed corpus are found beside the library.
+# Python workers find the package beside the library.
+file(RELATIVE_PATH package ${PROJECT_BINARY_DIR}/lib/ulpgate ${PROJECT_SOURCE_DIR}/python)
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/lib/ulpgate)
-foreach(folder python fuzz/seeds)
-  cmake_path(GET folder FILENAME name)
-  file(RELATIVE_PATH source ${PROJECT_BINARY_DIR}/lib/ulpgate ${PROJECT_SOURCE_DIR}/${folder})
-  file(CREATE_LINK ${source} ${PROJECT_BINARY_DIR}/lib/ulpgate/${name} SYMBOLIC)
-endforeach()
+file(CREATE_LINK ${package} ${PROJECT_BINARY_DIR}/lib/ulpgate/python SYMBOLIC)
 
 if(ULPGATE_TESTS)
   enable_testing()
   add_subdirectory(tests)
-  add_subdirectory(tests/bench)
 endif()

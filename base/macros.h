@@ -17,9 +17,10 @@ static inline int ug_next_bit(uint32_t mask, int from)
     return from < 32 && mask >> from ? from + __builtin_ctz(mask >> from) : -1;
 }
 
-/* NOLINTNEXTLINE(bugprone-macro-parentheses): `bit` is declared here */
+/* NOLINTBEGIN(bugprone-macro-parentheses): `bit` is declared here */
 #define UG_EACH_BIT(bit, mask) \
     for (int bit = ug_next_bit(mask, 0); (bit) >= 0; (bit) = ug_next_bit(mask, (bit) + 1))
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* Compiles a plain loop once more for AVX2, chosen when the program loads. */
 #if defined(__x86_64__) && !defined(__clang__)

@@ -36,5 +36,5 @@ ug_node ug_rotate_halves(ug_node x, ug_node cos, ug_node sin, ug_dim dim, ug_dim
     ug_node in_front = ug_less(at, step);
     ug_node partner = ug_gather(x, dim, ug_add(at, ug_select(in_front, step, ug_neg(step))));
     ug_node along = ug_mul(x, cos);
-    return ug_add(along, ug_mul(ug_select(in_front, ug_neg(partner), partner), sin));
+    return ug_add(along, ug_mul(partner, ug_select(in_front, ug_neg(sin), sin)));
 }

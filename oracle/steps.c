@@ -51,6 +51,8 @@ static void admit(ug_planes tile, int64_t count)
 /* An infinity that a doubtful choice gave stays in doubt. */
 INLINE pair still_doubtful(pair y, pair a, pair b)
 {
+    if (all((mask)(absolute(y.value) != INFINITY)))
+        return y;
     mask doubt = ((mask)(absolute(a.value) == INFINITY) & (mask)(a.error > 0)) |
                  ((mask)(absolute(b.value) == INFINITY) & (mask)(b.error > 0));
     return (pair){y.value, choose(doubt, splat(INFINITY), y.error)};

@@ -19,15 +19,12 @@ double ug_element_score(double got, double exact, double budget, bool excused,
     double towards = got > 0 ? exact : -exact;
     if (isfinite(exact) && towards > dtype->largest && fabs(got) >= dtype->largest)
         return 0;
-    bool wrong_sign = isinf(got) && -towards > fmax(dtype->largest, budget);
-    if (excused && !isfinite(got) && !wrong_sign)
+    if (excused && !isfinite(got))
         return 0;
     if (isinf(exact) || isnan(got))
         return INFINITY;
     if (isinf(got))
-        return isfinite(budget) && towards + budget > dtype->largest
-                   ? (dtype->largest - towards) / budget
-                   : INFINITY;
+        return towards + budget > dtype->largest ? (dtype->largest - towards) / budget : INFINITY;
     return fabs(got - exact) / budget;
 }
 

@@ -1,4 +1,5 @@
 add_subdirectory(kernels/plugins)
+add_subdirectory(bench)
 
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 

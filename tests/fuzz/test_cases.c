@@ -116,7 +116,8 @@ TEST(lightening_ends_at_the_smallest_sizes)
         ug_case c;
         const ug_graph *graph = draw_case(&c, round % ug_op_count(), 0, &random)->graph;
         for (int i = 0; i < graph->n_dims; i++)
-            assert_int_equal(c.sizes[i], graph->dims[i].multiple);
+            if (ug_dim_is_chosen(&graph->dims[i]))
+                assert_int_equal(c.sizes[i], graph->dims[i].multiple);
     }
 }
 

@@ -59,7 +59,7 @@ static void print_case(ug_oracle *oracle, ug_values *values, const ug_case *c, c
     const ug_graph *graph = plan->graph;
     ug_error error;
     require(ug_values_make(values, c, graph, &error), "%s", error.message);
-    ug_problem problem = {plan, c->sizes, c->dtype, values->tensors};
+    ug_problem problem = ug_case_problem(c, plan, values->tensors);
     json_t *tensors = json_object(), *results = json_object(), *outputs = json_array();
     UG_EACH_BIT (t, ug_case_tensors(c, graph))
         json_object_set_new(tensors, graph->tensors[t].name, tensor_to_json(&values->tensors[t]));

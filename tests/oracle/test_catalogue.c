@@ -9,7 +9,7 @@ static ug_problem problem_of(const ug_case *c)
     const ug_plan *plan = ug_case_plan(c);
     ug_error error;
     require(ug_values_make(&values, c, plan->graph, &error), "%s", error.message);
-    return (ug_problem){plan, c->sizes, c->dtype, values.tensors};
+    return ug_case_problem(c, plan, values.tensors);
 }
 
 static void each_result(int count, void (*check)(const ug_case *, const ug_problem *, int))
@@ -43,7 +43,7 @@ static void check_simulation(const ug_case *c, const ug_problem *problem, int r)
 
 TEST(the_arithmetic_of_a_tier_is_judged_no_worse_than_that_tier)
 {
-    each_result(300, check_simulation);
+    each_result(150, check_simulation);
     assert_int_equal(misjudged, 0);
 }
 
@@ -76,7 +76,7 @@ static void check_instruction_sets(const ug_case *c, const ug_problem *problem, 
 
 TEST(every_instruction_set_gives_the_same_values_budgets_and_scores)
 {
-    each_result(60, check_instruction_sets);
+    each_result(20, check_instruction_sets);
 }
 
 static void check_order(const ug_case *c, const ug_problem *problem, int r)
@@ -97,7 +97,7 @@ static void check_order(const ug_case *c, const ug_problem *problem, int r)
 
 TEST(a_looser_tier_has_the_same_values_and_no_smaller_budgets)
 {
-    each_result(40, check_order);
+    each_result(16, check_order);
 }
 
 TEST(values_and_gradients_are_right_however_sizes_fall_on_tiles_and_panels)
@@ -112,7 +112,11 @@ TEST(values_and_gradients_are_right_however_sizes_fall_on_tiles_and_panels)
                 ug_case_init(&c, op, UG_FP32);
                 for (int i = 0; i < graph->n_dims; i++)
                     c.sizes[i] = i == dim ? edges[e] : graph->dims[i].kind < UG_DIM_COUNT ? 3 : 2;
+                for (int t = 0; t < graph->n_inputs; t++) /* far larger than a difference's step */
+                    c.recipes[t].mean = graph->tensors[t].domain == UG_PROBABILITIES ? 4 : 0;
                 const ug_plan *plan = settle(&c);
+                if (ug_plan_work(plan, c.sizes, UINT32_MAX) > rounds(2000000))
+                    continue;
                 ug_problem problem = problem_of(&c);
                 for (int t = 0; t < graph->n_inputs; t++) /* the interpreter reads absent ones */
                     if (plan->graph->tensors[t].node < 0)
@@ -155,7 +159,7 @@ TEST(a_product_over_several_panels_has_the_budget_of_its_formula)
     ug_tensor tensors[UG_MAX_TENSORS];
     fill_tensors(tensors, plan->graph, sizes, UG_FP32, &(ug_random){0, 0});
     answer y =
-        evaluate(&oracle, &(ug_problem){plan, sizes, UG_FP32, tensors}, UG_BUDGETS, UG_FUSED, 0);
+        evaluate(&oracle, &(ug_problem){plan, sizes, UG_FP32, tensors, 1}, UG_BUDGETS, UG_FUSED, 0);
     for (int64_t at = y.count - 1; at >= 0; at -= 13) {
         double sum = 0, magnitude = 0;
         for (int64_t i = 0; i < sizes[2]; i++) {

@@ -13,8 +13,8 @@ static void check_same_results(const ug_case *c, const ug_plan *plan, const ug_p
     for (int t = 0; t < ug_graph_ports(loaded->graph); t++)
         tensors[t] =
             values.tensors[ug_graph_find_tensor(plan->graph, loaded->graph->tensors[t].name)];
-    ug_problem before = {plan, c->sizes, c->dtype, values.tensors};
-    ug_problem after = {loaded, c->sizes, c->dtype, tensors};
+    ug_problem before = ug_case_problem(c, plan, values.tensors);
+    ug_problem after = {loaded, c->sizes, c->dtype, tensors, 1};
     int same = -1;
     UG_EACH_BIT (r, ug_graph_results(plan->graph, c->gradients)) {
         while (strcmp(loaded->graph->results[++same].name, plan->graph->results[r].name) != 0)
@@ -136,7 +136,7 @@ TEST(a_scrambled_graph_is_refused_or_else_gives_every_element)
         ug_graph_derive_sizes(graph, sizes);
         ug_tensor tensors[UG_MAX_TENSORS];
         fill_tensors(tensors, graph, sizes, UG_FP16, &random);
-        ug_problem problem = {plan, sizes, UG_FP16, tensors};
+        ug_problem problem = {plan, sizes, UG_FP16, tensors, 1};
         UG_EACH_BIT (r, ug_graph_results(graph, ug_graph_differentiable(graph))) {
             answer got = evaluate(&oracle, &problem, UG_BUDGETS, UG_EAGER, r);
             for (int64_t i = 0; i < got.count; i++)

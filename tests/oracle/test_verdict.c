@@ -9,7 +9,7 @@ static ug_problem problem_of(ug_case *c)
     const ug_plan *plan = settle(c);
     ug_error error;
     require(ug_values_make(&values, c, plan->graph, &error), "%s", error.message);
-    return (ug_problem){plan, c->sizes, c->dtype, values.tensors};
+    return ug_case_problem(c, plan, values.tensors);
 }
 
 #define PAIR(a, b) ((const double[]){a, b})
@@ -37,7 +37,7 @@ static ug_verdict scaled_square(const double *x, const double *got, bool wide)
     ug_dtype_store(halves, (float[]){(float)x[0], (float)x[1]}, UG_FP16, 2);
     ug_tensor tensors[2] = {{halves, UG_FP16, 1, {2}, {1}}};
     ug_verdict verdict = judge_values(
-        &oracle, &(ug_problem){plan, (int64_t[]){2}, UG_FP16, tensors}, 0, UG_FP16, got);
+        &oracle, &(ug_problem){plan, (int64_t[]){2}, UG_FP16, tensors, 1}, 0, UG_FP16, got);
     ug_plan_free(plan);
     return verdict;
 }

@@ -100,7 +100,7 @@ ug_verdict judge_values(ug_oracle *oracle, const ug_problem *problem, int result
                         const double *values)
 {
     ug_tensor got[UG_MAX_TENSORS], *tensor = &got[result];
-    *tensor = ug_port_tensor(&problem->plan->graph->results[result], problem->sizes, dtype, dtype);
+    *tensor = ug_port_tensor(&problem->plan->graph->results[result], problem->sizes, dtype);
     tensor->data = malloc(ug_tensor_bytes(tensor));
     for (int64_t i = 0, count = ug_tensor_elements(tensor); i < count; i++)
         set_element(tensor, i, values[i]);
@@ -133,7 +133,7 @@ void fill_tensors(ug_tensor *tensors, const ug_graph *graph, const int64_t *size
 {
     for (int t = 0; t < ug_graph_ports(graph); t++) {
         const ug_port *port = &graph->tensors[t];
-        tensors[t] = ug_port_tensor(port, sizes, dtype, dtype);
+        tensors[t] = ug_port_tensor(port, sizes, dtype);
         tensors[t].data = malloc(ug_tensor_bytes(&tensors[t]));
         for (int64_t i = 0, count = ug_tensor_elements(&tensors[t]); i < count; i++) {
             double value = 2 * ug_random_unit(random) - 1;

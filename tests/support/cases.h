@@ -4,6 +4,7 @@
 
 #include "fuzz/mutate.h"
 #include "fuzz/values.h"
+#include "oracle/builder.h"
 #include "oracle/formulas.h"
 #include "oracle/verdict.h"
 #include "tests/support/check.h"
