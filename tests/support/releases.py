@@ -7,6 +7,10 @@ import tempfile
 from pathlib import Path
 
 RELEASES = Path(__file__).resolve().parents[2] / "build" / "releases"
+NEWEST = {"liger-kernel": "0.8.7", "unsloth": "2026.10.9"}
+
+# Unsloth's wheel unpacks to 90 MB, nearly all of it an application. These parts hold its kernels.
+_UNSLOTH_PARTS = ("__init__.py", "bnb_availability.py", "device_type.py", "kernels")
 
 
 def install(package: str, version: str) -> Path:
@@ -22,6 +26,9 @@ def install(package: str, version: str) -> Path:
         done = subprocess.run(command, capture_output=True, text=True, check=False)
         if done.returncode:
             raise RuntimeError(f"pip could not install {package} {version}:\n{done.stderr}")
+        if package == "unsloth":
+            _keep_only(partial, ["unsloth", f"unsloth-{version}.dist-info"])
+            _keep_only(partial / "unsloth", _UNSLOTH_PARTS)
         partial.chmod(0o755)
         try:
             partial.rename(folder)
@@ -31,3 +38,9 @@ def install(package: str, version: str) -> Path:
     finally:
         shutil.rmtree(partial, ignore_errors=True)
     return folder
+
+
+def _keep_only(folder, names):
+    for path in folder.iterdir():
+        if path.name not in names:
+            (shutil.rmtree if path.is_dir() else Path.unlink)(path)

@@ -6,13 +6,15 @@ only the options that its release has. Tensors reach Liger as they are, whatever
 
 import importlib
 import importlib.metadata
-import importlib.util
 import inspect
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import liger_kernel.ops
+import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 import ulpgate
@@ -36,44 +38,66 @@ __distribution__ = "liger-kernel"
 __version__ = _installed_version()
 
 
+# Liger's own switch. Autotuning would compile dozens of kernels for every new shape.
+os.environ.setdefault("LIGER_FUSED_MOE_AUTOTUNE", "0")
+
+
 class _Function:
     """One of Liger's autograd functions. `options` maps our names to Liger's."""
 
     def __init__(self, module: str, name: str, **options: str) -> None:
-        self._parameters: list[inspect.Parameter] = []
-        self._missing = ""
+        self.missing = f"liger-kernel {__version__} has no {name}"
+        self.source = ""
+        self.parameters: dict[str, Any] = {}  # with their defaults
         self._options: dict[str, str] = {}
-        if importlib.util.find_spec(f"liger_kernel.ops.{module}") is None:
-            self._missing = f"liger-kernel {__version__} has no {name}"
+        path = f"liger_kernel.ops.{module}"
+        try:
+            self.module = importlib.import_module(path)
+        except ModuleNotFoundError as error:
+            if not f"{path}.".startswith(f"{error.name}."):
+                self.missing = f"{name} needs the module {error.name}"
             return
-        loaded = importlib.import_module(f"liger_kernel.ops.{module}")
+        if not hasattr(self.module, name):
+            return
+        self.missing, self.source = "", inspect.getsource(self.module)
         # Some releases use this module and leave importing it to transformers.
-        if "torch.distributed.tensor" in inspect.getsource(loaded):
+        if "torch.distributed.tensor" in self.source:
             importlib.import_module("torch.distributed.tensor")
-        self._class = getattr(loaded, name)
-        self._parameters = list(inspect.signature(self._class.forward).parameters.values())[1:]
-        names = {parameter.name for parameter in self._parameters}
-        self._options = {ours: theirs for ours, theirs in options.items() if theirs in names}
+        self._class = getattr(self.module, name)
+        parameters = list(inspect.signature(self._class.forward).parameters.values())[1:]
+        self.parameters = {parameter.name: parameter.default for parameter in parameters}
+        self._options = {ours: its for ours, its in options.items() if its in self.parameters}
 
-    def kernel(self, op: str, **declared: Any) -> Callable[[Kernel], Kernel]:
-        """@ulpgate.kernel, with the function's **options narrowed to those of this release."""
+    def kernel(self, op: str, needs: str = "", **declared: Any) -> Callable[[Kernel], Kernel]:
+        """@ulpgate.kernel, with the function's **options narrowed to those of this release.
+
+        The op is skipped if the release lacks the function, or the parameter that it `needs`.
+        """
 
         def declare(function: Kernel) -> Kernel:
-            if self._missing:
-                return ulpgate.kernel(op, dtypes=(), note=self._missing)(function)
+            missing = self.missing
+            if not missing and needs and needs not in self.parameters:
+                missing = f"liger-kernel {__version__} has no {needs} in {self._class.__name__}"
+            if missing:
+                return ulpgate.kernel(op, dtypes=(), note=missing)(function)
             signature = inspect.signature(function)
-            tensors = [p for p in signature.parameters.values() if p.kind != p.VAR_KEYWORD]
-            named = [inspect.Parameter(o, inspect.Parameter.KEYWORD_ONLY) for o in self._options]
-            vars(function)["__signature__"] = signature.replace(parameters=tensors + named)
+            own = [p for p in signature.parameters.values() if p.kind != p.VAR_KEYWORD]
+            if len(own) < len(signature.parameters):
+                own += [inspect.Parameter(o, inspect.Parameter.KEYWORD_ONLY) for o in self._options]
+            vars(function)["__signature__"] = signature.replace(parameters=own)
             return ulpgate.kernel(op, **declared)(function)
 
         return declare
 
-    def __call__(self, *tensors: Tensor, **options: Any) -> Any:
-        given = {self._options[name]: value for name, value in options.items()}
-        rest = [given.get(p.name, p.default) for p in self._parameters[len(tensors) :]]
+    def __call__(self, *leading: Any, **options: Any) -> Any:
+        """Keywords are in our names or Liger's. Those that this release lacks are dropped."""
+        given = {self._options.get(name, name): value for name, value in options.items()}
+        names = list(self.parameters)[len(leading) :]
+        while names and names[-1] not in given:
+            names.pop()  # as Liger's callers do: some backward passes count on it
+        rest = [given.get(name, self.parameters[name]) for name in names]
         try:
-            return self._class.apply(*tensors, *rest)
+            return self._class.apply(*leading, *rest)
         except RuntimeError as error:
             if "exceeds the recommended Triton blocksize" in str(error):
                 raise ulpgate.Unsupported("Liger refuses more than 65,536 columns") from error
@@ -109,18 +133,85 @@ _linear_cross_entropy = _Function(
     class_weight="ce_weight",
     **_LOSS_OPTIONS,
 )
-
-
-@_rms_norm.kernel(
-    "rms_norm", clobbers="grad_y", note="writes grad_x over grad_y, to save memory (in_place)"
+_fused_add_rms_norm = _Function(
+    "fused_add_rms_norm", "LigerFusedAddRMSNormFunction", eps="eps", offset="offset"
 )
+_group_norm = _Function("group_norm", "LigerGroupNormFunction", eps="eps")
+_poly_norm = _Function("poly_norm", "LigerPolyNormFunction", eps="eps")
+_dyt = _Function("dyt", "LigerDyTFunction")
+_relu_squared = _Function("relu_squared", "LigerReLUSquaredFunction")
+_mlp = _Function("mlp", "LigerMLPFunction")
+_moe = _Function("fused_moe", "LigerFusedMoEFunction")
+_embedding = _Function("experimental.embedding", "LigerEmbeddingFunction")
+_multimodal_rope = _Function("qwen2vl_mrope", "LigerQwen2VLMRopeFunction")
+_llama4_rope = _Function("llama4_rope", "LigerLlama4RopeFunction")
+_sparsemax = _Function("sparsemax", "LigerSparsemaxFunction")
+_attention = _Function("fused_neighborhood_attention", "LigerFusedNeighborhoodAttentionFunction")
+_multi_token = _Function("multi_token_attention", "LigerMultiTokenAttentionFunction", bias="bias")
+_kl_div = _Function(
+    "kl_div", "LigerKLDivLossFunction", reduction="reduction", log_target="log_target"
+)
+_tvd = _Function("tvd", "LigerTVDLossFunction", reduction="reduction")
+_jsd = _Function("jsd", "LigerJSDFunction", ignore_index="ignore_index", beta="beta")
+_linear_jsd = _Function(
+    "fused_linear_jsd",
+    "LigerFusedLinearJSDFunction",
+    ignore_index="ignore_index",
+    beta="jsd_beta",
+    temperature="temperature",
+)
+
+if os.environ.get("TRITON_INTERPRET") == "1":
+    # These two branch on the kind of device, and the interpreter stands in for a GPU.
+    for _asking in (_dyt, _kl_div):
+        if not _asking.missing:
+            vars(_asking.module)["infer_device"] = lambda: "cuda"
+if not _mlp.missing:
+    # It has no switch for autotuning, so each kernel keeps its first configuration.
+    for _tuned in vars(_mlp.module).values():
+        if type(_tuned).__name__ == "Autotuner":
+            del _tuned.configs[1:]
+
+
+# ---- Norms ----
+
+_IN_PLACE: dict[str, Any] = {
+    "clobbers": "grad_y",
+    "note": "writes grad_x over grad_y, to save memory (in_place)",
+}
+
+
+@_rms_norm.kernel("rms_norm", autocast=True, **_IN_PLACE)
 def rms_norm(x: Tensor, weight: Tensor, **options: Any) -> Any:
     return _rms_norm(x, weight, **options)
 
 
-@_layer_norm.kernel("layer_norm")
+@_fused_add_rms_norm.kernel("fused_add_rms_norm", autocast=True)
+def fused_add_rms_norm(x: Tensor, residual: Tensor, weight: Tensor, **options: Any) -> Any:
+    return _fused_add_rms_norm(x, residual, weight, **options)
+
+
+@_layer_norm.kernel("layer_norm", autocast=True)
 def layer_norm(x: Tensor, weight: Tensor, bias: Tensor, **options: Any) -> Any:
     return _layer_norm(x, weight, bias, **options)
+
+
+@_group_norm.kernel("group_norm", autocast=True)
+def group_norm(x: Tensor, weight: Tensor, bias: Tensor, *, num_groups: int, **options: Any) -> Any:
+    return _group_norm(x, weight, bias, x.shape[1], num_groups, **options)
+
+
+@_poly_norm.kernel("poly_norm", autocast=True, **_IN_PLACE)
+def poly_norm(x: Tensor, weight: Tensor, bias: Tensor, **options: Any) -> Any:
+    return _poly_norm(x, weight, bias.squeeze(0), **options)
+
+
+@_dyt.kernel("dyt", autocast=True)
+def dyt(x: Tensor, alpha: Tensor, gamma: Tensor, beta: Tensor) -> Any:
+    return _dyt(x, alpha, gamma, beta)
+
+
+# ---- Activations and MLPs ----
 
 
 @_swiglu.kernel(
@@ -139,18 +230,127 @@ def geglu(gate: Tensor, up: Tensor) -> Any:
     return _geglu(gate, up)
 
 
-@_rope.kernel(
-    "rope",
-    clobbers="q k grad_q_out grad_k_out",
-    note="rotates q, k and their gradients in place, to save memory",
-)
+@_relu_squared.kernel("relu_squared")
+def relu_squared(x: Tensor) -> Any:
+    return _relu_squared(x)
+
+
+def _fused_mlp_takes(x: Tensor, *weights: Tensor) -> bool:
+    """LigerMLP wants a GPU, one dtype, and rows that start at multiples of 16 bytes."""
+    return not _mlp.missing and all(
+        t.is_cuda
+        and t.dtype == x.dtype
+        and t.is_contiguous()
+        and t.stride() == (t.shape[1], 1)
+        and t.data_ptr() % 16 == t.stride(0) * t.element_size() % 16 == 0
+        for t in (x, *weights)
+    )
+
+
+@_swiglu.kernel("swiglu_mlp", autocast=True)
+def swiglu_mlp(x: Tensor, gate_weight: Tensor, up_weight: Tensor, down_weight: Tensor) -> Any:
+    """LigerMLP where it takes the case, and else what LigerSwiGLUMLP does."""
+    if _fused_mlp_takes(x, gate_weight, up_weight, down_weight):
+        return _mlp(x[None], gate_weight, up_weight, down_weight).squeeze(0)
+    return F.linear(_swiglu(F.linear(x, gate_weight), F.linear(x, up_weight)), down_weight)
+
+
+@_geglu.kernel("geglu_mlp", autocast=True, note="always the tanh form")
+def geglu_mlp(x: Tensor, gate_weight: Tensor, up_weight: Tensor, down_weight: Tensor) -> Any:
+    return F.linear(_geglu(F.linear(x, gate_weight), F.linear(x, up_weight)), down_weight)
+
+
+@_moe.kernel("moe")
+def moe(
+    x: Tensor,
+    router_logits: Tensor,
+    gate_weight: Tensor,
+    up_weight: Tensor,
+    down_weight: Tensor,
+    *,
+    top_k: int,
+) -> Any:
+    """Routing is the model's part, in float32 as Mixtral does it."""
+    logits, chosen = router_logits.float().topk(min(top_k, router_logits.shape[-1]))
+    gate_and_up = torch.cat((gate_weight, up_weight), dim=1)
+    return _moe(x, gate_and_up, down_weight, chosen.int(), logits.softmax(dim=-1))
+
+
+@_embedding.kernel("embedding")
+def embedding(weight: Tensor, indices: Tensor) -> Any:
+    return _embedding(weight, indices)
+
+
+# ---- Rotary embeddings ----
+
+_ROTATES: dict[str, Any] = {
+    "clobbers": "q k grad_q_out grad_k_out",
+    "note": "rotates q, k and their gradients in place, to save memory",
+}
+
+
+@_rope.kernel("rope", **_ROTATES)
 def rope(q: Tensor, k: Tensor, cos: Tensor, sin: Tensor) -> Any:
     return _rope(q, k, cos, sin)
+
+
+@_rope.kernel("partial_rope", needs="rotary_dim", **_ROTATES)
+def partial_rope(q: Tensor, k: Tensor, cos: Tensor, sin: Tensor) -> Any:
+    return _rope(q, k, cos, sin)
+
+
+@_multimodal_rope.kernel("multimodal_rope", **_ROTATES)
+def multimodal_rope(
+    q: Tensor,
+    k: Tensor,
+    cos: Tensor,
+    sin: Tensor,
+    *,
+    section_t: int,
+    section_h: int,
+    section_w: int,
+) -> Any:
+    return _multimodal_rope(q, k, cos, sin, [section_t, section_h, section_w])
+
+
+@_llama4_rope.kernel("interleaved_rope", **_ROTATES)
+def interleaved_rope(q: Tensor, k: Tensor, cos: Tensor, sin: Tensor) -> Any:
+    """As Llama 4 calls it: heads after positions, and complex tables (1 or batch, seq, dim / 2)."""
+    half = cos.shape[-1] // 2
+    turns = torch.complex(cos[..., :half].float(), sin[..., :half].float()).contiguous()
+    return [t.transpose(1, 2) for t in _llama4_rope(q.transpose(1, 2), k.transpose(1, 2), turns)]
+
+
+# ---- Softmax and attention ----
 
 
 @_softmax.kernel("softmax")
 def softmax(x: Tensor) -> Any:
     return _softmax(x)
+
+
+@_sparsemax.kernel("sparsemax")
+def sparsemax(x: Tensor) -> Any:
+    return _sparsemax(x, -1)
+
+
+@_attention.kernel("attention", note="neighbourhood attention, which is never causal or capped")
+def attention(q: Tensor, k: Tensor, v: Tensor, *, window: int) -> Any:
+    if (group := q.shape[1] // k.shape[1]) > 1:
+        k, v = k.repeat_interleave(group, dim=1), v.repeat_interleave(group, dim=1)
+    return _attention(q, k, v, kernel_size=2 * (window or q.shape[2]) - 1)
+
+
+@_multi_token.kernel("multi_token_attention")
+def multi_token_attention(
+    scores: Tensor, weight: Tensor, *, kernel_size: int, **options: Any
+) -> Any:
+    if kernel_size > 1 and "query_pad" in _multi_token.source:
+        raise ulpgate.Unsupported("this release ends its window at the query; the op centres it")
+    return _multi_token(scores, weight, padding=kernel_size // 2, **options)
+
+
+# ---- Losses ----
 
 
 @_cross_entropy.kernel(
@@ -162,6 +362,40 @@ def cross_entropy(logits: Tensor, target: Tensor, **options: Any) -> Any:
     return _loss(_cross_entropy(logits, target, **options))
 
 
-@_linear_cross_entropy.kernel("linear_cross_entropy")
+@_linear_cross_entropy.kernel("linear_cross_entropy", autocast=True)
 def linear_cross_entropy(x: Tensor, weight: Tensor, target: Tensor, **options: Any) -> Any:
     return _loss(_linear_cross_entropy(x, weight, target, **options))
+
+
+@_kl_div.kernel("kl_div", note="its clamp of the target in the logarithm (eps) is set to 2^-126")
+def kl_div(input: Tensor, target: Tensor, **options: Any) -> Any:
+    return _kl_div(input, target, eps=2.0**-126, **options)
+
+
+@_tvd.kernel("tvd")
+def tvd(p: Tensor, q: Tensor, **options: Any) -> Any:
+    return _tvd(p, q, **options)
+
+
+def _check_beta(function: _Function, beta: float) -> None:
+    if beta in (0, 1) and "beta == 0" not in function.source + _jsd.source:
+        raise ulpgate.Unsupported("this release wants a beta strictly between 0 and 1")
+
+
+@_jsd.kernel("jsd", needs="shift_labels")
+def jsd(student: Tensor, teacher: Tensor, labels: Tensor, **options: Any) -> Any:
+    _check_beta(_jsd, options["beta"])
+    return _jsd(student, teacher, labels, **options)
+
+
+@_linear_jsd.kernel("linear_jsd", needs="shift_labels", autocast=True)
+def linear_jsd(
+    x: Tensor,
+    weight: Tensor,
+    teacher_x: Tensor,
+    teacher_weight: Tensor,
+    labels: Tensor,
+    **options: Any,
+) -> Any:
+    _check_beta(_linear_jsd, options["beta"])
+    return _linear_jsd(x, weight, teacher_x, teacher_weight, labels, **options)
