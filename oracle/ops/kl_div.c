@@ -11,12 +11,16 @@ static void define(ug_graph *g)
                        .no_gradient = true};
     ug_node target = ug_input_with(g, "target", shape, fixed);
 
-    ug_node p = logs ? ug_exp(target) : target, log_p = target;
-    if (!logs) { /* 0 log 0 is 0 */
+    ug_node terms;
+    if (logs) {
+        terms = ug_exp(target);
+        terms = ug_mul(terms, ug_sub(target, input));
+    } else { /* two products, as PyTorch rounds them; 0 log 0 is 0 */
         ug_node zero = ug_integer(g, 0), none = ug_equal(target, zero);
-        log_p = ug_select(none, zero, ug_log(target));
+        terms = ug_mul(target, ug_select(none, zero, ug_log(target)));
+        terms = ug_sub(terms, ug_mul(target, input));
     }
-    ug_output_loss(g, "loss", ug_reduce_terms(ug_mul(p, ug_sub(log_p, input)), rows, classes));
+    ug_output_loss(g, "loss", ug_reduce_terms(terms, rows, classes));
 }
 
 UG_OP(kl_div, "target * (log(target) - input)", define);

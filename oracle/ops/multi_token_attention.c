@@ -14,10 +14,14 @@ static void define(ug_graph *g)
     ug_traits optional = {.storage = UG_PARAMETER, .optional = true};
     ug_node bias = ug_input_with(g, "bias", UG_SHAPE(outs), optional);
 
+    /* A window that is centred on the query sees later ones. */
+    bool causal = ug_option_flag(g, "causal");
+
     ug_node query = ug_index(g, seq), key = ug_index(g, keys), future = ug_less(query, key);
     ug_node patches = ug_softmax(ug_select(future, ug_number(g, -INFINITY), scores), keys);
     ug_node padding = ug_integer(g, size >> 1);
-    patches = ug_gather(patches, seq, ug_sub(ug_add(query, ug_index(g, down)), padding));
+    ug_node above = causal ? ug_integer(g, size - 1) : padding;
+    patches = ug_gather(patches, seq, ug_sub(ug_add(query, ug_index(g, down)), above));
     patches = ug_gather(patches, keys, ug_sub(ug_add(key, ug_index(g, across)), padding));
     ug_node y = ug_dot_over(patches, weight, UG_SHAPE(heads, down, across));
     if (ug_present(bias))
