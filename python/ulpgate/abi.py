@@ -25,7 +25,7 @@ POISON = 0xFFE5
 DONE, DECLINED, FAILED, DEVICE_LOST = range(4)
 ROLE_INPUT, ROLE_OUTPUT, ROLE_UPSTREAM, ROLE_GRADIENT = range(4)
 ARGUMENT_NEEDS_GRADIENT, ARGUMENT_OPTIONAL = 1, 2
-SETTING_NUMBER, SETTING_INTEGER, SETTING_WORD, SETTING_OFF = range(4)
+SETTING_NUMBER, SETTING_INTEGER, SETTING_WORD, SETTING_OFF, SETTING_FLAG = range(5)
 OFFERS_FP32, OFFERS_BF16, OFFERS_FP16 = 1, 2, 4
 KERNEL_STRIDED, KERNEL_ALLOCATES = 1, 2
 
@@ -93,6 +93,8 @@ class Kernel(Structure):
         ("forward", Forward),
         ("backward", Backward),
         ("release", Release),
+        ("define", c_void_p),
+        ("definition", c_char_p),
     )
 
 

@@ -23,6 +23,7 @@ class Declaration(NamedTuple):
     no_gradients: tuple[str, ...]
     supports: Callable[..., Any] | None
     note: str
+    autocast: bool
 
 
 _collectors: list[list[Declaration]] = []
@@ -38,6 +39,7 @@ def kernel(
     supports: Callable[..., Any] | None = None,
     no_gradients: str | Iterable[str] = (),
     note: str = "",
+    autocast: bool = False,
 ) -> Callable[[Function], Function]:
     """Declares a function as the kernel for `op`, and returns it unchanged.
 
@@ -48,6 +50,7 @@ def kernel(
     supports: called first, with the same arguments; returns False to decline the case.
     no_gradients: inputs for which it gives no gradient by design.
     note: the reason for any of these, shown beside the results.
+    autocast: also try float32 parameters beside 16-bit activations, under torch.autocast.
     """
     if not isinstance(op, str) or not op:
         raise TypeError(
@@ -57,6 +60,8 @@ def kernel(
         raise TypeError(f"supports must be a function of the kernel's arguments, not {supports!r}")
     if not isinstance(note, str):
         raise TypeError(f"note must be a string, not {note!r}")
+    if not isinstance(autocast, bool):
+        raise TypeError(f"autocast must be True or False, not {autocast!r}")
     offered = _dtypes(dtypes)
     if not offered and not note:
         raise ValueError(f"dtypes is empty, which skips {op}: give the reason in note")
@@ -71,8 +76,9 @@ def kernel(
                 "calls the autograd.Function's apply or launches the Triton kernel"
             )
         if _collectors:
-            declared = Declaration(op, function, offered, overwritten, without, supports, note)
-            _collectors[-1].append(declared)
+            _collectors[-1].append(
+                Declaration(op, function, offered, overwritten, without, supports, note, autocast)
+            )
         return function
 
     return declare

@@ -22,7 +22,9 @@ class Signature(TypedDict):
 
 
 def bind(declaration: Declaration, signature: Signature) -> list[str]:
-    """The options to pass to the function, in the op's order."""
+    """The options to pass to the function, in the op's order. Autocast is never one."""
+    signature = signature.copy()
+    signature["options"] = [name for name in signature["options"] if name != "autocast"]
     try:
         options = _options(declaration, signature)
         _check_supports(declaration, signature["tensors"], options)

@@ -1,5 +1,6 @@
 """forward, backward and release for one declared function: a ug_call in, torch tensors out."""
 
+import contextlib
 import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -78,16 +79,19 @@ class Caller:
                     options[name] = tensor
                 else:
                     tensors.append(tensor)
-        for setting in _each(call.settings):
-            if (name := setting.name.decode()) in options:
-                options[name] = _value(setting)
+        settings = {setting.name.decode(): _value(setting) for setting in _each(call.settings)}
+        options.update({name: value for name, value in settings.items() if name in options})
 
         if declared.supports is not None and not declared.supports(*tensors, **options):
             raise Unsupported("`supports` declined it")
         if self._device.torch.type != "cpu":
             poison.prime_cache(tensors)
-        returned = declared.function(*tensors, **options)
-        triton_setup.decline_if_faulty(tensors[0].dtype)
+        # The case's dtype: under autocast the parameters are wider, and labels are integers.
+        dtypes = [tensor.dtype for tensor in tensors if tensor.is_floating_point()]
+        dtype = min(dtypes, key=lambda each: each.itemsize, default=torch.float32)
+        with self._autocast(dtype) if settings.get("autocast") else contextlib.nullcontext():
+            returned = declared.function(*tensors, **options)
+        triton_setup.decline_if_faulty(dtype)
 
         results = list(returned) if isinstance(returned, tuple | list) else [returned]
         if len(results) != len(slots):
@@ -100,6 +104,9 @@ class Caller:
             self._hand_over(result, slot, context)
         context.outputs = results
 
+    def _autocast(self, dtype: torch.dtype) -> torch.autocast:
+        return torch.autocast(self._device.torch.type, dtype, enabled=dtype != torch.float32)
+
     def _backward(self, call: abi.Call, context: _Context) -> None:
         arguments = list(_each(call.arguments))
         slots = [argument for argument in arguments if argument.role == abi.ROLE_GRADIENT]
@@ -109,7 +116,7 @@ class Caller:
             if output.requires_grad:
                 gradient = dlpack.borrow(argument.tensor)
                 outputs.append(output)
-                upstream.append(gradient.to(output.dtype))  # only a loss's can differ
+                upstream.append(gradient.to(output.dtype))  # a loss, or under autocast
         if not outputs or not slots:
             return
         leaves = [context.leaves[slot.name] for slot in slots]
@@ -149,4 +156,6 @@ def _value(setting: abi.Setting) -> object:
         return setting.word.decode()
     if setting.kind == abi.SETTING_OFF:
         return None
+    if setting.kind == abi.SETTING_FLAG:
+        return bool(setting.number)
     return int(setting.number) if setting.kind == abi.SETTING_INTEGER else setting.number

@@ -16,6 +16,7 @@ _PATTERNS = {
     torch.float16: (torch.int16, _HALF),
     torch.bfloat16: (torch.int16, _HALF),
 }
+_MOST_PRIMED = 1 << 28  # elements; a second copy of a larger tensor may not fit
 
 plain_empty = torch.empty
 
@@ -39,7 +40,7 @@ def prime_cache(inputs: Iterable[torch.Tensor]) -> None:
     blocks = [
         plain_empty(tensor.numel() * tensor.itemsize // 2, dtype=torch.int16, device=tensor.device)
         for tensor in inputs
-        if tensor.dtype in _PATTERNS
+        if tensor.dtype in _PATTERNS and tensor.numel() <= _MOST_PRIMED
     ]
     for block in blocks:
         block.fill_(_HALF)

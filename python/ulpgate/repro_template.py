@@ -4,7 +4,8 @@ Run it with python. It exits with 1 if the fault shows, 0 if it does not, and 3 
 It uses the GPU if there is one; set CUDA_VISIBLE_DEVICES to nothing for the CPU.
 
 In CASE, tensors are flat, in row-major order, and large ones are in tensors.bin. `exact` is the
-result in float64, and `allowed` is the most by which rounding can move each element.
+result in float64, and `allowed` is the most by which rounding can move each element. A tensor
+with `repeats` is the given one, that many times over along its first axis.
 """
 
 import array
@@ -13,6 +14,7 @@ import faulthandler
 import importlib
 import importlib.util
 import inspect
+import math
 import os
 import subprocess
 import sys
@@ -37,7 +39,9 @@ DTYPES = {
 BITS = {2: torch.int16, 4: torch.int32, 8: torch.int64}
 POISON = {2: -0x1B, 4: -0x1A001B, 8: -0x1A001A001A001B}  # 0xFFE5 repeated, a NaN in every dtype
 GUARD = 1 << 16  # elements on each side of an input
+BLOCK = 1 << 22  # elements of a repeated tensor that are checked at a time
 COMPILE_SECONDS = 120
+HUGE_SECONDS = 600  # to build and check repeated tensors
 
 
 class Unsupported(Exception):
@@ -60,7 +64,8 @@ def faults(function: Callable[..., Any], declared: dict[str, Any]) -> Iterator[s
     if declared.get("supports") and not declared["supports"](*tensors, **options):
         raise Unsupported("`supports` declined it")
 
-    returned = function(*tensors, **options)
+    with autocast(tensors, declared):
+        returned = function(*tensors, **options)
     outputs = list(returned) if isinstance(returned, tuple | list) else [returned]
     names = CASE["signature"]["outputs"]
     if len(outputs) != len(names) or not all(isinstance(y, torch.Tensor) for y in outputs):
@@ -85,6 +90,15 @@ def faults(function: Callable[..., Any], declared: dict[str, Any]) -> Iterator[s
         yield from each.damage()
 
 
+def autocast(tensors: list[torch.Tensor], declared: dict[str, Any]) -> Any:
+    narrow = [tensor.dtype for tensor in tensors if tensor.itemsize == 2]
+    if not CASE["options"].get("autocast") or not narrow:
+        return contextlib.nullcontext()
+    if not declared.get("autocast"):
+        raise CannotRun("this kernel is not declared with autocast=True")
+    return torch.autocast(DEVICE, narrow[0])
+
+
 def offered(function: Callable[..., Any], tensors: int, optional: dict[str, Any]) -> dict[str, Any]:
     """The options that the function names, with None for an absent tensor."""
     parameters = list(inspect.signature(function).parameters.values())
@@ -94,6 +108,7 @@ def offered(function: Callable[..., Any], tensors: int, optional: dict[str, Any]
     if not takes_all and not names.issuperset(optional):
         raise CannotRun(f"this kernel does not take {', '.join(optional.keys() - names)}")
     options = dict.fromkeys(CASE["signature"]["options"]) | CASE["options"] | optional
+    options.pop("autocast", None)
     return {name: value for name, value in options.items() if takes_all or name in names}
 
 
@@ -109,7 +124,15 @@ class Guarded:
         self.places = torch.arange(size).as_strided(shape, strides, start).flatten()
         self.before = torch.full((size,), POISON[dtype.itemsize], dtype=BITS[dtype.itemsize])
         self.before[self.places] = numbers(entry["values"]).to(dtype).view(self.before.dtype)
-        self.buffer = self.before.to(DEVICE, copy=True)
+
+        # The margins are there once, and what lies between them once for each repeat.
+        self.inside = self.before[start:-GUARD].to(DEVICE)
+        repeats = entry.get("repeats", 1)
+        size += (repeats - 1) * len(self.inside)
+        self.buffer = self.before.new_full((size,), POISON[dtype.itemsize], device=DEVICE)
+        self.copies = self.buffer[start:-GUARD].view(repeats, -1).copy_(self.inside)
+        if repeats > 1:
+            shape, strides = [shape[0] * repeats, *shape[1:]], [math.prod(shape[1:]), *strides[1:]]
         self.tensor = self.buffer.view(dtype).as_strided(shape, strides, start).data
         if entry["needs_gradient"] and self.name not in names_in(declared, "no_gradients"):
             self.tensor.requires_grad_()
@@ -119,12 +142,16 @@ class Guarded:
         return Writable.apply(self.tensor) if in_place else self.tensor
 
     def damage(self) -> Iterator[str]:
-        changed = self.buffer.cpu() != self.before
+        start, step = int(self.places[0]), max(1, BLOCK // len(self.inside))
+        changes = sum((block != self.inside).sum(0) for block in self.copies.split(step))
+        margins = torch.cat([self.buffer[:start], self.buffer[-GUARD:]]).cpu() != self.before[0]
+        changed = torch.cat([margins[:start], torch.as_tensor(changes).cpu(), margins[start:]])
         if not self.clobbered and (count := int(changed[self.places].sum())):
-            yield f"{self.name} was overwritten in {count} of {len(self.places)} elements"
-        changed[self.places] = False
+            yield f"{self.name} was overwritten in {count} of {self.tensor.numel()} elements"
+        changed[self.places] = 0
         if changed.any():
-            first = int(changed.nonzero()[0] - self.places[0])
+            first = int(changed.nonzero()[0]) - start
+            first += self.copies.numel() - len(self.inside) if first >= len(self.inside) else 0
             yield (
                 f"{int(changed.sum())} elements outside {self.name} were written, "
                 f"the first at {first} from its start"
@@ -152,34 +179,60 @@ def compare(result: dict[str, Any], tensor: torch.Tensor | None) -> Iterator[str
     if tensor is None:
         yield f"{name} is missing"
         return
-    if list(tensor.shape) != result["shape"]:
-        yield f"{name} has the shape {tuple(tensor.shape)}, not {tuple(result['shape'])}"
+    repeats = result.get("repeats", 1)
+    shape = [size * repeats for size in result["shape"][:1]] + result["shape"][1:]
+    if list(tensor.shape) != shape:
+        yield f"{name} has the shape {tuple(tensor.shape)}, not {tuple(shape)}"
         return
     if tensor.dtype not in [DTYPES[dtype] for dtype in result["dtypes"]]:
         yield f"{name} has the dtype {tensor.dtype}, not {' or '.join(result['dtypes'])}"
         return
-    flat = tensor.detach().to_dense().cpu().flatten()
-    got, exact, allowed = flat.double(), numbers(result["exact"]), numbers(result["allowed"])
-    largest, error = torch.finfo(tensor.dtype).max, (got - exact).abs()
-    right = exact.isnan() | allowed.isinf() | (got == exact)
-    right |= got.isfinite() & (error <= allowed)
-    right |= (got.abs() >= largest) & (got.sign() * exact + allowed > largest)
-    if "excused" in result:  # an intermediate value overflows the dtype
-        right |= ~got.isfinite() & (numbers(result["excused"]) == 1)
-    if right.all():
+
+    exact, allowed = numbers(result["exact"]), numbers(result["allowed"])
+    excused = numbers(result.get("excused", [0])) == 1  # an intermediate overflows the dtype
+    whole = torch.atleast_1d(tensor.detach().to_dense())
+    rows = len(whole) // repeats * max(1, BLOCK // len(exact))
+    count, worst, passed = 0, [], None
+    for number, block in enumerate(whole.split(rows)):
+        bits = block.reshape(-1, len(exact)).view(BITS[block.itemsize])
+        if passed is not None and torch.equal(bits, passed):
+            continue
+        got = bits.cpu().view(tensor.dtype).double()
+        wrong = (~is_right(got, exact, allowed, excused, tensor.dtype)).flatten().nonzero()[:, 0]
+        if not len(wrong):
+            passed = bits
+        count += len(wrong)
+        scores = ((got - exact).abs() / allowed).flatten()[wrong].nan_to_num(torch.inf)
+        for at in scores.argsort(descending=True, stable=True)[:5]:
+            worst.append((-float(scores[at]), number * rows * whole[0].numel() + int(wrong[at])))
+    if not count:
         return
 
-    wrong = (~right).nonzero().flatten()
-    worst = (error / allowed)[wrong].nan_to_num(torch.inf).argsort(descending=True, stable=True)
-    unwritten = flat.view(BITS[flat.itemsize]) == POISON[flat.itemsize]
-    lines = [f"{name} is wrong in {len(wrong)} of {len(got)} elements"]
-    for at in wrong[worst[:5]]:
-        index = [int(i) for i in torch.unravel_index(at, tensor.shape)] if tensor.dim() else ""
-        value = "nothing (never written)" if unwritten[at] else f"{got[at]:.9g}"
+    lines = [f"{name} is wrong in {count} of {tensor.numel()} elements"]
+    for _, place in sorted(worst)[:5]:
+        index = [place // math.prod(shape[axis + 1 :]) % size for axis, size in enumerate(shape)]
+        element, given = whole[tuple(index) or 0], place % len(exact)
+        unwritten = element.view(BITS[element.itemsize]) == POISON[element.itemsize]
+        value = "nothing (never written)" if unwritten else f"{float(element):.9g}"
         lines.append(
-            f"  {name}{index}  got {value}  exact {exact[at]:.9g}  allowed +-{allowed[at]:.2g}"
+            f"  {name}{index or ''}  got {value}  exact {exact[given]:.9g}"
+            f"  allowed +-{allowed[given]:.2g}"
         )
     yield "\n".join(lines)
+
+
+def is_right(
+    got: torch.Tensor,
+    exact: torch.Tensor,
+    allowed: torch.Tensor,
+    excused: torch.Tensor,
+    dtype: torch.dtype,
+) -> torch.Tensor:
+    largest = torch.finfo(dtype).max
+    right = exact.isnan() | (allowed.isinf() & ~got.isnan()) | (got == exact)
+    right |= got.isfinite() & ((got - exact).abs() <= allowed)
+    right |= (got.abs() >= largest) & (got.sign() * exact + allowed > largest)
+    return right | (~got.isfinite() & excused)
 
 
 def numbers(values: Any) -> torch.Tensor:
@@ -261,6 +314,8 @@ def poison_new_tensors() -> None:
 
 def set_alarm(extra_seconds: float) -> None:
     """Prints where the kernel hangs and exits with 1, even if it hangs outside Python."""
+    if any(entry.get("repeats", 1) > 1 for entry in CASE["inputs"]):
+        extra_seconds += HUGE_SECONDS
     faulthandler.dump_traceback_later(CASE["timeout"] + extra_seconds, exit=True)
 
 

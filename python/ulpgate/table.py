@@ -67,8 +67,9 @@ def _warm_up_autograd(device: torch.device) -> None:
 
 
 def _kernel(declared: Declaration, signature_of: SignatureOf, device: devices.Cpu) -> abi.Kernel:
-    signature = signature_of(abi.encode(declared.op))  # C reports an unknown op
-    options = binding.bind(declared, json.loads(signature)) if signature else []
+    signature = json.loads(signature_of(abi.encode(declared.op)) or "null")
+    options = binding.bind(declared, signature) if signature else []  # C reports an unknown op
+    autocasts = declared.autocast and signature and "autocast" in signature["options"]
     faults = {name: why for name, why in triton_setup.faults().items() if name in declared.dtypes}
     notes = [declared.note, *dict.fromkeys(faults.values())]
     caller = Caller(declared, options, device)
@@ -77,7 +78,7 @@ def _kernel(declared: Declaration, signature_of: SignatureOf, device: devices.Cp
         op=abi.encode(declared.op),
         dtypes=sum(_OFFERS[name] for name in declared.dtypes if name not in faults),
         flags=abi.KERNEL_STRIDED | abi.KERNEL_ALLOCATES,
-        options=abi.encode(" ".join(options)) or None,
+        options=abi.encode(" ".join([*options, "autocast"] if autocasts else options)) or None,
         clobbers=abi.encode(" ".join(declared.clobbers)) or None,
         no_gradients=abi.encode(" ".join(declared.no_gradients)) or None,
         note=abi.encode("; ".join(filter(None, notes))) or None,

@@ -43,7 +43,8 @@ def signature(op):
     if op not in OPS:
         return None
     tensors, options, outputs = OPS[op]
-    return {"tensors": tensors, "options": list(options), "outputs": outputs}
+    flags = ["autocast"] if "weight" in tensors else []
+    return {"tensors": tensors, "options": [*options, *flags], "outputs": outputs}
 
 
 def isolated(test):
@@ -210,6 +211,7 @@ def _setting(name, value):
     if isinstance(value, str):
         return abi.Setting(name.encode(), abi.SETTING_WORD, 0, value.encode())
     kinds = {int: abi.SETTING_INTEGER, float: abi.SETTING_NUMBER, type(None): abi.SETTING_OFF}
+    kinds[bool] = abi.SETTING_FLAG
     return abi.Setting(name.encode(), kinds[type(value)], value or 0)
 
 

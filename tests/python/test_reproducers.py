@@ -151,7 +151,9 @@ def test_a_users_file_is_run_as_it_is_now(tmp_path, body, changes, account):
         (1.5, 1, 0.4, 1, False),
         ("nan", 1, 0.5, 0, False),
         ("nan", 1, 0.5, 1, True),
-        ("nan", 1, "inf", 0, True),
+        ("nan", 1, "inf", 0, False),
+        ("nan", 1, "inf", 1, True),
+        ("inf", 1, "inf", 0, True),
         (7, "nan", 0, 0, True),
         ("inf", "inf", 0, 0, True),
         ("inf", 65500, 8, 0, True),
@@ -167,6 +169,29 @@ def test_an_element_is_judged_by_the_stated_rule(got, exact, allowed, excused, p
     result |= {"exact": [exact], "allowed": [allowed], "excused": [excused]}
     faults = list(repro_template.compare(result, torch.tensor(float(got), dtype=torch.float16)))
     assert (not faults) == passes
+
+
+def test_a_repeated_tensor_is_built_and_judged_a_block_at_a_time(monkeypatch):
+    from ulpgate import repro_template
+
+    monkeypatch.setattr(repro_template, "BLOCK", 20)
+    values = [1, 2, 3, 4, 5, 6]
+    entry = {"name": "x", "dtype": "bf16", "shape": [3, 2], "strides": [2, 1], "offset": 0}
+    entry |= {"values": values, "repeats": 10, "clobbered": False, "needs_gradient": False}
+    result = {"name": "y", "shape": [3, 2], "dtypes": ["bf16"], "repeats": 10}
+    result |= {"exact": values, "allowed": [0.1] * 6}
+    x = repro_template.Guarded(entry, {})
+    assert torch.equal(x.tensor.cpu(), torch.tensor(values).view(3, 2).repeat(10, 1).bfloat16())
+    assert not [*x.damage(), *repro_template.compare(result, x.tensor)]
+
+    x.tensor[22, 1] = 9
+    x.buffer[-repro_template.GUARD + 1] = 0
+    (account,) = repro_template.compare(result, x.tensor)
+    assert "1 of 60 elements\n  y[22, 1]  got 9  exact 4" in account
+    assert list(x.damage()) == [
+        "x was overwritten in 1 of 60 elements",
+        "1 elements outside x were written, the first at 61 from its start",
+    ]
 
 
 @isolated

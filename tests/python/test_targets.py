@@ -10,7 +10,8 @@ from python_host import DTYPES, NotOpened, Target, assert_right, isolated, sampl
 
 from ulpgate import abi, devices, dlpack
 
-needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
+# A string, for pytest alone to evaluate: once a process has looked for a GPU, it cannot hide it.
+needs_gpu = pytest.mark.skipif("not torch.cuda.is_available()", reason="no GPU")
 DEVICES = ["cpu", pytest.param("cuda", marks=needs_gpu)]
 SOFTMAX = "@ulpgate.kernel('softmax')\ndef mine(x):\n    {}\n"
 
@@ -135,6 +136,29 @@ def test_layouts_arrive_as_they_are_in_independent_leaves(tmp_path, device):
     assert list(run.results) == ["y", "grad_gate"]
     expected = torch.nn.functional.silu(inputs["gate"]) * inputs["up"]
     torch.testing.assert_close(run.results["y"], expected)
+
+
+@isolated
+def test_autocast_is_offered_by_the_decorator_alone_and_is_not_passed(tmp_path):
+    text = """
+        seen = []
+        @ulpgate.kernel("rms_norm", autocast=True)
+        def mine(x, weight, **options):
+            seen.append((list(options), (weight[None] @ weight[:, None]).dtype))
+            return x * weight
+        ulpgate.kernel("layer_norm")(lambda x, weight, bias, **options: x)
+        ulpgate.kernel("softmax", autocast=True)(lambda x: x)
+    """
+    target = Target(write_target(tmp_path, text))
+    assert target.options("rms_norm") == ["eps", "offset", "autocast"]
+    assert (target.options("layer_norm"), target.options("softmax")) == (["eps"], [])
+    inputs, upstream = sample("rms_norm", torch.bfloat16)
+    inputs["weight"] = inputs["weight"].float()
+    for autocast in (True, False):
+        run = target.run("rms_norm", inputs, upstream, autocast=autocast)
+        assert run.results["grad_weight"].dtype == torch.float32
+    names = ["eps", "offset"]
+    assert sys.modules["mine"].seen == [(names, torch.bfloat16), (names, torch.float32)]
 
 
 @isolated
