@@ -41,6 +41,11 @@ __version__ = _installed_version()
 # Liger's own switch. Autotuning would compile dozens of kernels for every new shape.
 os.environ.setdefault("LIGER_FUSED_MOE_AUTOTUNE", "0")
 
+_INTERPRETED = os.environ.get("TRITON_INTERPRET") == "1"
+if _INTERPRETED and __version__ == "0.5.4":
+    # Having found no GPU, it asks a torch.hip that does not exist.
+    vars(importlib.import_module("liger_kernel.utils"))["infer_device"] = lambda: "cpu"
+
 
 class _Function:
     """One of Liger's autograd functions. `options` maps our names to Liger's."""
@@ -161,7 +166,7 @@ _linear_jsd = _Function(
     temperature="temperature",
 )
 
-if os.environ.get("TRITON_INTERPRET") == "1":
+if _INTERPRETED:
     # These two branch on the kind of device, and the interpreter stands in for a GPU.
     for _asking in (_dyt, _kl_div):
         if not _asking.missing:
@@ -343,10 +348,11 @@ def attention(q: Tensor, k: Tensor, v: Tensor, *, window: int) -> Any:
 
 @_multi_token.kernel("multi_token_attention")
 def multi_token_attention(
-    scores: Tensor, weight: Tensor, *, kernel_size: int, **options: Any
+    scores: Tensor, weight: Tensor, *, kernel_size: int, causal: bool, **options: Any
 ) -> Any:
-    if kernel_size > 1 and "query_pad" in _multi_token.source:
-        raise ulpgate.Unsupported("this release ends its window at the query; the op centres it")
+    if kernel_size > 1 and causal != ("query_pad" in _multi_token.source):
+        where = "is centred on" if causal else "ends at"
+        raise ulpgate.Unsupported(f"in this release the window always {where} its query")
     return _multi_token(scores, weight, padding=kernel_size // 2, **options)
 
 

@@ -237,11 +237,15 @@ def attention(
 
 @kernel("multi_token_attention", autocast=True)
 def multi_token_attention(
-    scores: Tensor, weight: Tensor, *, kernel_size: int, bias: Tensor | None
+    scores: Tensor, weight: Tensor, *, kernel_size: int, causal: bool, bias: Tensor | None
 ) -> Tensor:
     future = _distances(scores.shape[-1], scores.device) < 0
     weights = F.softmax(scores.masked_fill(future, -math.inf), dim=-1)
-    return F.conv2d(weights, weight, bias, padding=kernel_size // 2).masked_fill(future, 0.0)
+    half = kernel_size // 2
+    if causal:
+        weights = F.pad(weights, (0, 0, 2 * half, 0))
+    y = F.conv2d(weights, weight, bias, padding=(0 if causal else half, half))
+    return y.masked_fill(future, 0.0)
 
 
 # ---- Losses ----
