@@ -33,8 +33,10 @@ KERNEL multiply_tiles(GRID, TENSOR(out), float scale, TENSOR(a), TENSOR(b), TENS
         load_tile(&a_tile, a, top, depth);
         load_tile(&b_tile, b, depth, left);
         barrier(CLK_LOCAL_MEM_FENCE);
+#pragma unroll
         for (int i = 0; i < ROWS_PER_ITEM; i++) {
             float part = 0;
+#pragma unroll
             for (int k = 0; k < TILE; k++)
                 part = fma(a_tile.at[first_i + i][k], b_tile.at[k][j], part);
             add(&sums[i], part);

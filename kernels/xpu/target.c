@@ -46,7 +46,7 @@ const ug_target *ulpgate_open(const ug_host *host)
     target.call_cost = 200e3; /* an estimate: a few launches, copies and waits */
     if (chosen.kind == CPU) { /* a row takes a whole work-group, however short it is */
         target.row_cost = 2000;
-        target.element_cost = 50;
+        target.element_cost = 100;
     }
     return &target;
 }
