@@ -81,7 +81,9 @@ static void print_notes(const json_t *report)
         const char *name = ug_json_string_at(result, "name");
         const char *declined = ug_json_string_at(result, "declined_reason");
         const char *reason = ug_json_string_at(result, "reason");
-        if (*reason && strcmp(reason, declined) != 0 && !is_repeated(results, i, "reason"))
+        bool says_more =
+            *reason && strcmp(reason, declined) != 0 && strcmp(reason, "no case ran") != 0;
+        if (says_more && !is_repeated(results, i, "reason"))
             note(name, "%s: %s", ug_json_string_at(result, "status"), reason);
         if (*declined && !is_repeated(results, i, "declined_reason"))
             note(name, "%s declined, the first with: %s",

@@ -55,7 +55,7 @@ enum { GUARD_BYTES = 256, GUARD = 0x7FF1 };
 
 static const ug_device *device; /* null for host memory */
 static char message[UG_MESSAGE_SIZE];
-static int faults;
+static int faults, in_kernel;
 
 static void need(int condition, const char *otherwise)
 {
@@ -168,8 +168,7 @@ static int passes(double got, double exact, double allowed, int excused, double 
 {
     if (isnan(exact) || got == exact || (excused && !isfinite(got)))
         return 1;
-    if (fabs(got) >= largest && got * exact > 0 && isfinite(exact + allowed) &&
-        fabs(exact) + allowed > largest)
+    if (fabs(got) >= largest && isfinite(exact) && (got > 0 ? exact : -exact) + allowed > largest)
         return 1;
     return isfinite(got) && fabs(got - exact) <= allowed;
 }
@@ -247,8 +246,10 @@ static void run_pass(const ug_kernel *kernel, ug_role last, void **context)
     if (!wanted)
         return;
     ug_call call = {sizeof call, op, kernel->data, arguments, settings, message};
+    in_kernel = 1;
     ug_status status = last == UG_ROLE_OUTPUT ? kernel->forward(&call, context)
                                               : kernel->backward(&call, *context);
+    in_kernel = 0;
     if (status == UG_DONE && device && device->synchronize)
         status = device->synchronize(message);
     need(status != UG_DECLINED, message);
@@ -259,6 +260,15 @@ static void run_pass(const ug_kernel *kernel, ug_role last, void **context)
     EACH_TENSOR (t)
         if (t->role == last)
             check_result(t);
+}
+
+static void check_exit(void)
+{
+    if (!in_kernel)
+        return;
+    puts("the kernel ended the process");
+    fflush(stdout);
+    _exit(1);
 }
 
 static void compiling(int active)
@@ -288,6 +298,7 @@ int main(int argc, char **argv)
     EACH_TENSOR (t)
         place(t, device ? device->where : (DLDevice){kDLCPU, 0});
     void *context = NULL;
+    atexit(check_exit);
     alarm(seconds);
     run_pass(*kernel, UG_ROLE_OUTPUT, &context);
     run_pass(*kernel, UG_ROLE_GRADIENT, &context);

@@ -30,7 +30,8 @@ bool ug_schedule_is_due(const ug_schedule *schedule, int op, uint64_t ops)
 void ug_schedule_charge(ug_schedule *schedule, int op, double cost, double spent)
 {
     schedule->by_class[class_of(schedule, cost)] += spent;
-    schedule->by_op[op] += spent;
+    /* One large case must not cost an op all of its small ones for the rest of the run. */
+    schedule->by_op[op] += fmin(spent, schedule->by_op[op] / 4 + 16 * schedule->least_cost);
     schedule->running += spent;
 }
 

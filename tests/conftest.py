@@ -1,7 +1,9 @@
 """The fixture of every end-to-end test."""
 
 import pytest
-from support.command import BUILD, Ulpgate
+from support.command import BUILD, SOAK, Ulpgate
+
+collect_ignore = [] if SOAK else ["soak"]
 
 
 @pytest.fixture

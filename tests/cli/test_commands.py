@@ -32,6 +32,7 @@ def test_list_gives_each_op_its_tensors_and_options(ulpgate):
         "softcap",
         "z_loss",
         "class_weight",
+        "autocast",
     ]
 
 

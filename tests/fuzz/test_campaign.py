@@ -82,7 +82,7 @@ def test_the_next_run_continues_from_the_corpus(ulpgate):
     first = ulpgate(*words, "--seed", 1).report["corpus"]
     stored = ulpgate.corpus()
     second = ulpgate(*words, "--seed", 2).report["corpus"]
-    assert first["loaded"] == 0 and second["loaded"] == len(stored) == first["kept"]
+    assert first["loaded"] == 0 and second["loaded"] == len(stored) == first["kept"] > 0
     assert second["features"] > first["features"]
     assert set(stored) < set(ulpgate.corpus()) and len(ulpgate.corpus()) < 1.5 * len(stored)
 

@@ -40,9 +40,32 @@ TEST(ops_get_equal_time_however_dear_their_cases_are)
     assert_close(s.by_op[63] / s.by_op[0], 1, 0.3);
 }
 
+TEST(one_large_case_does_not_starve_its_op)
+{
+    ug_schedule s = {.least_cost = 1e4};
+    for (int i = 0; i < 2000; i++)
+        ug_schedule_charge(&s, i % 2, 1e4, 1e4);
+    ug_schedule_charge(&s, 0, 1e9, 1e9);
+    for (int i = 0; i < 100; i++)
+        ug_schedule_charge(&s, 1, 1e4, 1e4);
+    assert_true(ug_schedule_is_due(&s, 0, 3));
+}
+
+TEST(new_shapes_wait_while_compiling_has_had_most_of_the_time)
+{
+    ug_schedule s = {.least_cost = 1e6};
+    assert_true(ug_schedule_affords_compiling(&s));
+    ug_schedule_charge_compiling(&s, 0, 9e9);
+    assert_false(ug_schedule_affords_compiling(&s));
+    ug_schedule_charge(&s, 0, 1e6, 3e9);
+    assert_true(ug_schedule_affords_compiling(&s));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(one_large_case_does_not_starve_its_op),
+        cmocka_unit_test(new_shapes_wait_while_compiling_has_had_most_of_the_time),
         cmocka_unit_test(a_large_case_waits_until_small_ones_have_paid_for_it),
         cmocka_unit_test(a_case_of_minutes_is_never_afforded),
         cmocka_unit_test(ops_get_equal_time_however_dear_their_cases_are),

@@ -4,10 +4,7 @@ import os
 import random
 
 import pytest
-from support.command import SOAK, need_gpu
-
-if not SOAK:
-    pytest.skip("these run in ./dev soak", allow_module_level=True)
+from support.command import need_gpu
 
 JOBS = min(len(os.sched_getaffinity(0)), 8)
 GPU_JOBS = min(JOBS, 3)  # more processes only take turns on the one GPU
