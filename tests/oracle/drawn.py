@@ -14,6 +14,8 @@ import torch
 BUILD = Path(os.environ.get("ULPGATE_BUILD", Path(__file__).parents[2] / "build"))
 SOAK = 20 if os.environ.get("ULPGATE_SOAK") == "1" else 1
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+FLAGS = ("causal", "log_target")
+PASSED_SIZES = ("num_groups", "section_t", "section_h", "section_w")
 
 
 @dataclass
@@ -39,7 +41,23 @@ class Case:
 
     @property
     def settings(self):
-        return {name: v for name, v in self.options.items() if not isinstance(v, bool)}
+        """What a kernel is told beside its tensors. Autocast changes no exact value."""
+        sizes = json.loads(self.text)["sizes"]
+        told = self.options | {name: sizes[name] for name in PASSED_SIZES if name in sizes}
+        return {name: v for name, v in told.items() if name in FLAGS or not isinstance(v, bool)}
+
+    @property
+    def is_on_an_edge(self):
+        """Whether a discrete choice is tied, so that implementations may differ and be right."""
+        op = json.loads(self.text)["op"]
+        if op == "moe":
+            ordered = self.inputs["router_logits"].sort(descending=True).values
+            return bool((ordered.diff()[:, self.options["top_k"] - 1 :][:, :1] == 0).any())
+        if op == "sparsemax":
+            ordered = self.inputs["x"].sort(descending=True).values
+            excess = ordered.cumsum(-1) - ordered * torch.arange(1, ordered.shape[-1] + 1)
+            return bool((excess == 1).any())
+        return op == "tvd" and bool(self.upstream and (self.inputs["p"] == self.inputs["q"]).any())
 
     @property
     def differentiated(self):

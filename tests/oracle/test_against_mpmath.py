@@ -6,86 +6,7 @@ import mpmath as mp
 import numpy as np
 import pytest
 from oracle.drawn import catalogue, draw
-
-exp, log, sqrt, tanh, erf = (
-    np.frompyfunc(f, 1, 1) for f in (mp.exp, mp.log, mp.sqrt, mp.tanh, mp.erf)
-)
-
-
-def mean(x):
-    return x.sum(-1, keepdims=True) / x.shape[-1]
-
-
-def rms_norm(x, weight, eps, offset):
-    return [x / sqrt(mean(x * x) + eps) * (weight + offset)]
-
-
-def layer_norm(x, weight, bias, eps):
-    return [rms_norm(x - mean(x), weight, eps, 0)[0] + bias]
-
-
-def swiglu(gate, up):
-    return [gate / (1 + exp(-gate)) * up]
-
-
-def geglu(gate, up, approximate):
-    if approximate == "none":
-        return [gate * (1 + erf(gate / mp.sqrt(2))) / 2 * up]
-    inner = (gate + gate**3 * mp.mpf("0.044715")) * mp.sqrt(2 / mp.pi)
-    return [gate * (1 + tanh(inner)) / 2 * up]
-
-
-def rope(q, k, cos, sin):
-    half = q.shape[-1] // 2
-    return [
-        t * cos[:, None] + np.concatenate((-t[..., half:], t[..., :half]), -1) * sin[:, None]
-        for t in (q, k)
-    ]
-
-
-def softmax(x):
-    return [exp(x) / exp(x).sum(-1, keepdims=True)]
-
-
-def cross_entropy(
-    logits, target, ignore_index, reduction, label_smoothing, softcap, z_loss, class_weight=None
-):
-    rows, classes = logits.shape
-    logits = tanh(logits / softcap) * softcap if softcap else logits
-    weight = np.full(classes, mp.mpf(1)) if class_weight is None else class_weight
-    counted = np.flatnonzero(target != ignore_index)
-    loss, z = np.full(rows, mp.mpf(0)), np.full(rows, mp.mpf(0))
-    for row in counted:
-        total = mp.log(exp(logits[row]).sum())
-        surprise = (-logits[row] + total) * weight
-        loss[row] = (1 - mp.mpf(label_smoothing)) * surprise[target[row]]
-        if label_smoothing:
-            loss[row] += label_smoothing * surprise.sum() / classes
-        z[row] = z_loss * total**2
-    if reduction == "none":
-        return [loss + z]
-    if reduction == "sum" or not len(counted):
-        return [np.array(loss.sum() + z.sum())]
-    return [np.array(loss.sum() / weight[target[counted]].sum() + z.sum() / len(counted))]
-
-
-def linear_cross_entropy(x, weight, bias=0, **others):
-    return cross_entropy(x.dot(weight.T) + bias, **others)
-
-
-FORMULAS = {
-    f.__name__: f
-    for f in (
-        rms_norm,
-        layer_norm,
-        swiglu,
-        geglu,
-        rope,
-        softmax,
-        cross_entropy,
-        linear_cross_entropy,
-    )
-}
+from oracle.formulas import FORMULAS
 
 
 def test_every_op_has_a_formula():
@@ -127,7 +48,8 @@ def test_values_and_gradients_agree_with_fifty_digits(op):
     cases = [
         case
         for case in draw(op, 40, 100)
-        if not any((t == -np.inf).all(-1).any() for t in case.inputs.values())  # 0 / 0
+        if not case.is_on_an_edge
+        and not any((t == -np.inf).all(-1).any() for t in case.inputs.values())  # 0 / 0
     ]
     with mp.workdps(50):
         for case in cases:
@@ -135,7 +57,8 @@ def test_values_and_gradients_agree_with_fifty_digits(op):
                 want = case.results[name]
                 exact = want.exact.flatten()[index].item()
                 if np.isnan(exact):
-                    assert (case.inputs["target"] == case.options["ignore_index"]).all()
+                    labels = case.inputs.get("labels", case.inputs.get("target"))
+                    assert (labels == case.options["ignore_index"]).all()
                 elif value != exact:
                     tolerance = want.tolerance().flatten()[index].item()
                     assert np.isfinite(exact), f"{name} of {case.text}"
