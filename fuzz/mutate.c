@@ -36,12 +36,17 @@ static int64_t draw_size(ug_dim_kind kind, ug_random *random)
 {
     static const int64_t model_sizes[] = {80,   96,    320,   768,   896,   1376,   3584,   4096,
                                           5120, 11008, 14336, 32000, 50257, 128256, 151936, 262144};
+    static const int64_t head_sizes[] = {32, 64, 80, 96, 128, 192, 256, 512};
     int64_t roll = ug_random_below(random, 100);
     switch (kind) {
     case UG_DIM_ONE_OR:
         return 1 + roll % 2;
     case UG_DIM_COUNT:
         return 1 + ug_random_below(random, roll < 85 ? 4 : 33);
+    case UG_DIM_HEAD:
+        if (roll < 65)
+            return roll < 35 ? 1 + ug_random_below(random, 17) : near_power_of_two(random, 9);
+        return roll < 80 ? any_magnitude(random, 9) : UG_RANDOM_PICK(random, head_sizes);
     case UG_DIM_BATCH:
         if (roll < 70)
             return 1 + ug_random_below(random, roll < 50 ? 4 : 20);
@@ -149,7 +154,10 @@ static void mutate_size(ug_case *c, const ug_graph *graph, ug_random *random)
     int64_t drawn = draw_size(graph->dims[dim].kind, random);
     const int64_t sizes[] = {drawn, drawn, drawn, size + step, size - step, 2 * size, size / 2};
     size = UG_RANDOM_PICK(random, sizes);
-    c->sizes[dim] = UG_MIN(size, graph->dims[dim].kind == UG_DIM_COUNT ? 256 : LARGEST_SIZE);
+    ug_dim_kind kind = graph->dims[dim].kind;
+    c->sizes[dim] = UG_MIN(size, kind == UG_DIM_COUNT  ? 64
+                                 : kind == UG_DIM_HEAD ? 1024
+                                                       : LARGEST_SIZE);
 }
 
 /* Climbs towards an edge: up to four times larger or smaller. */

@@ -145,7 +145,7 @@ static ug_precision infer_precision(const ug_graph *g, const ug_node_info *node)
     case UG_SUM:
         return promoted == UG_STORED ? UG_MAX(node->precision, UG_STATISTIC) : promoted;
     default:
-        if (node->primitive >= UG_EXP && node->primitive <= UG_RECIP)
+        if (ug_is_function(node->primitive))
             return UG_MAX(promoted, UG_SCALAR);
         return promoted;
     }
@@ -264,6 +264,7 @@ UNARY(ug_recip, UG_RECIP)
 UNARY(ug_detach, UG_DETACH)
 BINARY(ug_add, UG_ADD)
 BINARY(ug_mul, UG_MUL)
+BINARY(ug_either, UG_EITHER)
 BINARY(ug_less, UG_LESS)
 BINARY(ug_equal, UG_EQUAL)
 ALONG(ug_expand, UG_EXPAND)

@@ -65,6 +65,11 @@ ug_dim ug_dim_feature(ug_graph *g, const char *name)
     return ug_declare_dim(g, name, (ug_dim_info){.kind = UG_DIM_FEATURE});
 }
 
+ug_dim ug_dim_head(ug_graph *g, const char *name)
+{
+    return ug_declare_dim(g, name, (ug_dim_info){.kind = UG_DIM_HEAD});
+}
+
 ug_dim ug_dim_count(ug_graph *g, const char *name)
 {
     return ug_declare_dim(g, name, (ug_dim_info){.kind = UG_DIM_COUNT});

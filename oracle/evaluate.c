@@ -98,11 +98,25 @@ static void simulate(const run *r, const ug_node_info *node, double *values, int
 static void mark_overflows(const run *r, int node, ug_planes planes, int64_t count)
 {
     const ug_node_info *info = &r->graph->nodes[ug_plan_source(r->graph, node)];
-    double limit =
-        ug_node_range(r->problem->dtype, info) / (1 + 4 * ug_dtypes[r->problem->dtype].roundoff);
-    for (int64_t i = 0; i < count; i++)
-        if (fabs(planes.value[i]) > limit && isfinite(planes.value[i]))
+    double limit = ug_node_range(r->problem->dtype, info);
+    for (int64_t i = 0; i < count; i++) {
+        double size = fabs(planes.value[i]);
+        if (size + fmin(UG_SLACK * planes.error[i], size) > limit && isfinite(size))
             planes.error[i] = INFINITY;
+    }
+}
+
+/* An interval that takes in a function's pole has no bound, but nothing has overflowed: in this
+ * mode, only an operand's infinite error may give one. */
+static void compute_for_overflows(const run *r, const ug_node_info *node, const ug_step *step)
+{
+    bool marked[UG_TILE];
+    for (int i = 0; i < r->tile.count; i++)
+        marked[i] = isinf(step->in[0].error[i]);
+    r->steps->compute[node->primitive](step);
+    for (int i = 0; i < r->tile.count; i++)
+        if (!marked[i])
+            step->out.error[i] = fmin(step->out.error[i], fabs(step->out.value[i]));
 }
 
 /* Steps run on to the end of a vector. What they find there must not slow or steer them. */
@@ -203,6 +217,8 @@ static void compute(const run *r, const ug_instruction *instruction)
         step.rounding.floor = UG_UNDERFLOW32;
     if (node->primitive == UG_GATHER)
         gather(r, node, step.in[1], step.out);
+    else if (r->request->mode == UG_OVERFLOWS && ug_is_function(node->primitive))
+        compute_for_overflows(r, node, &step);
     else
         r->steps->compute[node->primitive](&step);
     simulate(r, node, step.out.value, step.count);

@@ -22,7 +22,7 @@ typedef enum ug_mode {
     UG_BUDGETS,   /* exact values, with the worst error of the tier */
     UG_VALUES,    /* exact values; errors mean nothing */
     UG_SIMULATED, /* values as the tier's arithmetic would round them; errors mean nothing */
-    UG_OVERFLOWS  /* errors are infinite where an intermediate overflows the storage dtype */
+    UG_OVERFLOWS  /* errors are infinite where the tier can overflow an intermediate */
 } ug_mode;
 
 typedef void ug_emit(void *context, int result, const ug_tile *tile, ug_planes planes);

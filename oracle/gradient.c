@@ -21,6 +21,8 @@ static bool passes(const ug_node_info *node, int operand)
     case UG_DETACH:
     case UG_PEAK:
         return false;
+    case UG_EITHER:
+        return operand == 0;
     case UG_SOFTMAX:
     case UG_LOG_SOFTMAX:
     case UG_LOGSUMEXP:
@@ -28,6 +30,20 @@ static bool passes(const ug_node_info *node, int operand)
     default:
         return node->precision != UG_EXACT && operand < ug_primitives[node->primitive].operands;
     }
+}
+
+/* The sum of g × y, for probabilities y. Where y weighs the rows of a matrix v, g is a product
+ * upstream · v, and flash attention takes the same sum from its saved output, y · v. */
+static ug_node expectation(ug_node g, ug_node y, ug_dims over)
+{
+    ug_graph *graph = g.graph;
+    ug_node direct = over_dims(UG_SUM, ug_mul(g, y), 0, over);
+    const ug_node_info product = graph->nodes[g.index];
+    ug_node upstream = {graph, product.operands[0]};
+    if (product.primitive != UG_DOT || !product.over || (graph->nodes[upstream.index].dims & over))
+        return direct;
+    ug_node output = over_dims(UG_DOT, y, product.operands[1], over);
+    return ug_either(direct, over_dims(UG_SUM, ug_mul(upstream, output), 0, product.over));
 }
 
 /* What y hands to one operand, given its own gradient g. It may have dimensions to be summed. */
@@ -71,7 +87,7 @@ static ug_node pull_back(ug_node y, int operand, ug_node g)
     case UG_SCATTER:
         return over_dims(UG_EXPAND, over_dims(UG_GATHER, g, other.index, node.over), 0, x_dims);
     case UG_SOFTMAX:
-        return ug_mul(y, ug_sub(g, over_dims(UG_SUM, ug_mul(g, y), 0, node.over)));
+        return ug_mul(y, ug_sub(g, expectation(g, y, node.over)));
     case UG_LOG_SOFTMAX:
         return ug_sub(g, ug_mul(ug_exp(y), over_dims(UG_SUM, g, 0, node.over)));
     case UG_LOGSUMEXP:
@@ -80,7 +96,7 @@ static ug_node pull_back(ug_node y, int operand, ug_node g)
         return over_dims(UG_EXPAND, g, 0, node.over);
     case UG_DOT:
         return over_dims(UG_DOT, g, other.index, other_dims & ~x_dims);
-    default: /* add, expand */
+    default: /* add, expand, either */
         return g;
     }
 }

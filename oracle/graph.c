@@ -23,6 +23,7 @@ const ug_primitive_info ug_primitives[UG_PRIMITIVES] = {
     [UG_LESS] = {"less", UG_ELEMENTWISE, 2, false},
     [UG_EQUAL] = {"equal", UG_ELEMENTWISE, 2, false},
     [UG_SELECT] = {"select", UG_ELEMENTWISE, 3, false},
+    [UG_EITHER] = {"either", UG_ELEMENTWISE, 2, false},
     [UG_CAST] = {"cast", UG_ELEMENTWISE, 1, true},
     [UG_GATHER] = {"gather", UG_ELEMENTWISE, 2, false},
     [UG_EXPAND] = {"expand", UG_ALIAS, 1, false},

@@ -27,6 +27,7 @@ typedef enum ug_dim_kind {
     /* A case chooses these. The kind tells the generator which sizes are realistic. */
     UG_DIM_BATCH,   /* rows, tokens */
     UG_DIM_FEATURE, /* widths, vocabularies */
+    UG_DIM_HEAD,    /* the width of one attention head, which kernels hold in a single block */
     UG_DIM_COUNT,   /* heads, sequences in a batch */
     UG_DIM_ONE_OR,  /* 1, or the size of a */
     /* These follow from others. */
@@ -103,6 +104,7 @@ typedef enum ug_primitive {
     UG_LESS,   /* 1 or 0, with an error of 1 where rounding could flip it */
     UG_EQUAL,  /* likewise */
     UG_SELECT, /* a ? b : c; where a could flip, either side is right */
+    UG_EITHER, /* a, with the larger error of a and b: two formulas for one value */
     UG_CAST,   /* to the node's precision, in every tier */
     UG_GATHER, /* a at position b along `over`; 0 outside it */
 
@@ -119,6 +121,11 @@ typedef enum ug_primitive {
     UG_DOT,     /* sums a × b along `over` */
     UG_PRIMITIVES
 } ug_primitive;
+
+static inline bool ug_is_function(ug_primitive primitive)
+{
+    return primitive >= UG_EXP && primitive <= UG_RECIP;
+}
 
 typedef enum ug_form { UG_LEAF, UG_ELEMENTWISE, UG_ALIAS, UG_REDUCTION } ug_form;
 

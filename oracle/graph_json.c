@@ -9,8 +9,8 @@
 
 enum { FORMAT = 1 };
 
-static const char *const dim_kinds[UG_DIM_KINDS] = {"batch", "feature", "count", "one_or", "times",
-                                                    "part",  "product", "sum",   "fixed"};
+static const char *const dim_kinds[UG_DIM_KINDS] = {
+    "batch", "feature", "head", "count", "one_or", "times", "part", "product", "sum", "fixed"};
 static const char *const domains[UG_DOMAINS] = {"any",           "logits",           "positive",
                                                 "probabilities", "labels",           "cosines",
                                                 "sines",         "log_probabilities"};

@@ -220,6 +220,15 @@ static void select_step(const ug_step *step)
     }
 }
 
+static void either(const ug_step *step)
+{
+    const ug_step s = *step;
+    EACH_VECTOR (s.count) {
+        pair a = get(s.in[0], i);
+        put(s.out, i, (pair){a.value, most(a.error, get(s.in[1], i).error)});
+    }
+}
+
 /* ---- Between tiles and memory ---- */
 
 static void spread(double *tile, const double *from, ug_runs runs)
@@ -359,6 +368,7 @@ const ug_steps UG_STEPS_TABLE = {
                 [UG_LESS] = less,
                 [UG_EQUAL] = equal,
                 [UG_SELECT] = select_step,
+                [UG_EITHER] = either,
                 [UG_CAST] = cast},
     .admit = admit,
     .spread = spread,

@@ -90,7 +90,7 @@ static bool find_excuses(ug_oracle *oracle, const ug_problem *problem, judging *
         j->excused[r] = next;
         next += ug_tensor_elements(&j->got[r]);
     }
-    ug_request request = {UG_OVERFLOWS, UG_FUSED, results, excuse_tile, j};
+    ug_request request = {UG_OVERFLOWS, UG_EAGER, results, excuse_tile, j};
     return ug_evaluate(oracle, problem, &request, error);
 }
 
@@ -142,7 +142,7 @@ bool ug_expect(ug_oracle *oracle, const ug_problem *problem, int result, ug_dtyp
     if (!memory)
         return ug_fail_memory(error);
     ug_expectation e = {count, memory, memory + count, memory + 2 * count};
-    if ((tier != UG_FUSED && !ug_evaluate_whole(oracle, problem, UG_OVERFLOWS, UG_FUSED, result,
+    if ((tier != UG_FUSED && !ug_evaluate_whole(oracle, problem, UG_OVERFLOWS, UG_EAGER, result,
                                                 e.exact, e.excused, error)) ||
         !ug_evaluate_whole(oracle, problem, UG_BUDGETS, tier, result, e.exact, e.allowed, error)) {
         free(memory);

@@ -7,7 +7,7 @@ static void define(ug_graph *g)
     ug_dim batch = ug_dim_count(g, "batch"), kv_heads = ug_dim_count(g, "kv_heads");
     ug_dim group = ug_dim_count(g, "group"), heads = ug_dim_product(g, "heads", kv_heads, group);
     ug_dim seq = ug_dim_batch(g, "seq"), keys = ug_dim_times(g, "keys", seq, 1);
-    ug_dim dim = ug_dim_feature(g, "dim");
+    ug_dim dim = ug_dim_head(g, "dim");
     ug_node q = ug_input(g, "q", UG_SHAPE(batch, heads, seq, dim));
     ug_node k = ug_input(g, "k", UG_SHAPE(batch, kv_heads, keys, dim));
     ug_node v = ug_input(g, "v", UG_SHAPE(batch, kv_heads, keys, dim));

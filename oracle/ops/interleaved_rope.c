@@ -4,7 +4,7 @@
 static void define(ug_graph *g)
 {
     ug_heads heads = ug_declare_heads(g, 0);
-    ug_dim dim = ug_dim_feature(g, "dim"), half = ug_dim_part(g, "half", dim, 2);
+    ug_dim dim = ug_dim_head(g, "dim"), half = ug_dim_part(g, "half", dim, 2);
     ug_dim pair = ug_dim_fixed(g, "pair", 2), one = ug_dim_fixed(g, "one", 1);
     ug_rotary r = ug_declare_rotary(g, heads, dim, dim);
 

@@ -6,7 +6,7 @@ static void define(ug_graph *g)
     ug_heads heads = ug_declare_heads(g, 3);
     ug_dim time = ug_dim_passed(g, ug_dim_count(g, "section_t"));
     ug_dim height = ug_dim_passed(g, ug_dim_count(g, "section_h"));
-    ug_dim width = ug_dim_passed(g, ug_dim_feature(g, "section_w"));
+    ug_dim width = ug_dim_passed(g, ug_dim_head(g, "section_w"));
     ug_dim first_two = ug_dim_sum(g, "first_two", time, height);
     ug_dim half = ug_dim_sum(g, "half", first_two, width), dim = ug_dim_times(g, "dim", half, 2);
     ug_rotary r = ug_declare_rotary(g, heads, dim, dim);

@@ -4,8 +4,8 @@
 static void define(ug_graph *g)
 {
     ug_heads heads = ug_declare_heads(g, 0);
-    ug_dim rotary = ug_dim_feature(g, "rotary"), half = ug_dim_part(g, "half", rotary, 2);
-    ug_dim rest = ug_dim_feature(g, "rest"), dim = ug_dim_sum(g, "dim", rotary, rest);
+    ug_dim rotary = ug_dim_head(g, "rotary"), half = ug_dim_part(g, "half", rotary, 2);
+    ug_dim rest = ug_dim_head(g, "rest"), dim = ug_dim_sum(g, "dim", rotary, rest);
     ug_rotary r = ug_declare_rotary(g, heads, dim, rotary);
 
     for (int is_k = 0; is_k < 2; is_k++) {

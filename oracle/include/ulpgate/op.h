@@ -85,6 +85,7 @@ typedef struct ug_words {
 
 ug_dim ug_dim_batch(ug_graph *g, const char *name);
 ug_dim ug_dim_feature(ug_graph *g, const char *name);
+ug_dim ug_dim_head(ug_graph *g, const char *name);
 ug_dim ug_dim_count(ug_graph *g, const char *name);
 ug_dim ug_dim_one_or(ug_graph *g, const char *name, ug_dim full);
 ug_dim ug_dim_times(ug_graph *g, const char *name, ug_dim a, int factor);
@@ -153,6 +154,9 @@ ug_node ug_recip(ug_node x);
 ug_node ug_less(ug_node a, ug_node b);
 ug_node ug_equal(ug_node a, ug_node b);
 ug_node ug_select(ug_node mask, ug_node yes, ug_node no);
+/* For a value that kernels reach by two formulas which round differently: it is a, with the
+ * larger of the two errors. */
+ug_node ug_either(ug_node a, ug_node b);
 /* To UG_STORED or UG_WIDE. */
 ug_node ug_cast(ug_node x, ug_precision precision);
 ug_node ug_detach(ug_node x);
