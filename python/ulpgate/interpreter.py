@@ -24,6 +24,8 @@ Array = np.ndarray[Any, Any]
 Handle = interpreter.TensorHandle  # an array and its Triton dtype; bf16 is held as uint16 bits
 Builder = interpreter.InterpreterBuilder
 
+MOST_PROGRAMS = 2048  # of a launch. At some milliseconds each, more would be taken for a hang.
+
 
 class StrayStore(IndexError):
     """A store that runs over the edge of a tensor."""
@@ -304,9 +306,14 @@ def _repair_launches(limitation: type[Exception]) -> None:
     launch, store = executor.__call__, Builder.create_masked_store
     extents: list[tuple[str, int, int]] = []  # this launch's tensors: name, first byte, end
 
+    def checked_grid(grid: Any, named: dict[str, Any]) -> tuple[int, ...]:
+        sizes = tuple(grid(named) if callable(grid) else grid)
+        if math.prod(sizes) > MOST_PROGRAMS:
+            raise limitation(f"Triton's interpreter is too slow for over {MOST_PROGRAMS} programs")
+        return sizes
+
     def checked_launch(self: Any, *arguments: Any, **keywords: Any) -> None:
-        grid = self.grid
-        self.grid = lambda named: tuple(grid(named) if callable(grid) else grid)
+        self.grid = functools.partial(checked_grid, self.grid)
         extents.clear()
         for name, value in [*zip(self.arg_names, arguments, strict=False), *keywords.items()]:
             # Memory that torch did not allocate is the caller's, who has put guards around it.
