@@ -12,7 +12,6 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import liger_kernel.ops
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -21,10 +20,20 @@ import ulpgate
 
 Kernel = Callable[..., Any]
 
+# Autotuning compiles dozens of kernels for every new shape. Liger reads this when it is imported.
+_AUTOTUNES = os.environ.get("ULPGATE_AUTOTUNE") == "1"
+os.environ.setdefault("LIGER_FUSED_MOE_AUTOTUNE", str(int(_AUTOTUNES)))
+_ops = importlib.import_module("liger_kernel.ops")
+
+# PyTorch's defaults let cuBLAS and cuDNN drop digits, which would be laid at Liger's door.
+torch.backends.cuda.matmul.allow_fp16_reduced_precision_reduction = False
+torch.backends.cuda.matmul.allow_bf16_reduced_precision_reduction = False
+torch.backends.cudnn.allow_tf32 = False
+
 
 def _installed_version() -> str:
     """That of the copy which was imported, where several are on the path."""
-    beside = [str(Path(liger_kernel.ops.__path__[0]).parents[1])]
+    beside = [str(Path(_ops.__path__[0]).parents[1])]
     for name in ("liger_kernel", "liger_kernel_nightly"):
         for distribution in importlib.metadata.distributions(name=name, path=beside):
             return distribution.version
@@ -37,9 +46,6 @@ def _installed_version() -> str:
 __distribution__ = "liger-kernel"
 __version__ = _installed_version()
 
-
-# Liger's own switch. Autotuning would compile dozens of kernels for every new shape.
-os.environ.setdefault("LIGER_FUSED_MOE_AUTOTUNE", "0")
 
 _INTERPRETED = os.environ.get("TRITON_INTERPRET") == "1"
 if _INTERPRETED and __version__ == "0.5.4":
@@ -171,11 +177,12 @@ if _INTERPRETED:
     for _asking in (_dyt, _kl_div):
         if not _asking.missing:
             vars(_asking.module)["infer_device"] = lambda: "cuda"
-if not _mlp.missing:
-    # It has no switch for autotuning, so each kernel keeps its first configuration.
-    for _tuned in vars(_mlp.module).values():
-        if type(_tuned).__name__ == "Autotuner":
-            del _tuned.configs[1:]
+if not _AUTOTUNES:
+    # These have no switch for it, so each of their kernels keeps its first configuration.
+    for _tuning in (_dyt, _mlp):
+        for _member in [] if _tuning.missing else vars(_tuning.module).values():
+            if type(_member).__name__ == "Autotuner":
+                del _member.configs[1:]
 
 
 # ---- Norms ----
