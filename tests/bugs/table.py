@@ -106,8 +106,9 @@ _BUGS = [
         "raises when the input needs no gradient",
         case(rows=2, classes=8, width=4, gradients=["weight"]),
         "exception", when=("x needs no gradient",)),
-    Bug("linear_cross_entropy_autocast", "linear_cross_entropy", "0.3.1", "0.4.0",
-        "float32 parameters under autocast",
+    # The repair in 0.4.0 covers a float32 input only. With 16-bit activations 0.5.9 still raises.
+    Bug("linear_cross_entropy_autocast", "linear_cross_entropy", "0.3.1", "0.6.3",
+        "raises for a float32 weight beside 16-bit activations, under autocast",
         case("bf16", rows=2, classes=8, width=4, options={"autocast": True}),
         "exception", message="dtype|scalar type", when=("autocast is",)),
     Bug("rms_norm_fp16_squares", "rms_norm", "0.1.1", "0.2.0",

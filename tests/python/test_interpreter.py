@@ -123,6 +123,14 @@ def test_only_what_would_fail_on_a_gpu_fails(tmp_path, body, status, message):
 
 
 @isolated
+def test_a_launch_that_would_look_like_a_hang_is_declined(tmp_path):
+    many = KERNEL.format("    y = x").replace("body[[1]]", "body[(64, 33)]")
+    inputs, _ = sample("softmax", torch.float32, 1, 64)
+    run = Target(write_target(tmp_path, many)).run("softmax", inputs)
+    assert run.status == abi.DECLINED and "over 2048 programs" in run.message, run
+
+
+@isolated
 def test_a_dtype_that_fails_the_check_is_withdrawn_with_the_reason(tmp_path):
     truncating = """
 import numpy, ulpgate.interpreter
