@@ -1,12 +1,18 @@
 """What a target file uses: the decorator, declining and compiling. It imports no torch."""
 
-from collections.abc import Callable, Iterable, Iterator
+import inspect
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, NamedTuple, TypeVar
+
+from ulpgate.tracing import outline
+from ulpgate.tracing.outline import Outline
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 DTYPES = {"fp32": "float32", "bf16": "bfloat16", "fp16": "float16"}  # our name: torch's
+SELECTION = "ULPGATE_SELECTION"  # the variable by which check() tells a worker which kernel to take
+_MAX_NAME = 27  # an op's name has up to 31 characters, and may need the prefix "own_"
 
 
 class Unsupported(Exception):
@@ -24,15 +30,22 @@ class Declaration(NamedTuple):
     supports: Callable[..., Any] | None
     note: str
     autocast: bool
+    outline: Outline | None  # of an op of the user's own
+    named: bool  # False if `op` is only the function's name
+
+    def spelt(self, option: str, value: object) -> object:
+        """An option's value as the user wrote it: among None and 64, C gives 64.0."""
+        choices = self.outline.options.get(option, []) if self.outline else []
+        return next((choice for choice in choices if choice == value), value)
 
 
-_collectors: list[list[Declaration]] = []
+_declared: list[Declaration] = []
 _compile_listeners: list[Callable[[int], None]] = []
 _compile_depth = 0
 
 
 def kernel(
-    op: str,
+    op: str | None = None,
     *,
     dtypes: object = None,
     clobbers: str | Iterable[str] = (),
@@ -40,8 +53,15 @@ def kernel(
     no_gradients: str | Iterable[str] = (),
     note: str = "",
     autocast: bool = False,
+    reference: Callable[..., Any] | None = None,
+    shapes: object = None,
+    options: Mapping[str, object] | None = None,
+    domains: Mapping[str, object] | None = None,
+    dims: Mapping[str, str] | None = None,
+    parameters: str | Iterable[str] | None = None,
+    outputs: str | Iterable[str] = (),
 ) -> Callable[[Function], Function]:
-    """Declares a function as the kernel for `op`, and returns it unchanged.
+    """Declares a function as the kernel for `op`, or for `reference`, and returns it unchanged.
 
     The function takes the op's tensors by position and the options that it offers by keyword.
 
@@ -51,10 +71,21 @@ def kernel(
     no_gradients: inputs for which it gives no gradient by design.
     note: the reason for any of these, shown beside the results.
     autocast: also try float32 parameters beside 16-bit activations, under torch.autocast.
+
+    For an op of your own, which `op` may name (see docs/own-ops.md):
+
+    reference: a plain PyTorch function that says what is right.
+    shapes: of its tensors, by name or in order: {"x": "rows 2*hidden", "weight": "hidden"}.
+    options: the values to try for its other arguments: {"eps": [1e-6, 1e-5]}.
+    domains: what an input may hold: {"x": "logits", "target": "labels of classes"}.
+    dims: the kind of a dimension, "batch", "feature", "head" or "count", if its place misleads.
+    parameters: the inputs that are float32 under autocast; by default those with no batch axis.
+    outputs: names for its results; by default y, or y0, y1 and so on.
     """
-    if not isinstance(op, str) or not op:
+    if not (op and isinstance(op, str)) and (op is not None or reference is None):
         raise TypeError(
-            f'ulpgate.kernel needs the name of an op, as in @ulpgate.kernel("rms_norm"), not {op!r}'
+            'ulpgate.kernel needs the name of an op, as in @ulpgate.kernel("rms_norm"), or a '
+            f"reference= and its shapes=, not {op!r}"
         )
     if supports is not None and not callable(supports):
         raise TypeError(f"supports must be a function of the kernel's arguments, not {supports!r}")
@@ -62,26 +93,54 @@ def kernel(
         raise TypeError(f"note must be a string, not {note!r}")
     if not isinstance(autocast, bool):
         raise TypeError(f"autocast must be True or False, not {autocast!r}")
-    offered = _dtypes(dtypes)
+    offered = read_dtypes(dtypes)
     if not offered and not note:
-        raise ValueError(f"dtypes is empty, which skips {op}: give the reason in note")
+        raise ValueError(f"dtypes is empty, which skips {op or 'the op'}: give the reason in note")
     overwritten, without = _names("clobbers", clobbers), _names("no_gradients", no_gradients)
+
+    own = None
+    if reference is not None:
+        own = outline.read(
+            reference,
+            shapes,
+            dims=dims or {},
+            domains=domains or {},
+            options=options or {},
+            parameters=None if parameters is None else _names("parameters", parameters),
+            no_gradients=without,
+            outputs=_names("outputs", outputs),
+        )
+    elif shapes or options or domains or dims or parameters or outputs:
+        raise TypeError(
+            "shapes, options, domains, dims, parameters and outputs describe a reference=, and "
+            f"{op} has none"
+        )
 
     def declare(function: Function) -> Function:
         if not callable(function):
-            raise TypeError(f'@ulpgate.kernel("{op}") must decorate a function, not {function!r}')
+            raise TypeError(f"@ulpgate.kernel must decorate a function, not {function!r}")
         if isinstance(function, type) or hasattr(function, "arg_names"):
             raise TypeError(
-                f'@ulpgate.kernel("{op}") must decorate a plain function of torch tensors, which '
+                "@ulpgate.kernel must decorate a plain function of torch tensors, which "
                 "calls the autograd.Function's apply or launches the Triton kernel"
             )
-        if _collectors:
-            _collectors[-1].append(
-                Declaration(op, function, offered, overwritten, without, supports, note, autocast)
-            )
+        names = [getattr(each, "__name__", "") for each in (function, reference)]
+        name = op or next(filter(str.isidentifier, names), "op")[:_MAX_NAME]
+        how = (offered, overwritten, without, supports, note, autocast)
+        _declared.append(Declaration(name, function, *how, own, op is not None))
         return function
 
     return declare
+
+
+def declarations_of(function: object) -> list[Declaration]:
+    """Those of a function, even one that other decorators have wrapped since."""
+    while function is not None:
+        if found := [each for each in _declared if each.function is function]:
+            return found
+        function = inspect.getattr_static(function, "__wrapped__", None)
+        function = function if callable(function) else None
+    return []
 
 
 @contextmanager
@@ -108,15 +167,14 @@ def on_compiling(listener: Callable[[int], None]) -> None:
 
 @contextmanager
 def collecting() -> Iterator[list[Declaration]]:
-    """Gathers the kernels declared meanwhile. Outside it the decorator keeps nothing."""
-    _collectors.append([])
-    try:
-        yield _collectors[-1]
-    finally:
-        _collectors.pop()
+    """A list that holds, on leaving, the kernels declared meanwhile."""
+    start = len(_declared)
+    found: list[Declaration] = []
+    yield found
+    found += _declared[start:]
 
 
-def _dtypes(given: object) -> tuple[str, ...]:
+def read_dtypes(given: object) -> tuple[str, ...]:
     if given is None:
         return tuple(DTYPES)
     if isinstance(given, str):

@@ -27,6 +27,9 @@ def bind(declaration: Declaration, signature: Signature) -> list[str]:
     signature["options"] = [name for name in signature["options"] if name != "autocast"]
     try:
         options = _options(declaration, signature)
+        for name, choices in declaration.outline.options.items() if declaration.outline else ():
+            if len(choices) > 1 and name not in options:
+                raise ValueError(f'does not take "{name}", for which options lists choices')
         _check_supports(declaration, signature["tensors"], options)
         inputs = signature["tensors"] + signature["options"]
         upstream = [f"grad_{output}" for output in signature["outputs"]]
@@ -35,7 +38,7 @@ def bind(declaration: Declaration, signature: Signature) -> list[str]:
     except ValueError as error:
         keywords = ["*", *signature["options"]] if signature["options"] else []
         raise LoadError(
-            f"{_place(declaration)}{name_of(declaration)} {error}. "
+            f"{place_of(declaration)}{name_of(declaration)} {error}. "
             f"The op is {declaration.op}({', '.join(signature['tensors'] + keywords)})"
         ) from error
     return options
@@ -83,6 +86,6 @@ def _check_names(argument: str, names: Sequence[str], known: list[str]) -> None:
             raise ValueError(f'lists "{name}" in {argument}, not one of {", ".join(known)}')
 
 
-def _place(declaration: Declaration) -> str:
+def place_of(declaration: Declaration) -> str:
     code = getattr(inspect.unwrap(declaration.function), "__code__", None)
     return f"{code.co_filename}:{code.co_firstlineno}: " if code else ""

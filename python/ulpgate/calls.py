@@ -80,7 +80,7 @@ class Caller:
                 else:
                     tensors.append(tensor)
         settings = {setting.name.decode(): _value(setting) for setting in _each(call.settings)}
-        options.update({name: value for name, value in settings.items() if name in options})
+        options |= {k: declared.spelt(k, value) for k, value in settings.items() if k in options}
 
         if declared.supports is not None and not declared.supports(*tensors, **options):
             raise Unsupported("`supports` declined it")

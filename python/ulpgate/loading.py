@@ -2,6 +2,9 @@
 
 import importlib.machinery
 import importlib.util
+import json
+import os
+import re
 import sys
 from pathlib import Path
 from types import ModuleType
@@ -19,6 +22,9 @@ class Source(NamedTuple):
     path: Path
     module_name: str
     search: str  # its folder's place in sys.path: "first", "last", or "" for an adapter
+    folders: tuple[str, ...] = ()  # more for sys.path: above its package, and those of a test run
+    kernel: str = ""  # the one function to take, by its name in the file
+    dtypes: tuple[str, ...] = tuple(api.DTYPES)
 
 
 def find(target: str) -> Source:
@@ -38,23 +44,43 @@ def find(target: str) -> Source:
     needed = sys.stdlib_module_names | {"torch", "triton", "numpy", "sympy"}
     hides = taken or any(sibling.stem in needed for sibling in path.parent.glob("*.py"))
     name = "ulpgate_target" if taken else path.stem
-    return Source(path, name, "last" if hides else "first")
+    source = Source(path, name, "last" if hides else "first")
+
+    chosen = json.loads(os.environ.pop(api.SELECTION, "{}"))
+    package = chosen.pop("package", "").split(".")
+    if package != [folder.name for folder in path.parents[: len(package)]][::-1]:
+        package = []
+    if not package and re.search(rb"^\s*from\s+\.", path.read_bytes(), re.MULTILINE):
+        while (path.parents[len(package)] / "__init__.py").is_file():
+            package.insert(0, path.parents[len(package)].name)
+    source = source._replace(**chosen)
+    if not package:
+        return source
+    name = ".".join(package if path.stem == "__init__" else [*package, path.stem])
+    above = str(path.parents[len(package)])
+    return source._replace(module_name=name, search="last", folders=(above, *source.folders))
 
 
 def load(source: Source) -> tuple[ModuleType, list[api.Declaration]]:
+    sys.path[:0] = source.folders
     if source.search:
         sys.path.insert(0 if source.search == "first" else len(sys.path), str(source.path.parent))
-    loader = importlib.machinery.SourceFileLoader(source.module_name, str(source.path))
-    spec = importlib.util.spec_from_file_location(source.module_name, source.path, loader=loader)
-    assert spec is not None
-    module = sys.modules[source.module_name] = importlib.util.module_from_spec(spec)
     try:
         with api.collecting() as declarations:
-            # Not through the bytecode cache, which misses an edit made within the same second.
-            exec(loader.source_to_code(source.path.read_bytes(), str(source.path)), vars(module))
+            module = _run(source)
     except BaseException as error:
         raise LoadError(_why_not_loaded(source, error)) from error
 
+    if source.kernel:
+        function: object = module
+        for name in source.kernel.split("."):
+            function = getattr(function, name, None)
+        declarations = [_restricted(each, source) for each in api.declarations_of(function)]
+        if not declarations:
+            raise LoadError(
+                f"importing {source.path} declares no kernel named {source.kernel}: "
+                "it is checked in a new process, so it must be declared on import"
+            )
     if not declarations:
         raise LoadError(
             f"{source.path} declares no kernel: mark a function with, for example, "
@@ -69,6 +95,24 @@ def load(source: Source) -> tuple[ModuleType, list[api.Declaration]]:
                 f"{name_of(declaration)}: a target has one for each op, so use two files"
             )
     return module, declarations
+
+
+def _run(source: Source) -> ModuleType:
+    if package := source.module_name.rpartition(".")[0]:
+        importlib.import_module(package)
+        if source.module_name in sys.modules:  # the package has imported it
+            return sys.modules[source.module_name]
+    loader = importlib.machinery.SourceFileLoader(source.module_name, str(source.path))
+    spec = importlib.util.spec_from_file_location(source.module_name, source.path, loader=loader)
+    assert spec is not None
+    module = sys.modules[source.module_name] = importlib.util.module_from_spec(spec)
+    # Not through the bytecode cache, which misses an edit made within the same second.
+    exec(loader.source_to_code(source.path.read_bytes(), str(source.path)), vars(module))
+    return module
+
+
+def _restricted(declaration: api.Declaration, source: Source) -> api.Declaration:
+    return declaration._replace(dtypes=tuple(d for d in declaration.dtypes if d in source.dtypes))
 
 
 def name_of(declaration: api.Declaration) -> str:

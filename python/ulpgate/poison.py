@@ -1,8 +1,9 @@
 """Fills uninitialised tensors with UG_POISON, so that an unwritten element shows on every run."""
 
+import contextlib
 import functools
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import torch
@@ -19,6 +20,7 @@ _PATTERNS = {
 _MOST_PRIMED = 1 << 28  # elements; a second copy of a larger tensor may not fit
 
 plain_empty = torch.empty
+_paused = False
 
 
 def install() -> None:
@@ -30,6 +32,17 @@ def install() -> None:
             script._register_builtin(getattr(torch, name), f"aten::{name}")
     for name in ("new_empty", "new_empty_strided"):
         setattr(torch.Tensor, name, _poisoning(getattr(torch.Tensor, name)))
+
+
+@contextlib.contextmanager
+def paused() -> Iterator[None]:
+    """For tracing, where the filling would be taken for a part of the reference."""
+    global _paused
+    _paused = True
+    try:
+        yield
+    finally:
+        _paused = False
 
 
 def prime_cache(inputs: Iterable[torch.Tensor]) -> None:
@@ -50,7 +63,7 @@ def _poisoning(allocate: Callable[..., torch.Tensor]) -> Callable[..., torch.Ten
     @functools.wraps(allocate)
     def poisoned(*arguments: Any, **keywords: Any) -> torch.Tensor:
         tensor = allocate(*arguments, **keywords)
-        if torch.compiler.is_compiling() or type(tensor) is not torch.Tensor:
+        if torch.compiler.is_compiling() or type(tensor) is not torch.Tensor or _paused:
             return tensor
         if tensor.dtype in _PATTERNS and tensor.layout == torch.strided:
             integers, pattern = _PATTERNS[tensor.dtype]

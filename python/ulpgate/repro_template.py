@@ -11,6 +11,7 @@ with `repeats` is the given one, that many times over along its first axis.
 import array
 import contextlib
 import faulthandler
+import functools
 import importlib
 import importlib.util
 import inspect
@@ -143,7 +144,7 @@ class Guarded:
 
     def damage(self) -> Iterator[str]:
         start, step = int(self.places[0]), max(1, BLOCK // len(self.inside))
-        changes = sum((block != self.inside).sum(0) for block in self.copies.split(step))
+        changes = sum((block != self.inside).sum(0) for block in torch.split(self.copies, step))
         margins = torch.cat([self.buffer[:start], self.buffer[-GUARD:]]).cpu() != self.before[0]
         changed = torch.cat([margins[:start], torch.as_tensor(changes).cpu(), margins[start:]])
         if not self.clobbered and (count := int(changed[self.places].sum())):
@@ -190,10 +191,10 @@ def compare(result: dict[str, Any], tensor: torch.Tensor | None) -> Iterator[str
 
     exact, allowed = numbers(result["exact"]), numbers(result["allowed"])
     excused = numbers(result.get("excused", [0])) == 1  # an intermediate overflows the dtype
-    whole = torch.atleast_1d(tensor.detach().to_dense())
+    whole = tensor.detach().to_dense().reshape(shape or [1])
     rows = len(whole) // repeats * max(1, BLOCK // len(exact))
     count, worst, passed = 0, [], None
-    for number, block in enumerate(whole.split(rows)):
+    for number, block in enumerate(torch.split(whole, rows)):
         bits = block.reshape(-1, len(exact)).view(BITS[block.itemsize])
         if passed is not None and torch.equal(bits, passed):
             continue
@@ -253,36 +254,56 @@ def numbers(values: Any) -> torch.Tensor:
 
 def load_kernel() -> tuple[Callable[..., Any], dict[str, Any]]:
     """Runs the kernel's file with a stand-in for the ulpgate module."""
-    found = {}
+    found = []
 
-    def kernel(op: str, **declared: Any) -> Callable[[Any], Any]:
+    def kernel(op: str | None = None, **declared: Any) -> Callable[[Any], Any]:
         def declare(function: Any) -> Any:
-            found[op] = function, declared
+            names = [getattr(f, "__name__", "") for f in (function, declared.get("reference"))]
+            name = next(filter(str.isidentifier, names), "op")[:27]
+            if CASE["op"] in ([op] if op else [name, f"own_{name}"]):
+                found.append((function, declared))
             return function
 
         return declare
 
     stand_in = sys.modules["ulpgate"] = types.ModuleType("ulpgate")
     vars(stand_in).update(kernel=kernel, Unsupported=Unsupported, compiling=compiling)
+    vars(stand_in).update(check=None, Finding=AssertionError, CannotRun=CannotRun)  # for tests
     if CASE["triton"] and DEVICE == "cpu" and importlib.util.find_spec("triton"):
         os.environ["TRITON_INTERPRET"] = "1"
         importlib.import_module("triton_repairs").repair(CannotRun)
 
     target = CASE["target"]
     path = HERE / target["file"]
-    if target["search"]:
-        sys.path.insert(0 if target["search"] == "first" else len(sys.path), str(path.parent))
-    module = sys.modules[target["module"]] = types.ModuleType(target["module"])
-    module.__file__ = str(path)
-    exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
-    if CASE["op"] not in found:
+    module = run_file(path, target)
+    if "kernel" in target:  # the file may have several for the op
+        chosen = functools.reduce(getattr, target["kernel"].split("."), module)
+        chosen = inspect.unwrap(chosen, stop=lambda f: any(f is each for each, _ in found))
+        found = [each for each in found if each[0] is chosen]
+    if not found:
         raise CannotRun(f"{path} declares no kernel for {CASE['op']}")
-    function, declared = found[CASE["op"]]
+    function, declared = found[-1]
     if declared.get("dtypes") in ((), []):
         raise CannotRun(declared["note"])
     version = f" {module.__version__}" if hasattr(module, "__version__") else ""
     print(f"Running {CASE['op']} of {path.name}{version} on {DEVICE}, torch {torch.__version__}")
     return function, declared
+
+
+def run_file(path: Path, target: dict[str, Any]) -> Any:
+    sys.path[:0] = target.get("folders", [])
+    if target["search"]:
+        sys.path.insert(0 if target["search"] == "first" else len(sys.path), str(path.parent))
+    if package := target["module"].rpartition(".")[0]:
+        importlib.import_module(package)
+        if target["module"] in sys.modules:
+            return sys.modules[target["module"]]
+    module = sys.modules[target["module"]] = types.ModuleType(target["module"])
+    module.__file__, module.__package__ = str(path), package
+    if path.stem == "__init__":
+        module.__path__, module.__package__ = [str(path.parent)], target["module"]
+    exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
+    return module
 
 
 def names_in(declared: dict[str, Any], argument: str) -> list[str]:

@@ -5,28 +5,38 @@ import shutil
 import sys
 from pathlib import Path
 
-from ulpgate.binding import Signature
 from ulpgate.loading import Source
+from ulpgate.own_ops import Op
 
 _PACKAGE = Path(__file__).parent
 _BLANK = "CASE: dict[str, Any] = {}\n"
 _WIDTH = 100
 
 
-def write(source: Source, op: str, signature: Signature, folder: Path) -> Path:
+def write(source: Source, op: Op, folder: Path) -> Path:
+    declared, signature, _ = op
     case = json.loads((folder / "tensors.json").read_text(encoding="utf-8"))
-    if case.pop("format", None) != 1 or case.get("op") != op:
-        raise ValueError(f"{folder / 'tensors.json'} is not a case of {op} in format 1")
+    if case.pop("format", None) != 1 or case.get("op") != declared.op:
+        raise ValueError(f"{folder / 'tensors.json'} is not a case of {declared.op} in format 1")
 
     # A user's file is run where it lies, so that the reproducer sees a fix.
-    target = {"file": str(source.path), "module": source.module_name, "search": source.search}
+    target: dict[str, object] = {"file": str(source.path), "module": source.module_name}
+    target["search"] = source.search
+    if source.folders:
+        target["folders"] = list(source.folders)
+    if source.kernel:
+        target["kernel"] = source.kernel
     if not source.search:
         target["file"] = f"{source.path.stem}_adapter.py"
-        shutil.copyfile(source.path, folder / target["file"])
+        # A variant, such as torch_compile, runs the adapter that its name starts with.
+        for stem in {source.path.stem, source.path.stem.partition("_")[0]}:
+            if (adapter := source.path.with_stem(stem)).is_file():
+                shutil.copyfile(adapter, folder / f"{stem}_adapter.py")
     if "triton" in sys.modules:
         shutil.copyfile(_PACKAGE / "interpreter.py", folder / "triton_repairs.py")
 
     head = {"summary": case.pop("summary"), "target": target, "triton": "triton" in sys.modules}
+    case["options"] = {name: declared.spelt(name, each) for name, each in case["options"].items()}
     case["signature"] = signature  # tensors.json does not name an optional tensor that is absent
     template = (_PACKAGE / "repro_template.py").read_text(encoding="utf-8")
     filled = template.replace(_BLANK, f"CASE: dict[str, Any] = {_literal(head | case, 0)}\n", 1)

@@ -13,7 +13,17 @@ from types import ModuleType
 
 import torch
 
-from ulpgate import abi, binding, devices, errors, loading, poison, reproducer, triton_setup
+from ulpgate import (
+    abi,
+    binding,
+    devices,
+    errors,
+    loading,
+    own_ops,
+    poison,
+    reproducer,
+    triton_setup,
+)
 from ulpgate.api import Declaration
 from ulpgate.calls import Caller
 from ulpgate.opening import SignatureOf
@@ -37,7 +47,8 @@ def build(target: str, wanted_device: str | None, signature_of: SignatureOf) -> 
     poison.install()
     module, declarations = loading.load(source)
 
-    kernels = [_kernel(declaration, signature_of, device) for declaration in declarations]
+    ops = [_op(declaration, signature_of) for declaration in declarations]
+    kernels = [_kernel(op, device) for op in ops]
     version = getattr(module, "__version__", None)
     pairs = [abi.encode(text) for pair in _environment(module, device).items() for text in pair]
     costs = _CPU_COSTS if on_cpu else _GPU_COSTS
@@ -53,9 +64,7 @@ def build(target: str, wanted_device: str | None, signature_of: SignatureOf) -> 
         call_cost=call_cost,
         row_cost=row_cost,
         element_cost=element_cost,
-        write_reproducer=abi.WriteReproducer(
-            functools.partial(_write_reproducer, source, signature_of)
-        ),
+        write_reproducer=abi.WriteReproducer(functools.partial(_write_reproducer, source, ops)),
     )
 
 
@@ -66,9 +75,18 @@ def _warm_up_autograd(device: torch.device) -> None:
     torch.autograd.grad(x * 2, x, x.detach())
 
 
-def _kernel(declared: Declaration, signature_of: SignatureOf, device: devices.Cpu) -> abi.Kernel:
-    signature = json.loads(signature_of(abi.encode(declared.op)) or "null")
-    options = binding.bind(declared, signature) if signature else []  # C reports an unknown op
+def _op(declared: Declaration, signature_of: SignatureOf) -> own_ops.Op:
+    shipped = json.loads(signature_of(abi.encode(declared.op.lower())) or "null")
+    if declared.outline is None:
+        return own_ops.Op(declared, shipped)
+    if shipped and not declared.named:
+        declared = declared._replace(op=f"own_{declared.op}")
+    return own_ops.trace(declared)
+
+
+def _kernel(op: own_ops.Op, device: devices.Cpu) -> abi.Kernel:
+    declared, signature, definition = op
+    options = binding.bind(declared, signature) if signature else []
     autocasts = declared.autocast and signature and "autocast" in signature["options"]
     faults = {name: why for name, why in triton_setup.faults().items() if name in declared.dtypes}
     notes = [declared.note, *dict.fromkeys(faults.values())]
@@ -85,6 +103,7 @@ def _kernel(declared: Declaration, signature_of: SignatureOf, device: devices.Cp
         forward=abi.Forward(caller.forward),
         backward=abi.Backward(caller.backward),
         release=abi.Release(caller.release),
+        definition=definition,
     )
 
 
@@ -114,11 +133,11 @@ def _nvidia_driver() -> str | None:
 
 
 def _write_reproducer(
-    source: loading.Source, signature_of: SignatureOf, op: bytes, folder: bytes, message: int
+    source: loading.Source, ops: list[own_ops.Op], name: bytes, folder: bytes, message: int
 ) -> int:
     try:
-        signature = json.loads(signature_of(op) or b"")
-        written = reproducer.write(source, op.decode(), signature, Path(os.fsdecode(folder)))
+        (op,) = (each for each in ops if each.declaration.op == name.decode())
+        written = reproducer.write(source, op, Path(os.fsdecode(folder)))
     except BaseException as error:
         abi.say(message, errors.describe(error))
         return abi.FAILED

@@ -1,0 +1,159 @@
+"""ulpgate.check: runs the `ulpgate` command on one kernel, and raises what it finds."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from ulpgate import api
+
+DEFAULT_SECONDS = 10
+
+StrPath = str | os.PathLike[str]
+
+
+class Finding(AssertionError):
+    """The kernel is at fault. The text is ulpgate's account, and `report` its JSON."""
+
+    report: dict[str, Any]
+
+
+class CannotRun(RuntimeError):
+    """The kernel was not checked, so nothing is known of it."""
+
+
+def check(
+    kernel: Callable[..., Any],
+    *,
+    time: float | None = None,
+    runs: int | None = None,
+    seed: int | None = None,
+    corpus: StrPath | None = None,
+    replay: StrPath | Iterable[StrPath] | None = None,
+    dtypes: object = None,
+    device: object = None,
+) -> dict[str, Any]:
+    """Fuzzes an @ulpgate.kernel in another process, and gives the report if it finds nothing.
+
+    time, runs: seconds to fuzz for (10 by default), or a number of cases.
+    seed: with `runs`, repeats a run exactly; a fresh one by default.
+    corpus: a folder of cases to start from and add to; by default nothing is kept.
+    replay: cases, findings or folders of them, to run instead of fuzzing.
+    dtypes, device: as for the command's --dtype and --device.
+
+    Raises Finding, or CannotRun.
+    """
+    __tracebackhide__ = True  # pytest then shows the test's own line
+    if replay is not None and any(each is not None for each in (time, runs, seed, corpus)):
+        raise ValueError("replay runs stored cases, so it takes no time, runs, seed or corpus")
+    if time is not None and runs is not None:
+        raise ValueError("give time or runs, not both")
+    module, name = _locate(kernel)
+    selection = {
+        "kernel": name,
+        "package": module.__package__ or "",
+        "folders": _own_folders(),
+        "dtypes": api.read_dtypes(dtypes),
+    }
+    # Findings are named for their op and symptom, so two kernels for an op need a folder each.
+    label = re.sub(r"[^\w.]", "_", f"{module.__name__}.{name}")
+
+    with tempfile.TemporaryDirectory(prefix="ulpgate-") as scratch:
+        report_path = Path(scratch, "report.json")
+        flags = {"target": os.path.abspath(module.__file__ or ""), "json": report_path}
+        flags |= {"device": device}
+        if replay is None:
+            words = ["fuzz"]
+            flags |= {"time": DEFAULT_SECONDS if time is None and runs is None else time}
+            flags |= {"runs": runs, "seed": seed, "corpus": corpus or Path(scratch, "corpus")}
+        else:
+            paths = [replay] if isinstance(replay, str | os.PathLike) else replay
+            words = ["replay", *map(os.path.abspath, paths)]
+        words += [f"--{flag}={value}" for flag, value in flags.items() if value is not None]
+        added = {"ULPGATE_PYTHON": sys.executable, api.SELECTION: json.dumps(selection)}
+        added["ULPGATE_FINDINGS"] = os.path.join(".ulpgate", "findings", label)
+        status, account = _run([find_command(), *words], added)
+        report = json.loads(report_path.read_bytes()) if report_path.is_file() else None
+
+    if report is None or status not in (0, 1):
+        raise CannotRun(f"ulpgate could not check {name} (exit status {status}):\n{account}")
+    if status:
+        finding = Finding(account)
+        finding.report = report
+        raise finding
+    return dict(report)
+
+
+def find_command() -> str:
+    if given := os.environ.get("ULPGATE_COMMAND"):
+        if found := shutil.which(given):
+            return found
+        raise CannotRun(f"ULPGATE_COMMAND is {given}, which is not a program")
+    above = Path(os.path.abspath(__file__)).parents[1]
+    # A build tree has the package in lib/ulpgate/python, and a checkout has build/ beside python/.
+    beside = [above.parent / "build"]
+    if above.parts[-3:] == ("lib", "ulpgate", "python"):
+        beside = [above.parents[2], above.parents[2] / "bin"]
+    folders = [*map(str, beside), os.environ.get("PATH", os.defpath)]
+    if found := shutil.which("ulpgate", path=os.pathsep.join(folders)):
+        return found
+    raise CannotRun(
+        f"the ulpgate command is neither in {beside[0]} nor on PATH: "
+        "build it, or set ULPGATE_COMMAND"
+    )
+
+
+def _run(command: list[str], added: dict[str, str]) -> tuple[int, str]:
+    try:
+        done = subprocess.run(
+            command,
+            env=os.environ | added,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            check=False,
+        )
+    except OSError as error:
+        raise CannotRun(f"{command[0]} does not start: {error}") from error
+    # With a finding, standard error has only the progress.
+    return done.returncode, (done.stdout + done.stderr * (done.returncode != 1)).strip()
+
+
+def _locate(kernel: object) -> tuple[ModuleType, str]:
+    """A module that has the kernel once it is imported, and its name there."""
+    title = getattr(kernel, "__qualname__", repr(kernel))
+    if not api.declarations_of(kernel):
+        raise TypeError(f"{title} is not marked with @ulpgate.kernel")
+    home = sys.modules.get(getattr(kernel, "__module__", ""))
+    for module in [home, *sys.modules.values()]:
+        if isinstance(module, ModuleType) and str(vars(module).get("__file__")).endswith(".py"):
+            for name, value in _members(module, module is home):
+                if value is kernel:
+                    return module, name
+    raise CannotRun(
+        f"{title} cannot be reached by importing a file, and it is checked in a new process: "
+        "define it, or give it a name, at the top level of a module"
+    )
+
+
+def _members(module: ModuleType, with_classes: bool) -> Iterator[tuple[str, object]]:
+    for name, value in list(vars(module).items()):
+        yield name, value
+        if with_classes and isinstance(value, type):
+            for inner, member in vars(value).items():
+                yield f"{name}.{inner}", member.__func__ if type(member) is staticmethod else member
+
+
+def _own_folders() -> list[str]:
+    """What pytest or the script has put on sys.path, which a new interpreter would lack."""
+    installed = tuple(os.path.join(prefix, "lib") for prefix in (sys.prefix, sys.base_prefix))
+    folders = dict.fromkeys(map(os.path.abspath, sys.path))
+    return [f for f in folders if not f.startswith(installed) and "site-packages" not in f]
