@@ -79,7 +79,7 @@ def project(tmp_path_factory):
         (folder / name).parent.mkdir(exist_ok=True)
         (folder / name).write_text(textwrap.dedent(text))
     flags = ["--ulpgate-runs=8", "--ulpgate-seed=1", "--ulpgate-dtypes=fp32"]
-    # A crash would be shrunk, with a new process for each try; replaying one case is enough.
+    # A crash would be shrunk, with a new process for each try, so it is only replayed.
     return folder, run_pytest(folder, *flags, "-k", "not crashes")
 
 
@@ -112,6 +112,15 @@ def test_a_replay_is_a_test_and_a_crash_leaves_pytest_running(project):
     results = run_pytest(folder, f"--ulpgate-replay={finding}", "-k", "right or crashes")
     assert results["right"][0] == "passed"
     assert results["crashes"][0] == "failure" and "fp32  crash" in results["crashes"][1], results
+
+
+def test_a_check_on_import_does_not_start_itself_again(tmp_path):
+    text = "import ulpgate\nf = ulpgate.kernel('softmax')(lambda x: x)\nulpgate.check(f)"
+    (tmp_path / "script.py").write_text(text)
+    environment = os.environ | {"PYTHONPATH": str(BUILD / "lib/ulpgate/python")}
+    command = [sys.executable, "script.py"]
+    done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True)
+    assert done.returncode == 1 and b"cannot be called on import" in done.stderr, done
 
 
 @ulpgate.kernel("softmax")

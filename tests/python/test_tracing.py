@@ -108,6 +108,11 @@ def test_casts_leave_no_mark_and_softmax_is_differentiated_whole():
     assert plain["graphs"][0]["nodes"][-1]["is"] == "softmax"
 
 
+def test_a_function_of_torchs_own_is_a_reference():
+    assert trace(F.gelu, X) == trace(lambda x: F.gelu(x), X)
+    assert list(inputs_of(trace(torch.matmul, {"a": "m k", "b": "k n"}))) == ["a", "b"]
+
+
 def branches(x):
     if x.sum() > 0:
         return x

@@ -67,7 +67,7 @@ def _graphs(outline: Outline, multiples: Mapping[str, int]) -> list[dict[str, An
     for options, graph in zip(variants, graphs, strict=True):
         graph["dims"] = declarations
         changed = sum(options[name] != variants[0][name] for name in options)
-        verifying.verify(outline, options, graph, thorough=changed <= 1)
+        verifying.verify(outline, options, graph, dims.volumes, thorough=changed <= 1)
     return graphs
 
 

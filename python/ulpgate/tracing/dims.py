@@ -18,6 +18,7 @@ class Dims:
         """`multiples` are what the chosen sizes may be assumed to be multiples of."""
         self._multiples = multiples
         self.sizes = {name: Size.of(name) for name in outline.kinds}
+        self.volumes: set[Size] = set()  # of the reference's own tensors, in elements
         self._entries: dict[str, dict[str, Any]] = {}
         for name, kind in outline.kinds.items():
             self._entries[name] = {"name": name, "kind": kind}

@@ -1,6 +1,7 @@
 """Turns the tapes of one choice of options, recorded at several sizes, into one graph."""
 
 import dataclasses
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -39,7 +40,9 @@ def lower(
                 steps[0].place,
             ):
                 raise Refusal(_BRANCHES, step.place)
-        machine.run(_generalise(steps, fitter))
+        step = _generalise(steps, fitter)
+        dims.volumes |= {math.prod(shape, start=ONE) for shape in step.shapes}
+        machine.run(step)
     if any(tape.outputs != tapes[0].outputs for tape in tapes):
         raise Refusal("what it returns depends on the sizes")
 

@@ -90,6 +90,11 @@ def _softplus(x: Node, beta: Node | float = 1, threshold: Node | float = 20) -> 
     )
 
 
+def _logit(x: Node, eps: Node | None = None) -> Node:
+    x = x if eps is None else _clamp(x, eps, -eps + 1.0)
+    return n.log(x / (-x + 1.0))
+
+
 def _elu(x: Node, alpha: float = 1, scale: float = 1, input_scale: float = 1) -> Node:
     return select(x > 0, x, (n.exp(n.minimum(x, 0) * input_scale) - 1.0) * alpha) * scale
 
@@ -126,6 +131,7 @@ _FORMULAS: dict[str, Callable[..., Node]] = {
     "xlogy": lambda x, y: select(n.equal(x, 0), 0, x * n.log(y)),
     "logaddexp": lambda a, b: n.maximum(a, b) + n.log(n.exp(-n.absolute(a - b)) + 1.0),
     "sigmoid": n.sigmoid,
+    "logit": _logit,
     "tanh": n.tanh,
     "sinh": lambda x: (n.exp(x) - n.exp(-x)) * 0.5,
     "cosh": lambda x: (n.exp(x) + n.exp(-x)) * 0.5,
@@ -268,6 +274,14 @@ def _select(call: Call, x: Value, axis: int, place: Size | int) -> Value:
     axes = list(x.axes)
     del axes[axis]
     return x.like(x.along(axis, start_of(x, axis, place), x), axes)
+
+
+@rule("diagonal")
+def _diagonal(call: Call, x: Value, offset: int = 0, a: int = 0, b: int = 1) -> Value:
+    if offset or x.shape[a] != x.shape[b]:
+        raise unsupported("a diagonal other than that of a square")
+    others = [axis for i, axis in enumerate(x.axes) if i not in (a % len(x.axes), b % len(x.axes))]
+    return x.like(x.along(b, x.position(a), x), [*others, x.axes[a]])
 
 
 @rule("unbind")
@@ -542,6 +556,17 @@ def _group_norm(call: Call, x: Value, weight: Any, bias: Any, *sizes_and_eps: An
         raise Refusal(f"{groups} groups do not divide {channels} channels in every case")
     normal = _normalise(x.reshape([batch, Size.of(groups), each, *rest]), 2, eps).reshape(x.shape)
     column = [channels, *[ONE] * len(rest)]
+    return _affine(call, normal, weight and weight.reshape(column), bias and bias.reshape(column))
+
+
+@rule("native_batch_norm")
+def _batch_norm(call: Call, x: Value, weight: Any, bias: Any, *rest: Any) -> Any:
+    running_mean, _, training, _, eps = rest
+    if running_mean or not training:
+        raise unsupported("a batch norm with running statistics")
+    swap = [1, 0, *range(2, len(x.axes))]
+    normal = _normalise(x.permute(swap), 1, eps).permute(swap)
+    column = [x.shape[1], *[ONE] * len(swap[2:])]
     return _affine(call, normal, weight and weight.reshape(column), bias and bias.reshape(column))
 
 

@@ -1,6 +1,8 @@
 """Reads the decorator's arguments into an own op's tensors, dimensions and options. No torch."""
 
 import ast
+import contextlib
+import functools
 import inspect
 import itertools
 import math
@@ -8,7 +10,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any
+from typing import Any, cast
 
 from ulpgate.tracing.sizes import Size
 
@@ -68,6 +70,7 @@ def read(
     for argument, given in (("dims", dims), ("domains", domains), ("options", options)):
         if not isinstance(given, Mapping):
             raise TypeError(f"{argument} must be a dict by name, not {given!r}")
+    reference = _with_signature(reference, shapes)
     defaults = {p.name: p.default for p in _parameters(reference)}
     parsed = {name: _shape(name, shape) for name, shape in _by_name(shapes, list(defaults)).items()}
     _expect("domains", domains, parsed)
@@ -110,13 +113,21 @@ def read(
     return Outline(reference, tuple(inputs), kinds, choices, tuple(passed), outputs)
 
 
+def _with_signature(reference: Callable[..., Any], shapes: object) -> Callable[..., Any]:
+    """A function of torch's in C has none, and takes a tensor for each shape."""
+    with contextlib.suppress(TypeError, ValueError):
+        _parameters(reference)
+        return reference
+    numbered = ["x", *(f"x{i}" for i in range(1, 10))]
+    names = _by_name(shapes, list(shapes) if isinstance(shapes, Mapping) else numbered)
+    kind = inspect.Parameter.POSITIONAL_ONLY
+    wrapper: Any = functools.partial(reference)
+    wrapper.__signature__ = inspect.Signature([inspect.Parameter(name, kind) for name in names])
+    return cast(Callable[..., Any], wrapper)
+
+
 def _parameters(reference: Callable[..., Any]) -> list[inspect.Parameter]:
-    try:
-        found = inspect.signature(getattr(reference, "forward", reference)).parameters.values()
-    except (TypeError, ValueError) as error:
-        raise TypeError(
-            f"the reference {reference!r} has no signature to read: call it from a Python function"
-        ) from error
+    found = inspect.signature(getattr(reference, "forward", reference)).parameters.values()
     return [p for p in found if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
 
 

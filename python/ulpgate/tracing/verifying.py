@@ -1,7 +1,7 @@
 """Holds a graph's JSON against the reference, in float64, at sizes that it was not traced at."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -9,7 +9,7 @@ import torch
 from ulpgate.tracing import tape
 from ulpgate.tracing.outline import Choice, Outline
 from ulpgate.tracing.refusal import Refusal
-from ulpgate.tracing.sizes import describe
+from ulpgate.tracing.sizes import Size, describe
 
 TOLERANCE = 1e-5  # of a result's largest element: float32 constants are in both
 LARGE_SIZES = (66001, 4201, 1051, 263, 67)  # past the block sizes that code may branch on
@@ -18,7 +18,13 @@ MAX_ELEMENTS = 150_000
 Graph = Mapping[str, Any]
 
 
-def verify(outline: Outline, options: Mapping[str, Choice], graph: Graph, thorough: bool) -> None:
+def verify(
+    outline: Outline,
+    options: Mapping[str, Choice],
+    graph: Graph,
+    volumes: Collection[Size],
+    thorough: bool,
+) -> None:
     least = dict.fromkeys(outline.kinds, 1)
     for dim in graph["dims"]:
         if dim["kind"] == "part":
@@ -26,11 +32,13 @@ def verify(outline: Outline, options: Mapping[str, Choice], graph: Graph, thorou
     middling = {name: size * (2 + (5 - 2 * i) % 7) for i, (name, size) in enumerate(least.items())}
     _compare(outline, options, graph, middling)
     _compare(outline, options, graph, least, degenerate=True)
-    for sizes in _large(graph, least) if thorough else ():
+    for sizes in _large(graph, volumes, least) if thorough else ():
         _compare(outline, options, graph, sizes)
 
 
-def _large(graph: Graph, least: Mapping[str, int]) -> Iterator[dict[str, int]]:
+def _large(
+    graph: Graph, volumes: Collection[Size], least: Mapping[str, int]
+) -> Iterator[dict[str, int]]:
     """Each dimension in turn as large as is cheap."""
     small = {name: max(size, 2) for name, size in least.items()}
     spans: list[set[str]] = []
@@ -46,7 +54,8 @@ def _large(graph: Graph, least: Mapping[str, int]) -> Iterator[dict[str, int]]:
         for size in LARGE_SIZES:
             sizes = small | {name: -(-size // unit) * unit}
             derived = _derive(graph, sizes)
-            if all(math.prod(derived[dim] for dim in span) <= MAX_ELEMENTS for span in spans):
+            held = [math.prod(derived[dim] for dim in span) for span in spans]
+            if max(*held, *(int(volume.at(sizes)) for volume in volumes), 0) <= MAX_ELEMENTS:
                 yield sizes
                 break
 
@@ -83,7 +92,7 @@ def _compare(
             expected = tape.outputs_of(outline.call(copies, options, sizes))
             expected += _gradients(expected, list(leaves.values()))
     except Refusal as refusal:
-        if degenerate and "more than 1 value" in str(refusal):  # torch's own caution, in norms
+        if degenerate and "Expected more than 1" in str(refusal):  # torch's own caution, in norms
             return
         raise
     finally:
