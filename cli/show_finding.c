@@ -82,7 +82,8 @@ static void print_if_there(const char *label, const json_t *finding, const char 
 void cli_print_finding(const json_t *finding, const json_t *environment)
 {
     print_heading(finding, environment);
-    print_if_there(json_object_get(finding, "id") ? "smallest case" : "case", finding, "summary");
+    bool shrunk = json_is_true(json_object_get(finding, "shrunk"));
+    print_if_there(shrunk ? "smallest case" : "case", finding, "summary");
     print_if_there("what happened", finding, "message");
     print_worst(json_object_get(finding, "evidence"));
     print_list("also in", json_object_get(finding, "tensors"), ug_json_string_at(finding, "tensor"),

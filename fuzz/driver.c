@@ -117,7 +117,7 @@ static bool is_fatal(const ug_case *c, const ug_plan *plan)
     ug_board *board = worker->board;
     for (int i = 0, n = board->n_known; i < n; i++) {
         const ug_known *known = &board->known[i];
-        if (known->op != c->op || known->failure.symptom > UG_HANG ||
+        if (known->op != c->op || known->failure.symptom > UG_HANG || known->stray ||
             !ug_predicate_holds(&known->predicate, c, plan->graph))
             continue;
         worker->seat->tally.cells[c->op][c->dtype].avoided++;

@@ -154,7 +154,7 @@ static bool is_about_values(ug_symptom symptom)
 uint32_t ug_known_explains(const ug_known *known, const ug_case *c, const ug_graph *graph,
                            const ug_failure *failure)
 {
-    bool same = known->op == c->op && known->failure.cause == failure->cause &&
+    bool same = !known->stray && known->op == c->op && known->failure.cause == failure->cause &&
                 (ug_symptom_includes(known->failure.symptom, failure->symptom) ||
                  UG_HAS(known->also, failure->symptom));
     return same && ug_predicate_holds(&known->predicate, c, graph)
@@ -204,7 +204,7 @@ bool ug_known_alike(const ug_known *a, const ug_case *a_case, const ug_known *b,
     const ug_failure *x = &a->failure, *y = &b->failure;
     bool values = is_about_values(x->symptom) && is_about_values(y->symptom);
     if (a->op != b->op || (x->symptom != y->symptom && !values) || x->cause != y->cause ||
-        !(x->ports & y->ports))
+        !(x->ports & y->ports) || a->stray || b->stray)
         return false;
     /* A fault of the formula shows in fp32; one of precision or range does not. */
     if (values && UG_HAS(a->predicate.dtypes ^ b->predicate.dtypes, UG_FP32))

@@ -59,6 +59,7 @@ typedef struct ug_known {
     int op;
     ug_failure failure;
     uint32_t also; /* the symptoms of the findings that were merged into it */
+    bool stray;    /* a crash or hang that its case did not cause: it says nothing of other cases */
     ug_predicate predicate;
 } ug_known;
 

@@ -26,6 +26,7 @@ typedef struct inquiry {
     ug_outcome outcome; /* the last that showed it */
     json_t *changes;
     bool flaky;
+    bool confirmed; /* it failed again, and so could be shrunk */
 } inquiry;
 
 /* Whether it fails again. If not at once, it is flaky, and each probe gets more attempts. */
@@ -117,6 +118,8 @@ static bool save(const ug_triage *triage, int index, ug_error *error)
     json_t *json = triage->records[index]->json;
     ug_path path = ug_path_of("%s/finding.json", ug_json_string_at(json, "folder"));
     ug_finding_set_predicate(json, &triage->crew->board->known[index]);
+    if (json_is_false(json_object_get(json, "shrunk")))
+        json_object_del(json, "fails_when"); /* nothing was learnt about that */
     return ug_json_save(path.text, json, error);
 }
 
@@ -136,9 +139,9 @@ static void present(ug_triage *triage, inquiry *q, ug_record *record)
     ug_shrink_values(&q->prober, &q->smallest);
     q->prober.failure = q->known.failure;
     json_t *json = describe(q, &q->smallest);
-    json_object_update_new(json,
-                           json_pack("{ss so so}", "id", id, "folder", ug_json_text(folder.text),
-                                     "target", ug_json_text(crew->options.target.argument.text)));
+    json_object_update_new(json, json_pack("{sb ss so so}", "shrunk", q->confirmed, "id", id,
+                                           "folder", ug_json_text(folder.text), "target",
+                                           ug_json_text(crew->options.target.argument.text)));
     if (!crew->board->search.runs)
         json_object_set_new(json, "seconds", ug_json_figure(ug_now() - crew->board->started));
     ug_tally_note(&crew->tally, &q->smallest, &q->outcome);
@@ -202,6 +205,20 @@ static bool has_too_many(const ug_board *board, int op)
     return count >= MOST_FOR_AN_OP;
 }
 
+/* Without a predicate, a failure can be told from a finding only by how it looks. */
+static int find_lookalike(const ug_board *board, const ug_known *unconfirmed)
+{
+    const ug_failure *failure = &unconfirmed->failure;
+    for (int i = 0; i < board->n_known; i++) {
+        const ug_known *known = &board->known[i];
+        if (known->op == unconfirmed->op && known->stray == unconfirmed->stray &&
+            ug_symptom_includes(known->failure.symptom, failure->symptom) &&
+            known->failure.cause == failure->cause && (known->failure.ports & failure->ports))
+            return i;
+    }
+    return -1;
+}
+
 static bool inquire(ug_triage *triage, int seat, const ug_letter *found, ug_failure failure,
                     ug_error *error)
 {
@@ -215,14 +232,23 @@ static bool inquire(ug_triage *triage, int seat, const ug_letter *found, ug_fail
         triage->stalls++; /* the machine's, as far as anyone can tell */
         return true;
     }
+    q.confirmed = again == UG_FAILS;
+    q.known.stray = again == UG_PASSES && failure.symptom <= UG_HANG;
+    int lookalike =
+        q.known.stray || again == UG_UNKNOWN ? find_lookalike(crew->board, &q.known) : -1;
+    if (lookalike >= 0) {
+        /* The next run begins with the case, and has the time to tell whether it is new. */
+        crew->board->hits[lookalike]++;
+        return ug_corpus_add(triage->corpus, &found->c, error);
+    }
     q.changes = json_array();
-    if (again == UG_FAILS)
+    if (q.confirmed)
         reduce(&q);
     /* What cannot be told apart, or made to happen again, covers all failures of its kind. */
     bool catch_all = again == UG_PASSES || has_too_many(crew->board, found->c.op);
-    if (again != UG_FAILS)
+    if (!q.confirmed)
         ug_predicate_around(&q.known.predicate, &q.shrunk, ug_case_plan(&q.shrunk)->graph);
-    if (catch_all && failure.symptom > UG_HANG)
+    if (q.known.stray || (catch_all && failure.symptom > UG_HANG))
         ug_predicate_everywhere(&q.known.predicate);
 
     bool ok = file(triage, &q, catch_all, error);

@@ -74,3 +74,11 @@ def test_a_kernel_that_always_crashes_ends_the_run(ulpgate):
     assert run.status == 1, run
     assert "exit status 7\nlast words" in run.findings[0]["message"]
     assert run.total("avoided") > 0 and run.total("cases") < 10
+
+
+def test_a_crash_that_no_case_causes_is_one_finding_and_no_case_is_avoided(ulpgate):
+    run = ulpgate("fuzz", "--target", FAULTY, "--runs", 1000, "--seed", 1, FAULT="late_crash")
+    (finding,) = run.findings
+    assert finding["kind"] == "crash" and finding["flaky"] and finding["cases"] > 5
+    assert "fails when" not in run.out and "smallest" not in run.out, run
+    assert run.total("cases") == 1000 and run.total("avoided") == 0

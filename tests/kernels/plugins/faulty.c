@@ -9,7 +9,7 @@
 #include <ulpgate/target.h>
 #include <unistd.h>
 
-enum { FAULTY_WIDTH = 5, COMPILE_SECONDS = 3 };
+enum { FAULTY_WIDTH = 5, COMPILE_SECONDS = 3, LATE_CALL = 100 };
 
 static const char *const faults[] = {
     "none", /* also if FAULT is not set */
@@ -20,6 +20,9 @@ static const char *const faults[] = {
     "hang",
     "fail",
     "decline", /* at any width */
+    /* At any width, in one late call of each process: */
+    "late_crash",
+    "late_hang",
     /* Around it: */
     "slow_compile",    /* once in a process */
     "stray_write",     /* one element past the end of y */
@@ -97,6 +100,12 @@ static ug_status forward(const ug_call *call, void **context)
 
     if (fault_is("decline"))
         return ug_say(UG_DECLINED, call->message, "declined on purpose");
+    static int calls;
+    calls++;
+    if (calls == LATE_CALL && fault_is("late_crash"))
+        abort();
+    while (calls == LATE_CALL && fault_is("late_hang"))
+        pause();
     if (triggered && fault_is("fail"))
         return ug_say(UG_FAILED, call->message, "failed on purpose");
     if (triggered)
