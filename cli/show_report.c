@@ -102,7 +102,7 @@ static void print_notes(const json_t *report)
         note("corpus", "%.0f of %.0f cases added nothing, and were removed",
              ug_json_number_at(corpus, "removed"), ug_json_number_at(corpus, "loaded"));
     if (ug_json_number_at(report, "stalls") > 0)
-        note("time-outs", "%.0f did not happen again, and are not findings",
+        note("time-outs", "%.0f did not happen again; an op's third is a finding",
              ug_json_number_at(report, "stalls"));
 }
 

@@ -15,6 +15,7 @@ static const double to_confirm = 200, to_shrink = 400, to_learn = 250, to_simpli
 
 enum {
     FLAKY_ATTEMPTS = 8,
+    MOST_STALLS = 2,   /* of one op, that are put down to the machine */
     MOST_FOR_AN_OP = 8 /* past that many, its further failures are not told apart */
 };
 
@@ -228,7 +229,8 @@ static bool inquire(ug_triage *triage, int seat, const ug_letter *found, ug_fail
                  .known = {.op = found->c.op, .failure = failure},
                  .outcome = found->outcome};
     ug_answer again = confirm(&q);
-    if (again == UG_PASSES && failure.symptom == UG_HANG) {
+    if (again == UG_PASSES && failure.symptom == UG_HANG &&
+        ++triage->stalls_of[found->c.op] <= MOST_STALLS) {
         triage->stalls++; /* the machine's, as far as anyone can tell */
         return true;
     }

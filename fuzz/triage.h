@@ -16,6 +16,7 @@ typedef struct ug_triage {
     double deadline; /* for shrinking; 0 if the run must not read a clock */
 
     int stalls; /* time-outs that did not come again */
+    int stalls_of[UG_MAX_OPS];
     ug_record *records[UG_MAX_KNOWN];
 } ug_triage;
 

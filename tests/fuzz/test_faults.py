@@ -82,3 +82,11 @@ def test_a_crash_that_no_case_causes_is_one_finding_and_no_case_is_avoided(ulpga
     assert finding["kind"] == "crash" and finding["flaky"] and finding["cases"] > 5
     assert "fails when" not in run.out and "smallest" not in run.out, run
     assert run.total("cases") == 1000 and run.total("avoided") == 0
+
+
+@pytest.mark.parametrize(("runs", "kinds"), [(150, []), (450, ["hang"])])
+def test_one_stall_is_forgiven_and_a_deadlock_that_comes_back_is_not(ulpgate, runs, kinds):
+    words = ["--runs", runs, "--seed", 1, "--timeout", 1]
+    run = ulpgate("fuzz", "--target", FAULTY, *words, FAULT="late_hang")
+    assert [finding["kind"] for finding in run.findings] == kinds, run
+    assert run.status == len(kinds) and run.report["stalls"] > 0
