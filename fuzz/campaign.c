@@ -60,6 +60,25 @@ static bool is_over(const ug_board *board)
     return board->stop || !board->ops_open || ug_board_progress(board) >= 1;
 }
 
+/* After Ctrl-C, a call that was not waited for may have been a hang. False if there is one. */
+static bool all_returned(supervisor *s, uint64_t busy, ug_error *error)
+{
+    bool returned = true;
+    for (int seat = 0; seat < s->crew->options.jobs; seat++) {
+        ug_seat *place = &s->crew->board->seats[seat];
+        if (!UG_HAS(busy, seat) || place->deadline == 0)
+            continue;
+        returned = false;
+        if (ug_case_settle(&place->current, error) &&
+            ug_corpus_add(s->campaign->corpus, &place->current, error))
+            ug_error_set(error, UG_CANNOT_RUN,
+                         "interrupted in a call of %s that had not returned; its case is now in "
+                         "the corpus",
+                         ug_op_at(place->current.op)->name);
+    }
+    return returned;
+}
+
 static bool supervise(supervisor *s, ug_error *error)
 {
     ug_crew *crew = s->crew;
@@ -72,7 +91,7 @@ static bool supervise(supervisor *s, ug_error *error)
     while (busy) {
         int seat = ug_crew_wait(crew, busy, NULL, error);
         if (seat < 0)
-            return ug_crew_interrupted(crew);
+            return ug_crew_interrupted(crew) && all_returned(s, busy, error);
         bool finished = crew->letter.kind == UG_FINISHED;
         if (ug_crew_interrupted(crew))
             crew->board->stop = true;

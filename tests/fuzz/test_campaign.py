@@ -157,7 +157,11 @@ def test_ctrl_c_does_not_wait_for_a_hung_kernel(ulpgate):
     wait_for(lambda: (ulpgate.folder / ".ulpgate/corpus/faulty").is_dir())
     time.sleep(1)
     process.send_signal(signal.SIGINT)
-    assert ulpgate.finish(process).report["interrupted"]
+    run = ulpgate.finish(process)
+    assert run.report["interrupted"] and run.status == 3, run
+    assert "a call of swiglu that had not returned" in run.err
+    again = ulpgate("replay", ".ulpgate/corpus", "--target", FAULTY, "--timeout", 1, FAULT="hang")
+    assert [finding["kind"] for finding in again.findings] == ["hang"]
 
 
 def test_workers_die_with_a_killed_supervisor(ulpgate):
