@@ -68,18 +68,13 @@ static void report(const ug_case *c)
     ug_coverage_take(NULL, 0); /* the edges of the supervisor's trials are not the next case's */
 }
 
-/* Rather than wait for a busy supervisor, keeps one failure for each op, dtype and set of symptoms.
- */
+/* Rather than wait for a busy supervisor. None is dropped: only its predicate can tell whether two
+ * failures that look the same are. */
 static bool postpone(const ug_case *c, const ug_outcome *outcome)
 {
     ug_seat *seat = loop.worker->seat;
-    if (!loop.worker->board->shrinking || outcome->symptoms[UG_CRASH])
-        return false;
-    for (const ug_pending *p = seat->pending; p < seat->pending + seat->n_pending; p++)
-        if (p->c.op == c->op && p->c.dtype == c->dtype &&
-            memcmp(p->outcome.symptoms, outcome->symptoms, sizeof outcome->symptoms) == 0)
-            return true;
-    if (seat->n_pending == UG_MAX_PENDING)
+    if (!loop.worker->board->shrinking || outcome->symptoms[UG_CRASH] ||
+        seat->n_pending == UG_MAX_PENDING)
         return false;
     ug_case_copy(&seat->pending[seat->n_pending].c, c);
     seat->pending[seat->n_pending++].outcome = *outcome;
@@ -185,12 +180,23 @@ static bool propose_huge(const ug_op_offer *offer, ug_random *random)
     return false;
 }
 
+/* An op with a failure that awaits its predicate would only fill the seat with more of the same. */
+static uint64_t without_troubled(uint64_t ops)
+{
+    const ug_seat *seat = loop.worker->seat;
+    int shrinking = loop.worker->board->shrinking;
+    uint64_t others = ops & ~(shrinking ? UINT64_C(1) << (shrinking - 1) : 0);
+    for (int i = 0; i < seat->n_pending; i++)
+        others &= ~(UINT64_C(1) << seat->pending[i].c.op);
+    return others ? others : ops;
+}
+
 static bool propose(const uint8_t *data, size_t size, ug_random *random)
 {
     const ug_worker *worker = loop.worker;
     const ug_board *board = worker->board;
     const ug_schedule *schedule = &worker->seat->schedule;
-    uint64_t ops = board->ops_open;
+    uint64_t ops = without_troubled(board->ops_open);
     if (!ops)
         finish();
     ug_case *c = &loop.c;

@@ -186,3 +186,20 @@ def test_a_terminal_gets_one_live_progress_line(ulpgate):
     os.close(theirs)
     assert re.search(r"\r *\d+%  \d s  [\d,]+ cases \([\d,]+/s\)  corpus \d+  findings 0", shown)
     assert "\n" not in shown
+
+
+def test_a_failure_that_comes_while_another_is_shrunk_is_not_lost(ulpgate):
+    (ulpgate.folder / "twice.py").write_text(
+        "import time, torch, ulpgate\n"
+        "@ulpgate.kernel('swiglu', dtypes='fp32')\n"
+        "def mine(gate, up):\n"
+        "    time.sleep(0.005)\n"
+        "    wrong = gate.shape[1] >= 5 or (gate.shape[1] > 1 and gate.stride(1) == 2)\n"
+        "    return torch.nn.functional.silu(gate) * up * (2 if wrong else 1)\n"
+    )
+    for width in range(5, 15):
+        ulpgate.write_case(f"corpus/{width}.json", sizes={"rows": 1, "width": width})
+    stepped = {"gate": {"layout": "stepped"}}
+    ulpgate.write_case("corpus/last.json", sizes={"rows": 30, "width": 2}, tensors=stepped)
+    run = ulpgate("fuzz", "--target", "twice.py", "--corpus", "corpus", "--merge", "--jobs", 2)
+    assert len(run.findings) == 2, run
