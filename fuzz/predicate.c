@@ -188,6 +188,15 @@ static uint64_t demands(const ug_predicate *predicate)
     return needed;
 }
 
+/* Whether `a` needs a size along some dimension, and not by accident, of which `b` needs none. */
+static bool needs_other_size(const ug_predicate *a, const ug_predicate *b)
+{
+    for (int i = 0; i < UG_MAX_DIMS; i++)
+        if (a->sizes[i].least > 4 && !b->sizes[i].least)
+            return true;
+    return false;
+}
+
 /* The options that are not at their defaults. */
 static uint32_t options_set(const ug_case *c)
 {
@@ -218,6 +227,10 @@ bool ug_known_alike(const ug_known *a, const ug_case *a_case, const ug_known *b,
         uint32_t in_a = options_set(a_case), in_b = options_set(b_case);
         return in_a == in_b || (in_a & in_b);
     }
+    /* Their union would claim every size, and hide whatever else is wrong. */
+    if (needs_other_size(&a->predicate, &b->predicate) &&
+        needs_other_size(&b->predicate, &a->predicate))
+        return false;
     uint64_t of_a = demands(&a->predicate), of_b = demands(&b->predicate);
     return (!(of_a & ~of_b) || !(of_b & ~of_a)) && holds_loosely(&a->predicate, b_case) &&
            holds_loosely(&b->predicate, a_case);

@@ -105,6 +105,20 @@ TEST(a_finding_explains_only_its_own_ports_symptom_and_cases)
     assert_int_equal(ug_known_explains(&known, &c, graph, &crash), 0);
 }
 
+TEST(faults_that_need_different_dimensions_are_not_alike)
+{
+    ug_case cases[] = {plain_case("rms_norm", UG_FP32, 1, 5),
+                       plain_case("rms_norm", UG_FP32, 300, 1),
+                       plain_case("rms_norm", UG_FP32, 1, 300)};
+    ug_known known[UG_COUNT(cases)];
+    for (int i = 0; i < UG_COUNT(cases); i++) {
+        known[i] = (ug_known){.op = cases[i].op, .failure = {UG_WRONG_VALUES, 1, 0}};
+        ug_predicate_around(&known[i].predicate, &cases[i], ug_op_graph(cases[i].op));
+    }
+    assert_false(ug_known_alike(&known[0], &cases[0], &known[1], &cases[1]));
+    assert_true(ug_known_alike(&known[0], &cases[0], &known[2], &cases[2]));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -113,6 +127,7 @@ int main(void)
         cmocka_unit_test(a_union_of_size_rules_admits_all_that_either_did),
         cmocka_unit_test(whatever_is_special_about_a_case_is_required),
         cmocka_unit_test(a_finding_explains_only_its_own_ports_symptom_and_cases),
+        cmocka_unit_test(faults_that_need_different_dimensions_are_not_alike),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
