@@ -48,8 +48,9 @@ static void tick(void *context)
         .cases = search->runs ? UG_MIN(board->runs_begun, search->runs) : board->runs_begun,
         .corpus = board->pool.n_entries,
         .features = board->pool.n_features,
-        .findings = board->n_known,
         .shrinking = board->shrinking ? ug_op_at(board->shrinking - 1)->name : NULL};
+    for (int i = 0; i < board->n_known; i++)
+        progress.findings += board->known[i].failure.ports != 0;
     progress.share = ug_board_progress(board);
     if (s->campaign->show)
         s->campaign->show(&progress);

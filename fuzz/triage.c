@@ -169,21 +169,45 @@ static int find_alike(const ug_triage *triage, const inquiry *q)
     return -1;
 }
 
+static void widen(ug_known *known, const ug_known *other)
+{
+    known->also |= other->also | UG_BIT(known->failure.symptom) | UG_BIT(other->failure.symptom);
+    known->failure.ports |= other->failure.ports;
+    ug_predicate_unite(&known->predicate, &other->predicate);
+}
+
+/* A finding that has been widened may now take in others. Those keep their places, with no ports.
+ */
+static void absorb_others(ug_triage *triage, int index)
+{
+    ug_board *board = triage->crew->board;
+    ug_known *known = &board->known[index];
+    for (int i = 0; i < board->n_known; i++) {
+        ug_known *other = &board->known[i];
+        const ug_case *c = &triage->records[i]->shrunk;
+        if (i == index || other->failure.symptom != known->failure.symptom ||
+            !ug_known_alike(known, &triage->records[index]->shrunk, other, c) ||
+            !ug_predicate_holds(&known->predicate, c, ug_case_plan(c)->graph))
+            continue;
+        widen(known, other);
+        other->failure.ports = 0;
+        board->hits[index] += board->hits[i];
+    }
+}
+
 static bool file(ug_triage *triage, inquiry *q, bool catch_all, ug_error *error)
 {
     ug_board *board = triage->crew->board;
     int index = catch_all ? -1 : find_alike(triage, q);
     if (index >= 0) {
         ug_known merged = board->known[index];
+        widen(&merged, &q->known);
         if (is_better_example(q, &merged, &triage->records[index]->shrunk)) {
             present(triage, q, triage->records[index]);
             merged.failure.symptom = q->known.failure.symptom;
         }
-        merged.also |=
-            UG_BIT(board->known[index].failure.symptom) | UG_BIT(q->known.failure.symptom);
-        merged.failure.ports |= q->known.failure.ports;
-        ug_predicate_unite(&merged.predicate, &q->known.predicate);
         board->known[index] = merged;
+        absorb_others(triage, index);
     } else {
         index = board->n_known;
         if (index == UG_MAX_KNOWN)
@@ -202,7 +226,7 @@ static bool has_too_many(const ug_board *board, int op)
 {
     int count = 0;
     for (int i = 0; i < board->n_known; i++)
-        count += board->known[i].op == op;
+        count += board->known[i].op == op && board->known[i].failure.ports;
     return count >= MOST_FOR_AN_OP;
 }
 
@@ -290,6 +314,8 @@ json_t *ug_triage_findings(const ug_triage *triage)
     const ug_board *board = triage->crew->board;
     json_t *findings = json_array();
     for (int i = 0; i < board->n_known; i++) {
+        if (!board->known[i].failure.ports)
+            continue;
         json_object_set_new(triage->records[i]->json, "cases", json_integer(board->hits[i]));
         json_array_append(findings, triage->records[i]->json);
     }

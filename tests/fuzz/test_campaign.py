@@ -203,3 +203,16 @@ def test_a_failure_that_comes_while_another_is_shrunk_is_not_lost(ulpgate):
     ulpgate.write_case("corpus/last.json", sizes={"rows": 30, "width": 2}, tensors=stepped)
     run = ulpgate("fuzz", "--target", "twice.py", "--corpus", "corpus", "--merge", "--jobs", 2)
     assert len(run.findings) == 2, run
+
+
+def test_a_finding_that_widens_takes_in_those_that_it_now_covers(ulpgate):
+    (ulpgate.folder / "eps.py").write_text(
+        "import ulpgate\n"
+        "@ulpgate.kernel('rms_norm')\n"
+        "def eps_outside_the_root(x, weight, *, eps):\n"
+        "    f = x.float()\n"
+        "    y = f / (f.pow(2).mean(-1, keepdim=True).sqrt() + eps)\n"
+        "    return (y * weight.float()).to(x.dtype)\n"
+    )
+    run = ulpgate("fuzz", "--target", "eps.py", "--runs", 40, "--seed", 1)
+    assert [finding["fails_when"] for finding in run.findings] == ["always"], run
