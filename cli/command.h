@@ -39,6 +39,7 @@ typedef struct cli_command {
     const char *name, *usage, *summary;
     const char *details; /* for --help, with examples */
     uint32_t flags;
+    bool judges; /* its --json is a report, which is written even if it could not begin */
     /* Gives the exit status; or -1, and an error for main() to print. */
     int (*run)(const cli_arguments *arguments, ug_error *error);
 } cli_command;

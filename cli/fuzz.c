@@ -98,5 +98,6 @@ const cli_command cli_fuzz = {
         "  ulpgate fuzz --target liger --merge\n"
         "  ulpgate fuzz --target my_kernels.py --runs 2000 --seed 1 --json report.json\n",
     .flags = UG_BIT(FLAGS) - 1,
+    .judges = true,
     .run = run,
 };

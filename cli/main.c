@@ -2,6 +2,7 @@
 #include "base/version.h"
 #include "cli/command.h"
 #include "cli/terminal.h"
+#include "fuzz/report.h"
 #include "fuzz/worker.h"
 
 static const cli_command *const commands[] = {&cli_list, &cli_fuzz, &cli_replay, &cli_explain};
@@ -55,7 +56,15 @@ static int run(int argc, char **argv, ug_error *error)
     }
     if (!ug_ops_prepare(error) || !cli_check_json(&arguments, error))
         return -1;
-    return command->run(&arguments, error);
+    int status = command->run(&arguments, error);
+    if (status < 0 && command->judges) {
+        /* Otherwise an earlier run's report would stay, and be read as this one's. */
+        ug_error ignored;
+        json_t *report = ug_report_of_error(command->name, error);
+        (void)cli_write_json(&arguments, report, &ignored);
+        json_decref(report);
+    }
+    return status;
 }
 
 int main(int argc, char **argv)

@@ -27,5 +27,6 @@ const cli_command cli_replay = {
         "  ulpgate replay .ulpgate/findings --target liger        are they fixed?\n"
         "  ulpgate replay .ulpgate/corpus/cpu --target cuda --json report.json\n",
     .flags = TARGET_FLAGS | UG_BIT(FLAG_JSON),
+    .judges = true,
     .run = run,
 };

@@ -14,6 +14,14 @@ json_t *ug_report_begin(const ug_crew *crew, const char *command)
                      "rule", UG_RULE_VERSION, "results", "findings", "environment", environment);
 }
 
+json_t *ug_report_of_error(const char *command, const ug_error *error)
+{
+    return json_pack("{si ss si s[] s[] s{ss} so si}", "format", UG_REPORT_FORMAT, "command",
+                     command, "rule", UG_RULE_VERSION, "results", "findings", "environment",
+                     "ulpgate", UG_VERSION, "incomplete", ug_json_text(error->message),
+                     "exit_status", (int)error->kind);
+}
+
 /* A failure needs no more evidence; a pass does. */
 static bool is_decided(const ug_output_tally *output)
 {

@@ -9,6 +9,9 @@ enum { UG_REPORT_FORMAT = 1 };
 /* With no results or findings yet. */
 json_t *ug_report_begin(const ug_crew *crew, const char *command);
 
+/* The whole report of a command that could not begin. */
+json_t *ug_report_of_error(const char *command, const ug_error *error);
+
 /* Adds the crew's tally for one op and dtype. `expected` are the results that must have evidence,
  * besides those that were seen. */
 void ug_report_add_op(json_t *report, const ug_crew *crew, int op, ug_dtype dtype,

@@ -164,3 +164,12 @@ def test_a_full_disk_is_said_and_the_findings_are_still_printed(ulpgate):
     run = ulpgate("fuzz", "--target", EXAMPLE, "--runs", 100, "--seed", 1, "--json", "/dev/full")
     assert_refused(run, 3, "No space left on device")
     assert "WRONG  rms_norm" in run.out
+
+
+def test_a_run_that_cannot_begin_does_not_leave_an_old_report_that_passed(ulpgate):
+    words = ["fuzz", "--target", FAULTY, "--runs", 100, "--seed", 1, "--json", "kept.json"]
+    assert ulpgate(*words).status == 0
+    assert ulpgate(*words, FAULT="open_fails").status == 3
+    report = json.loads((ulpgate.folder / "kept.json").read_text())
+    assert (report["exit_status"], report["results"]) == (3, [])
+    assert "failed to open on purpose" in report["incomplete"]
