@@ -71,6 +71,10 @@ int main(int argc, char **argv)
 {
     ug_error error;
     int status = run(argc, argv, &error);
+    if (status >= 0 && (fflush(stdout) != 0 || ferror(stdout))) {
+        cli_complain("cannot write to standard output");
+        return status ? status : UG_CANNOT_RUN;
+    }
     if (status >= 0)
         return status;
     cli_complain(error.message);

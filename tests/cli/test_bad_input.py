@@ -1,6 +1,7 @@
 """Bad input gets one message that names the cause, and the right exit status."""
 
 import json
+import subprocess
 
 import pytest
 from support.command import BUILD, EXAMPLE, FAULTY
@@ -173,3 +174,12 @@ def test_a_run_that_cannot_begin_does_not_leave_an_old_report_that_passed(ulpgat
     report = json.loads((ulpgate.folder / "kept.json").read_text())
     assert (report["exit_status"], report["results"]) == (3, [])
     assert "failed to open on purpose" in report["incomplete"]
+
+
+def test_a_report_that_standard_output_could_not_take_is_no_pass(ulpgate):
+    words = [BUILD / "ulpgate", "fuzz", "--target", FAULTY, "--runs", "100", "--json", "-"]
+    with open("/dev/full", "w") as full:
+        done = subprocess.run(
+            words, cwd=ulpgate.folder, stdout=full, stderr=subprocess.PIPE, check=False
+        )
+    assert done.returncode == 3 and b"cannot write to standard output" in done.stderr
