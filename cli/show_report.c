@@ -106,6 +106,25 @@ static void print_notes(const json_t *report)
              ug_json_number_at(report, "stalls"));
 }
 
+/* Those that the target offers, and that the run did not reach or the target always declined. */
+static int count_ops_not_run(const json_t *report)
+{
+    const char *counted = "";
+    int count = 0;
+    size_t i;
+    const json_t *result;
+    json_array_foreach (json_object_get(report, "results"), i, result) {
+        const char *name = ug_json_string_at(result, "name");
+        bool offered = json_object_get(result, "declined_reason") ||
+                       strcmp(ug_json_string_at(result, "reason"), "no case ran") == 0;
+        if (offered && strcmp(name, counted) != 0 && !ug_report_total(report, name, "cases")) {
+            counted = name;
+            count++;
+        }
+    }
+    return count;
+}
+
 static void print_verdict(const json_t *report, int status)
 {
     size_t findings = json_array_size(json_object_get(report, "findings")), i, undecided = 0;
@@ -113,13 +132,16 @@ static void print_verdict(const json_t *report, int status)
     json_array_foreach (json_object_get(report, "results"), i, result)
         undecided += strcmp(ug_json_string_at(result, "status"), "undecided") == 0;
     int64_t cases = ug_report_total(report, NULL, "cases");
+    int not_run = count_ops_not_run(report);
     ug_text text = {0};
     if (findings)
         ug_text_add(&text, "%zu finding%s", findings, findings == 1 ? "" : "s");
     else
-        ug_text_add(&text, status || undecided ? "No finding" : "Passed");
+        ug_text_add(&text, status || undecided || not_run ? "No finding" : "Passed");
     if (undecided)
         ug_text_add(&text, ", %zu undecided", undecided);
+    if (not_run)
+        ug_text_add(&text, ", %d op%s not run", not_run, not_run == 1 ? "" : "s");
     ug_text_add(&text, ": %s case%s of ", cli_count(cases), cases == 1 ? "" : "s");
     cli_describe_target(&text, json_object_get(report, "environment"));
     ug_text_add(&text, " in %.1f s", ug_json_number_at(report, "seconds"));

@@ -93,3 +93,11 @@ def test_an_awkward_path_stays_text(ulpgate):
     assert run.report["environment"]["target"] == target.stem
     assert "\x1b" not in run.out
     assert ulpgate.reproduce(run.findings[0]).status == 1
+
+
+def test_the_verdict_counts_the_ops_that_did_not_run(ulpgate):
+    ulpgate.write_case("cases/offered.json")
+    ulpgate.write_case("cases/not_offered.json", op="softmax")
+    run = ulpgate("replay", "cases", "--target", FAULTY)
+    assert "No finding, 1 op not run: 1 case" in run.out, run
+    assert "ops not run" in ulpgate("fuzz", "--target", "cpu", "--runs", 5, "--seed", 1).out
