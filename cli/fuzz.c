@@ -90,6 +90,7 @@ const cli_command cli_fuzz = {
     .details =
         "With no op, all that the target has are fuzzed. Each finding is shrunk, and stored with\n"
         "a reproducer under " CLI_FINDINGS ". Ctrl-C ends the run early and keeps everything.\n"
+        "A run outlasts --time to finish a call, and by 30 s or so to shrink a finding.\n"
         "With one job and the same corpus, --seed and --runs repeat a run exactly.\n"
         "\nExamples:\n"
         "  ulpgate fuzz --target cpu --time 10\n"
