@@ -53,6 +53,13 @@ static bool commit(shrinker *s)
         return false;
 
     failure.ports = ug_outcome_shows(outcome, &failure);
+    /* If an output now fails too, the gradient may have shown first only by the output's luck. */
+    ug_failure primary = ug_outcome_primary_failure(outcome, failure.symptom, plan->graph);
+    if (failure.ports && failure.symptom != UG_LOSSY_VALUES && !(primary.ports & failure.ports)) {
+        uint32_t outputs =
+            ug_board_unexplained(prober->crew->board, &s->next, plan->graph, &primary, false);
+        failure.ports = outputs ? outputs : failure.ports;
+    }
     uint32_t wrong = failure.ports & outcome->symptoms[UG_WRONG_VALUES];
     if (failure.symptom == UG_LOSSY_VALUES && wrong)
         failure = (ug_failure){UG_WRONG_VALUES, wrong, 0};

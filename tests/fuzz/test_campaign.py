@@ -216,3 +216,15 @@ def test_a_finding_that_widens_takes_in_those_that_it_now_covers(ulpgate):
     )
     run = ulpgate("fuzz", "--target", "eps.py", "--runs", 40, "--seed", 1)
     assert [finding["fails_when"] for finding in run.findings] == ["always"], run
+
+
+def test_a_wrong_output_is_blamed_and_not_the_gradient_that_showed_it_first(ulpgate):
+    (ulpgate.folder / "double.py").write_text(
+        "import torch, ulpgate\n"
+        "@ulpgate.kernel('swiglu', dtypes='fp32')\n"
+        "def mine(gate, up):\n"
+        "    return 2 * torch.nn.functional.silu(gate) * up\n"
+    )
+    ulpgate.write_case("corpus/zero.json", tensors={"up": {"values": "constant", "mean": 0}})
+    run = ulpgate("fuzz", "--target", "double.py", "--corpus", "corpus", "--merge")
+    assert [finding["tensor"] for finding in run.findings] == ["y"], run
