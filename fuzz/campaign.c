@@ -48,8 +48,9 @@ static void tick(void *context)
         .cases = search->runs ? UG_MIN(board->runs_begun, search->runs) : board->runs_begun,
         .corpus = board->pool.n_entries,
         .features = board->pool.n_features,
-        .findings = board->n_known,
         .shrinking = board->shrinking ? ug_op_at(board->shrinking - 1)->name : NULL};
+    for (int i = 0; i < board->n_known; i++)
+        progress.findings += board->known[i].failure.ports != 0;
     progress.share = ug_board_progress(board);
     if (s->campaign->show)
         s->campaign->show(&progress);
@@ -58,6 +59,25 @@ static void tick(void *context)
 static bool is_over(const ug_board *board)
 {
     return board->stop || !board->ops_open || ug_board_progress(board) >= 1;
+}
+
+/* After Ctrl-C, a call that was not waited for may have been a hang. False if there is one. */
+static bool all_returned(supervisor *s, uint64_t busy, ug_error *error)
+{
+    bool returned = true;
+    for (int seat = 0; seat < s->crew->options.jobs; seat++) {
+        ug_seat *place = &s->crew->board->seats[seat];
+        if (!UG_HAS(busy, seat) || place->deadline == 0)
+            continue;
+        returned = false;
+        if (ug_case_settle(&place->current, error) &&
+            ug_corpus_add(s->campaign->corpus, &place->current, error))
+            ug_error_set(error, UG_CANNOT_RUN,
+                         "interrupted in a call of %s that had not returned; its case is now in "
+                         "the corpus",
+                         ug_op_at(place->current.op)->name);
+    }
+    return returned;
 }
 
 static bool supervise(supervisor *s, ug_error *error)
@@ -72,7 +92,7 @@ static bool supervise(supervisor *s, ug_error *error)
     while (busy) {
         int seat = ug_crew_wait(crew, busy, NULL, error);
         if (seat < 0)
-            return ug_crew_interrupted(crew);
+            return ug_crew_interrupted(crew) && all_returned(s, busy, error);
         bool finished = crew->letter.kind == UG_FINISHED;
         if (ug_crew_interrupted(crew))
             crew->board->stop = true;

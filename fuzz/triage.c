@@ -15,6 +15,7 @@ static const double to_confirm = 200, to_shrink = 400, to_learn = 250, to_simpli
 
 enum {
     FLAKY_ATTEMPTS = 8,
+    MOST_STALLS = 2,   /* of one op, that are put down to the machine */
     MOST_FOR_AN_OP = 8 /* past that many, its further failures are not told apart */
 };
 
@@ -26,6 +27,7 @@ typedef struct inquiry {
     ug_outcome outcome; /* the last that showed it */
     json_t *changes;
     bool flaky;
+    bool confirmed; /* it failed again, and so could be shrunk */
 } inquiry;
 
 /* Whether it fails again. If not at once, it is flaky, and each probe gets more attempts. */
@@ -117,6 +119,8 @@ static bool save(const ug_triage *triage, int index, ug_error *error)
     json_t *json = triage->records[index]->json;
     ug_path path = ug_path_of("%s/finding.json", ug_json_string_at(json, "folder"));
     ug_finding_set_predicate(json, &triage->crew->board->known[index]);
+    if (json_is_false(json_object_get(json, "shrunk")))
+        json_object_del(json, "fails_when"); /* nothing was learnt about that */
     return ug_json_save(path.text, json, error);
 }
 
@@ -136,9 +140,9 @@ static void present(ug_triage *triage, inquiry *q, ug_record *record)
     ug_shrink_values(&q->prober, &q->smallest);
     q->prober.failure = q->known.failure;
     json_t *json = describe(q, &q->smallest);
-    json_object_update_new(json,
-                           json_pack("{ss so so}", "id", id, "folder", ug_json_text(folder.text),
-                                     "target", ug_json_text(crew->options.target.argument.text)));
+    json_object_update_new(json, json_pack("{sb ss so so}", "shrunk", q->confirmed, "id", id,
+                                           "folder", ug_json_text(folder.text), "target",
+                                           ug_json_text(crew->options.target.argument.text)));
     if (!crew->board->search.runs)
         json_object_set_new(json, "seconds", ug_json_figure(ug_now() - crew->board->started));
     ug_tally_note(&crew->tally, &q->smallest, &q->outcome);
@@ -165,21 +169,45 @@ static int find_alike(const ug_triage *triage, const inquiry *q)
     return -1;
 }
 
+static void widen(ug_known *known, const ug_known *other)
+{
+    known->also |= other->also | UG_BIT(known->failure.symptom) | UG_BIT(other->failure.symptom);
+    known->failure.ports |= other->failure.ports;
+    ug_predicate_unite(&known->predicate, &other->predicate);
+}
+
+/* A finding that has been widened may now take in others. Those keep their places, with no ports.
+ */
+static void absorb_others(ug_triage *triage, int index)
+{
+    ug_board *board = triage->crew->board;
+    ug_known *known = &board->known[index];
+    for (int i = 0; i < board->n_known; i++) {
+        ug_known *other = &board->known[i];
+        const ug_case *c = &triage->records[i]->shrunk;
+        if (i == index || other->failure.symptom != known->failure.symptom ||
+            !ug_known_alike(known, &triage->records[index]->shrunk, other, c) ||
+            !ug_predicate_holds(&known->predicate, c, ug_case_plan(c)->graph))
+            continue;
+        widen(known, other);
+        other->failure.ports = 0;
+        board->hits[index] += board->hits[i];
+    }
+}
+
 static bool file(ug_triage *triage, inquiry *q, bool catch_all, ug_error *error)
 {
     ug_board *board = triage->crew->board;
     int index = catch_all ? -1 : find_alike(triage, q);
     if (index >= 0) {
         ug_known merged = board->known[index];
+        widen(&merged, &q->known);
         if (is_better_example(q, &merged, &triage->records[index]->shrunk)) {
             present(triage, q, triage->records[index]);
             merged.failure.symptom = q->known.failure.symptom;
         }
-        merged.also |=
-            UG_BIT(board->known[index].failure.symptom) | UG_BIT(q->known.failure.symptom);
-        merged.failure.ports |= q->known.failure.ports;
-        ug_predicate_unite(&merged.predicate, &q->known.predicate);
         board->known[index] = merged;
+        absorb_others(triage, index);
     } else {
         index = board->n_known;
         if (index == UG_MAX_KNOWN)
@@ -198,8 +226,22 @@ static bool has_too_many(const ug_board *board, int op)
 {
     int count = 0;
     for (int i = 0; i < board->n_known; i++)
-        count += board->known[i].op == op;
+        count += board->known[i].op == op && board->known[i].failure.ports;
     return count >= MOST_FOR_AN_OP;
+}
+
+/* Without a predicate, a failure can be told from a finding only by how it looks. */
+static int find_lookalike(const ug_board *board, const ug_known *unconfirmed)
+{
+    const ug_failure *failure = &unconfirmed->failure;
+    for (int i = 0; i < board->n_known; i++) {
+        const ug_known *known = &board->known[i];
+        if (known->op == unconfirmed->op && known->stray == unconfirmed->stray &&
+            ug_symptom_includes(known->failure.symptom, failure->symptom) &&
+            known->failure.cause == failure->cause && (known->failure.ports & failure->ports))
+            return i;
+    }
+    return -1;
 }
 
 static bool inquire(ug_triage *triage, int seat, const ug_letter *found, ug_failure failure,
@@ -211,18 +253,28 @@ static bool inquire(ug_triage *triage, int seat, const ug_letter *found, ug_fail
                  .known = {.op = found->c.op, .failure = failure},
                  .outcome = found->outcome};
     ug_answer again = confirm(&q);
-    if (again == UG_PASSES && failure.symptom == UG_HANG) {
+    if (again == UG_PASSES && failure.symptom == UG_HANG &&
+        ++triage->stalls_of[found->c.op] <= MOST_STALLS) {
         triage->stalls++; /* the machine's, as far as anyone can tell */
         return true;
     }
+    q.confirmed = again == UG_FAILS;
+    q.known.stray = again == UG_PASSES && failure.symptom <= UG_HANG;
+    int lookalike =
+        q.known.stray || again == UG_UNKNOWN ? find_lookalike(crew->board, &q.known) : -1;
+    if (lookalike >= 0) {
+        /* The next run begins with the case, and has the time to tell whether it is new. */
+        crew->board->hits[lookalike]++;
+        return ug_corpus_add(triage->corpus, &found->c, error);
+    }
     q.changes = json_array();
-    if (again == UG_FAILS)
+    if (q.confirmed)
         reduce(&q);
     /* What cannot be told apart, or made to happen again, covers all failures of its kind. */
     bool catch_all = again == UG_PASSES || has_too_many(crew->board, found->c.op);
-    if (again != UG_FAILS)
+    if (!q.confirmed)
         ug_predicate_around(&q.known.predicate, &q.shrunk, ug_case_plan(&q.shrunk)->graph);
-    if (catch_all && failure.symptom > UG_HANG)
+    if (q.known.stray || (catch_all && failure.symptom > UG_HANG))
         ug_predicate_everywhere(&q.known.predicate);
 
     bool ok = file(triage, &q, catch_all, error);
@@ -262,6 +314,8 @@ json_t *ug_triage_findings(const ug_triage *triage)
     const ug_board *board = triage->crew->board;
     json_t *findings = json_array();
     for (int i = 0; i < board->n_known; i++) {
+        if (!board->known[i].failure.ports)
+            continue;
         json_object_set_new(triage->records[i]->json, "cases", json_integer(board->hits[i]));
         json_array_append(findings, triage->records[i]->json);
     }

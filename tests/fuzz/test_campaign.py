@@ -157,7 +157,11 @@ def test_ctrl_c_does_not_wait_for_a_hung_kernel(ulpgate):
     wait_for(lambda: (ulpgate.folder / ".ulpgate/corpus/faulty").is_dir())
     time.sleep(1)
     process.send_signal(signal.SIGINT)
-    assert ulpgate.finish(process).report["interrupted"]
+    run = ulpgate.finish(process)
+    assert run.report["interrupted"] and run.status == 3, run
+    assert "a call of swiglu that had not returned" in run.err
+    again = ulpgate("replay", ".ulpgate/corpus", "--target", FAULTY, "--timeout", 1, FAULT="hang")
+    assert [finding["kind"] for finding in again.findings] == ["hang"]
 
 
 def test_workers_die_with_a_killed_supervisor(ulpgate):
@@ -182,3 +186,45 @@ def test_a_terminal_gets_one_live_progress_line(ulpgate):
     os.close(theirs)
     assert re.search(r"\r *\d+%  \d s  [\d,]+ cases \([\d,]+/s\)  corpus \d+  findings 0", shown)
     assert "\n" not in shown
+
+
+def test_a_failure_that_comes_while_another_is_shrunk_is_not_lost(ulpgate):
+    (ulpgate.folder / "twice.py").write_text(
+        "import time, torch, ulpgate\n"
+        "@ulpgate.kernel('swiglu', dtypes='fp32')\n"
+        "def mine(gate, up):\n"
+        "    time.sleep(0.005)\n"
+        "    wrong = gate.shape[1] >= 5 or (gate.shape[1] > 1 and gate.stride(1) == 2)\n"
+        "    return torch.nn.functional.silu(gate) * up * (2 if wrong else 1)\n"
+    )
+    for width in range(5, 15):
+        ulpgate.write_case(f"corpus/{width}.json", sizes={"rows": 1, "width": width})
+    stepped = {"gate": {"layout": "stepped"}}
+    ulpgate.write_case("corpus/last.json", sizes={"rows": 30, "width": 2}, tensors=stepped)
+    run = ulpgate("fuzz", "--target", "twice.py", "--corpus", "corpus", "--merge", "--jobs", 2)
+    assert len(run.findings) == 2, run
+
+
+def test_a_finding_that_widens_takes_in_those_that_it_now_covers(ulpgate):
+    (ulpgate.folder / "eps.py").write_text(
+        "import ulpgate\n"
+        "@ulpgate.kernel('rms_norm')\n"
+        "def eps_outside_the_root(x, weight, *, eps):\n"
+        "    f = x.float()\n"
+        "    y = f / (f.pow(2).mean(-1, keepdim=True).sqrt() + eps)\n"
+        "    return (y * weight.float()).to(x.dtype)\n"
+    )
+    run = ulpgate("fuzz", "--target", "eps.py", "--runs", 40, "--seed", 1)
+    assert [finding["fails_when"] for finding in run.findings] == ["always"], run
+
+
+def test_a_wrong_output_is_blamed_and_not_the_gradient_that_showed_it_first(ulpgate):
+    (ulpgate.folder / "double.py").write_text(
+        "import torch, ulpgate\n"
+        "@ulpgate.kernel('swiglu', dtypes='fp32')\n"
+        "def mine(gate, up):\n"
+        "    return 2 * torch.nn.functional.silu(gate) * up\n"
+    )
+    ulpgate.write_case("corpus/zero.json", tensors={"up": {"values": "constant", "mean": 0}})
+    run = ulpgate("fuzz", "--target", "double.py", "--corpus", "corpus", "--merge")
+    assert [finding["tensor"] for finding in run.findings] == ["y"], run

@@ -74,3 +74,19 @@ def test_a_kernel_that_always_crashes_ends_the_run(ulpgate):
     assert run.status == 1, run
     assert "exit status 7\nlast words" in run.findings[0]["message"]
     assert run.total("avoided") > 0 and run.total("cases") < 10
+
+
+def test_a_crash_that_no_case_causes_is_one_finding_and_no_case_is_avoided(ulpgate):
+    run = ulpgate("fuzz", "--target", FAULTY, "--runs", 1000, "--seed", 1, FAULT="late_crash")
+    (finding,) = run.findings
+    assert finding["kind"] == "crash" and finding["flaky"] and finding["cases"] > 5
+    assert "fails when" not in run.out and "smallest" not in run.out, run
+    assert run.total("cases") == 1000 and run.total("avoided") == 0
+
+
+@pytest.mark.parametrize(("runs", "kinds"), [(150, []), (450, ["hang"])])
+def test_one_stall_is_forgiven_and_a_deadlock_that_comes_back_is_not(ulpgate, runs, kinds):
+    words = ["--runs", runs, "--seed", 1, "--timeout", 1]
+    run = ulpgate("fuzz", "--target", FAULTY, *words, FAULT="late_hang")
+    assert [finding["kind"] for finding in run.findings] == kinds, run
+    assert run.status == len(kinds) and run.report["stalls"] > 0
