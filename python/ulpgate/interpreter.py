@@ -10,6 +10,7 @@ import functools
 import importlib
 import inspect
 import math
+import time
 import traceback
 from collections.abc import Callable
 from types import SimpleNamespace
@@ -24,7 +25,8 @@ Array = np.ndarray[Any, Any]
 Handle = interpreter.TensorHandle  # an array and its Triton dtype; bf16 is held as uint16 bits
 Builder = interpreter.InterpreterBuilder
 
-MOST_PROGRAMS = 2048  # of a launch. At some milliseconds each, more would be taken for a hang.
+# Of one launch. A longer one, which a GPU would finish at once, would be taken for a hang.
+MOST_PROGRAMS, MOST_SECONDS = 2048, 6.0
 
 
 class StrayStore(IndexError):
@@ -312,6 +314,19 @@ def _repair_launches(limitation: type[Exception]) -> None:
             raise limitation(f"Triton's interpreter is too slow for over {MOST_PROGRAMS} programs")
         return sizes
 
+    started = 0.0
+    enter = Builder.set_grid_idx
+
+    def checked_entry(self: Any, x: int, y: int, z: int) -> None:
+        """Runs between programs, so one that never ends is still a hang."""
+        nonlocal started
+        done = (x * self.grid_dim[1] + y) * self.grid_dim[2] + z
+        started = started if done else time.process_time()
+        spent = time.process_time() - started
+        if spent > 1 and spent / done * math.prod(self.grid_dim) > MOST_SECONDS:
+            raise TimeoutError(f"its programs would take over {MOST_SECONDS:g} s")
+        enter(self, x, y, z)
+
     def checked_launch(self: Any, *arguments: Any, **keywords: Any) -> None:
         self.grid = functools.partial(checked_grid, self.grid)
         extents.clear()
@@ -343,6 +358,7 @@ def _repair_launches(limitation: type[Exception]) -> None:
         return store(self, pointers, value, mask, *rest)
 
     executor.__call__, Builder.create_masked_store = checked_launch, checked_store
+    Builder.set_grid_idx = checked_entry
     # The tensors are on the host already.
     executor._init_args_hst = lambda self, arguments, keywords: (arguments, keywords)
     executor._restore_args_dev = lambda self, *_: None

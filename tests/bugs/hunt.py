@@ -122,7 +122,7 @@ def parse_arguments():
     add("--jobs", type=int, default=1, metavar="N", help="workers of each fuzzer")
     add("--seed", type=int, default=1, metavar="N")
     add("--time", type=int, metavar="S", help=f"default {SECONDS}; huge bugs {HUGE_SECONDS}")
-    add("--only", choices=("huge", "gpu", "not-huge"), help="gpu: those that need one")
+    add("--only", choices=("huge", "not-huge"), help="huge bugs need a GPU")
     add("--keep", type=Path, metavar="DIR", help="a new folder for the findings and logs")
     add("--install", action="store_true", help=f"only install, into {RELEASES}, for offline use")
     arguments = parser.parse_args()
@@ -142,7 +142,7 @@ def main():
     bugs = [
         bug
         for bug in map(BUGS.get, dict.fromkeys(arguments.bugs or BUGS))
-        if {"huge": bug.huge, "gpu": bug.gpu, "not-huge": not bug.huge}.get(arguments.only, True)
+        if arguments.only in (None, "huge" if bug.huge else "not-huge")
     ]
     for release in sorted({r for bug in bugs for r in (bug.release, later_release(bug))}):
         install(PACKAGE, release)
@@ -156,7 +156,7 @@ def main():
     gpu = has_gpu()
 
     def attempt(bug):
-        if bug.gpu and not gpu:
+        if bug.huge and not gpu:
             return Result("skipped", remark="needs a GPU", ok=True)
         try:
             return hunt(bug, root / bug.name, arguments.seed, arguments.jobs, arguments.time)

@@ -28,8 +28,7 @@ class Bug:
     unless: str = "(?!)"  # is not
     case: tuple = ()  # each is in the summary of its smallest case
 
-    gpu: bool = False  # too large for Triton's interpreter
-    huge: bool = False
+    huge: bool = False  # past 2^31 elements, which takes a GPU
 
     def shown_by(self, finding):
         """By symptom alone, which is all that a replay gives."""
@@ -62,7 +61,7 @@ def _offset_overflow(op):
     return Bug(
         f"{op}_offset", op, "0.3.0", "0.3.1", "a row's offset overflows 32 bits",
         case("bf16", rows=5, width=36864, repeats=16000),
-        f"crash out_of_bounds unwritten {NUMBERS}", when=(r"2\^31",), gpu=True, huge=True,
+        f"crash out_of_bounds unwritten {NUMBERS}", when=(r"2\^31",), huge=True,
     )  # fmt: skip
 
 
@@ -88,7 +87,7 @@ _BUGS = [
     Bug("cross_entropy_none_upstream", "cross_entropy", "0.5.8", "0.5.9",
         "reduction none scales every row by the first upstream gradient",
         case(rows=3, classes=8, options={"reduction": "none"}),
-        "value exception", "", when=("reduction is none", "rows is at least 2", "upstream"),
+        "value", "grad_logits", when=("reduction is none", "rows is at least 2", "upstream"),
         unless=f"logits is ({LAYOUT})|softcap|dtype"),
     Bug("kl_div_padding", "kl_div", "0.3.0", "0.3.1",
         "a width that is no power of two gives NaN",
@@ -106,8 +105,9 @@ _BUGS = [
         "raises when the input needs no gradient",
         case(rows=2, classes=8, width=4, gradients=["weight"]),
         "exception", when=("x needs no gradient",)),
-    # The repair in 0.4.0 covers a float32 input only. With 16-bit activations 0.5.9 still raises.
-    Bug("linear_cross_entropy_autocast", "linear_cross_entropy", "0.3.1", "0.6.3",
+    # The repair in 0.4.0 covers a float32 input only. With 16-bit activations 0.5.9 still raises,
+    # and 0.6.3 may raise for the bug above.
+    Bug("linear_cross_entropy_autocast", "linear_cross_entropy", "0.3.1", "0.6.4",
         "raises for a float32 weight beside 16-bit activations, under autocast",
         case("bf16", rows=2, classes=8, width=4, options={"autocast": True}),
         "exception", message="dtype|scalar type", when=("autocast is",)),
@@ -115,11 +115,12 @@ _BUGS = [
         "fp16 values above 256 overflow when squared",
         case("fp16", rows=2, width=8, tensors={"x": {"scale": 1000}}),
         NUMBERS, "y", when=("dtype is fp16", "large values")),
-    Bug("rms_norm_bf16_sums", "rms_norm", "0.6.4", "0.6.5",
-        "the weight gradient of many narrow rows is summed in bf16",
-        case("bf16", rows=32768, width=8),
-        "value", "grad_weight", "lossy wrong", when=("dtype is", r"rows is at least \d{5}"),
-        gpu=True),
+    # In place of 0.6.4's rms_norm, whose weight gradient is summed in bf16 from 32,768 rows on:
+    # only 16 rows at a time are, and no case tried on an H100 or interpreted left `eager`.
+    Bug("multimodal_rope_first_table", "multimodal_rope", "0.5.0", "0.5.2",
+        "the tables are indexed as if their batch were 1",
+        case(batch=2, q_heads=1, k_heads=1, seq=2, section_t=1, section_h=1, section_w=2),
+        "value", "q_out k_out", when=("batch is at least 2",), unless=LAYOUT),
     _offset_overflow("swiglu"),
     _offset_overflow("geglu"),
     Bug("cross_entropy_softcap_padding", "cross_entropy", "0.8.2", None,
@@ -139,7 +140,7 @@ _BUGS = [
     Bug("softmax_offset", "softmax", "0.8.2", None,
         "a row's offset overflows 32 bits",
         case("bf16", rows=7, width=32768, repeats=9363),
-        f"crash out_of_bounds unwritten {NUMBERS}", when=(r"2\^31",), gpu=True, huge=True),
+        f"crash out_of_bounds unwritten {NUMBERS}", when=(r"2\^31",), huge=True),
 ]
 # fmt: on
 BUGS = {bug.name: bug for bug in _BUGS}

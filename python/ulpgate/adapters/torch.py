@@ -166,7 +166,7 @@ def interleaved_rope(q: Tensor, k: Tensor, cos: Tensor, sin: Tensor) -> Pair:
     cos, sin = (table[:, None, :, : table.shape[-1] // 2].float() for table in (cos, sin))
 
     def rotated(heads: Tensor) -> Tensor:
-        real, imaginary = heads.float().unflatten(-1, (-1, 2)).unbind(-1)
+        real, imaginary = torch.unflatten(heads.float(), -1, (-1, 2)).unbind(-1)
         pairs = torch.stack((real * cos - imaginary * sin, real * sin + imaginary * cos), dim=-1)
         return pairs.flatten(-2).to(heads.dtype)
 
@@ -185,7 +185,7 @@ def multimodal_rope(
     section_w: int,
 ) -> Pair:
     def mixed(tables: Tensor) -> Tensor:  # (3, batch, seq, dim)
-        parts = tables.split([section_t, section_h, section_w] * 2, dim=-1)
+        parts = torch.split(tables, [section_t, section_h, section_w] * 2, dim=-1)
         return torch.cat([part[i % 3] for i, part in enumerate(parts)], dim=-1)
 
     return rope(q, k, mixed(cos), mixed(sin))

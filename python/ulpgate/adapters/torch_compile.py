@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-import torch._dynamo
+import torch._dynamo.callback
 import torch._inductor.config
 
 import ulpgate
@@ -31,8 +31,8 @@ if torch._dynamo.config.disable:
 
 # Callbacks, because a backward pass is compiled only when it first runs.
 _compilation = contextlib.ExitStack()
-torch._dynamo.on_compile_start(lambda *_: _compilation.enter_context(ulpgate.compiling()))
-torch._dynamo.on_compile_end(lambda *_: _compilation.close())
+torch._dynamo.callback.on_compile_start(lambda *_: _compilation.enter_context(ulpgate.compiling()))
+torch._dynamo.callback.on_compile_end(lambda *_: _compilation.close())
 
 
 def _compiled(function: Callable[..., Any]) -> Callable[..., Any]:
