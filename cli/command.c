@@ -148,6 +148,12 @@ bool cli_crew_options(const cli_arguments *arguments, ug_crew_options *options, 
     return true;
 }
 
+const char *cli_findings_folder(void)
+{
+    const char *folder = getenv("ULPGATE_FINDINGS");
+    return folder && *folder ? folder : CLI_FINDINGS;
+}
+
 bool cli_prints(const cli_arguments *arguments)
 {
     const char *path = arguments->flags[FLAG_JSON];

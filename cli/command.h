@@ -66,6 +66,9 @@ bool cli_prints(const cli_arguments *arguments);
 /* Writes the JSON where --json says, if it does. */
 bool cli_write_json(const cli_arguments *arguments, const json_t *json, ug_error *error);
 
+/* CLI_FINDINGS, unless ULPGATE_FINDINGS names another folder. */
+const char *cli_findings_folder(void);
+
 #define CLI_WORK_FOLDER ".ulpgate"
 #define CLI_FINDINGS CLI_WORK_FOLDER "/findings"
 

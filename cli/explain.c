@@ -115,7 +115,7 @@ static int run(const cli_arguments *arguments, ug_error *error)
         return -1;
     }
     ug_path path;
-    json_t *finding = ug_finding_load(arguments->operands[0], CLI_FINDINGS, &path, error);
+    json_t *finding = ug_finding_load(arguments->operands[0], cli_findings_folder(), &path, error);
     if (finding && arguments->flags[FLAG_TARGET]) {
         json_decref(finding);
         finding = measure(arguments, path.text, error);

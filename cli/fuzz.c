@@ -53,7 +53,7 @@ static int run(const cli_arguments *arguments, ug_error *error)
 {
     ug_campaign campaign = {.ops = arguments->operands,
                             .n_ops = arguments->n_operands,
-                            .findings = CLI_FINDINGS,
+                            .findings = cli_findings_folder(),
                             .show = show_progress};
     int64_t jobs = 1;
     if (!read_search(arguments, &campaign.search, error) ||

@@ -38,7 +38,8 @@ typedef struct ug_pending {
 typedef struct ug_seat {
     atomic_bool in_trial;    /* `current` is what it is working on */
     _Atomic double deadline; /* of the kernel call that it is in; 0 outside one */
-    int generation;          /* how many workers have sat here */
+    atomic_bool compiling;
+    int generation; /* how many workers have sat here */
     ug_case current;
     ug_schedule schedule;
     ug_tally tally;

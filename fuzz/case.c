@@ -259,6 +259,14 @@ ug_tensor ug_case_tensor(const ug_case *c, const ug_port *port)
     return ug_port_tensor(port, c->sizes, c->dtype);
 }
 
+double ug_case_rows(const ug_case *c, const ug_graph *graph)
+{
+    const ug_port *first = &graph->tensors[0];
+    return first->rank
+               ? ug_dims_elements(first->dims & ~UG_BIT(first->axes[first->rank - 1]), c->sizes)
+               : 1;
+}
+
 double ug_case_elements(const ug_case *c, const ug_graph *graph)
 {
     double elements = 0;

@@ -131,6 +131,8 @@ uint32_t ug_patterns_for(const ug_port *port);
 uint32_t ug_accents_for(const ug_port *port);
 uint32_t ug_layouts_for(const ug_port *port);
 
+/* Of its first input. */
+double ug_case_rows(const ug_case *c, const ug_graph *graph);
 /* In one period of the call's tensors; and the bytes that running and judging it takes. */
 double ug_case_elements(const ug_case *c, const ug_graph *graph);
 double ug_case_memory(const ug_case *c, const ug_plan *plan);

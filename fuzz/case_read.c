@@ -64,7 +64,12 @@ static bool read_option(const json_t *json, const ug_option_info *option, double
     if (!ug_json_read_number(json, option->name, value, error))
         return false;
     *value += 0.0; /* no negative zero */
-    return isfinite(*value) || ug_fail(error, UG_BAD_INPUT, "%s must be finite", option->name);
+    bool signed_choices = false;
+    for (int i = 0; i < option->n_choices; i++)
+        signed_choices |= option->choices[i] < 0;
+    return (isfinite(*value) && (*value >= 0 || signed_choices)) ||
+           ug_fail(error, UG_BAD_INPUT, "%s must be finite%s", option->name,
+                   signed_choices ? "" : " and not negative");
 }
 
 /* An optional tensor that has a recipe is present, unless the options say otherwise. */

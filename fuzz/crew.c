@@ -43,6 +43,7 @@ static bool launch(ug_crew *crew, int seat, ug_error *error)
     ug_seat *place = &crew->board->seats[seat];
     place->generation++;
     place->in_trial = false;
+    place->compiling = false;
     place->deadline = 0;
 
     const char *python = getenv("ULPGATE_PYTHON"), *path = getenv("PYTHONPATH");
@@ -147,6 +148,15 @@ static void tick(ug_crew *crew)
         crew->options.tick(crew->options.context);
 }
 
+/* One shape can take minutes to compile, and --time is not to wait for a case not yet begun. */
+static bool is_compiling_in_vain(const ug_board *board, int seat)
+{
+    const ug_seat *place = &board->seats[seat];
+    bool timed = board->started > 0 && !board->search.runs && !board->search.merge;
+    return timed && place->compiling && !place->n_pending && !board->shrinking &&
+           board->runs_begun > 1 && ug_board_progress(board) > 1;
+}
+
 /* Whether the seat has a letter now, real or made up. */
 static bool check(ug_crew *crew, int seat, bool readable, json_t **json)
 {
@@ -156,6 +166,11 @@ static bool check(ug_crew *crew, int seat, bool readable, json_t **json)
         bool has_outcome = crew->letter.kind == UG_TRIED || crew->letter.kind == UG_FOUND;
         if (has_outcome && crew->letter.outcome.symptoms[UG_CRASH])
             dismiss(crew, seat, NULL, 0, NULL); /* its device is lost */
+        return true;
+    }
+    if (!readable && is_compiling_in_vain(crew->board, seat)) {
+        dismiss(crew, seat, NULL, 0, NULL);
+        crew->letter.kind = UG_FINISHED;
         return true;
     }
     bool dead = readable || ug_process_ended(hand->process);

@@ -123,6 +123,12 @@ static bool is_fatal(const ug_case *c, const ug_plan *plan)
     return false;
 }
 
+static double expected_cost(const ug_case *c, const ug_plan *plan)
+{
+    return ug_schedule_expects(&loop.worker->seat->schedule, c->op, ug_case_rows(c, plan->graph),
+                               ug_offer_cost(&loop.worker->offer, c, plan));
+}
+
 static bool take_import(void)
 {
     const ug_pool *pool = &loop.worker->board->pool;
@@ -148,7 +154,10 @@ static bool take_backlog(void)
             break;
         ug_case_copy(&loop.c, &board->backlog[index]);
         const ug_plan *plan = ug_case_settle(&loop.c, &ignored);
-        if (plan && !is_fatal(&loop.c, plan)) {
+        bool too_long = plan && !board->search.runs && !board->search.merge &&
+                        !board->search.huge &&
+                        expected_cost(&loop.c, plan) > 1e9 * board->search.seconds / 10;
+        if (plan && !too_long && !is_fatal(&loop.c, plan)) {
             loop.redundant = &board->redundant[index];
             return true;
         }
@@ -224,7 +233,7 @@ static bool propose(const uint8_t *data, size_t size, ug_random *random)
         ug_case_mutate_values(c, random);
     ug_error ignored;
     for (const ug_plan *plan; (plan = ug_case_settle(c, &ignored));) {
-        if (ug_schedule_affords(schedule, ug_offer_cost(&worker->offer, c, plan)) &&
+        if (ug_schedule_affords(schedule, expected_cost(c, plan)) &&
             ug_case_memory(c, plan) <= board->memory_limit)
             return !is_fatal(c, plan);
         if (!fresh && !any_shape)
@@ -284,13 +293,17 @@ static void run(const ug_case *c)
     if (board->search.runs && number >= board->search.runs)
         finish();
 
-    double cost = ug_offer_cost(&worker->offer, c, plan), start = ug_now();
+    double cost = expected_cost(c, plan), start = ug_now();
     ug_worker_try(worker, c, plan, number % REPEAT_ONE_IN == 0 && c->repeats == 1, board->timeout);
     double spent = 1e9 * (ug_now() - start), compiled = UG_MAX(1e9 * worker->compiled, 0);
     ug_schedule_charge(&worker->seat->schedule, c->op, cost,
                        board->search.runs ? cost : spent - compiled);
-    if (!board->search.runs)
+    if (!board->search.runs) {
         ug_schedule_charge_compiling(&worker->seat->schedule, c->op, compiled);
+        if (outcome->judged)
+            ug_schedule_measure(&worker->seat->schedule, c->op, ug_case_rows(c, plan->graph),
+                                spent - compiled);
+    }
     ug_tally_count(&worker->seat->tally, c, outcome);
 
     ug_features_of(&features, c, plan->graph, outcome);

@@ -53,6 +53,8 @@ UG_PRINTF(3) static ug_answer ask(learner *l, int fixed, const char *format, ...
     ug_answer answer = run_variants(l, fixed);
     if (answer == UG_UNKNOWN)
         return answer;
+    if (answer == UG_FAILS)
+        l->ports |= l->prober->crew->letter.outcome.symptoms[l->prober->failure.symptom];
     char change[128];
     va_list values;
     va_start(values, format);
@@ -121,7 +123,6 @@ static void learn_gradients(learner *l, uint32_t differentiable)
 {
     const ug_graph *graph = l->graph;
     ug_prober *prober = l->prober;
-    const ug_outcome *outcome = &prober->crew->letter.outcome;
     uint32_t offered = differentiable & prober->crew->offer.ops[l->base->op].gradients;
     uint32_t needed = l->base->gradients;
     /* That a wrong gradient was asked for goes without saying. */
@@ -134,8 +135,6 @@ static void learn_gradients(learner *l, uint32_t differentiable)
     }
     begin(l)->gradients = offered;
     ug_answer answer = offered == l->base->gradients ? UG_UNKNOWN : ask(l, -1, "every gradient");
-    if (answer == UG_FAILS)
-        l->ports |= outcome->symptoms[prober->failure.symptom];
     UG_EACH_BIT (i, answer == UG_PASSES ? offered & ~l->base->gradients : 0) {
         begin(l)->gradients |= UG_BIT(i);
         if (ask(l, -1, "a gradient for %s", graph->tensors[i].name) == UG_PASSES)

@@ -69,8 +69,13 @@ static void draw_scale(ug_recipe *recipe, const ug_port *port, ug_random *random
     static const float scales[] = {1,     1,     1, 1,  1,  1,   0.25F, 0.02F,
                                    1e-3F, 1e-5F, 3, 10, 40, 300, 1024};
     static const float moderate[] = {1, 1, 0.1F, 10};
-    recipe->scale = port->domain == UG_POSITIVE ? UG_RANDOM_PICK(random, moderate)
-                                                : UG_RANDOM_PICK(random, scales);
+    static const float loss_scales[] = {1, 1, 0.02F, 128, 1024, 4096};
+    if (port->storage == UG_LOSS) /* fp16 training always has one */
+        recipe->scale = UG_RANDOM_PICK(random, loss_scales);
+    else if (port->domain == UG_POSITIVE)
+        recipe->scale = UG_RANDOM_PICK(random, moderate);
+    else
+        recipe->scale = UG_RANDOM_PICK(random, scales);
 }
 
 static void draw_mean(ug_recipe *recipe, const ug_port *port, ug_random *random)

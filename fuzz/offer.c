@@ -141,9 +141,8 @@ double ug_offer_cost(const ug_offer *offer, const ug_case *c, const ug_plan *pla
     /* Measured on one AVX2 core with the `cpu` target. */
     const double per_step = 0.7, per_element = 3, per_row = 200, per_repeated = 0.5;
     const ug_graph *graph = plan->graph;
-    const ug_port *first = &graph->tensors[0];
-    double elements = ug_dims_elements(first->dims, c->sizes);
-    double rows = first->rank ? elements / (double)c->sizes[first->axes[first->rank - 1]] : 1;
+    double elements = ug_dims_elements(graph->tensors[0].dims, c->sizes),
+           rows = ug_case_rows(c, graph);
     return ug_offer_least_cost(offer) + per_row * rows +
            c->repeats * (offer->row_cost * rows + offer->element_cost * elements) +
            (per_element + per_repeated * (c->repeats - 1)) * ug_case_elements(c, graph) +

@@ -12,6 +12,30 @@ static int class_of(const ug_schedule *schedule, double cost)
     return UG_MIN(class, UG_COST_CLASSES - 1);
 }
 
+static int octave_of(double rows)
+{
+    return UG_MIN(ilogb(fmax(rows, 1)), UG_ROW_OCTAVES - 1);
+}
+
+void ug_schedule_measure(ug_schedule *schedule, int op, double rows, double spent)
+{
+    float *quickest = &schedule->quickest[op][octave_of(rows)];
+    *quickest = *quickest > 0 ? fminf(*quickest, (float)spent) : (float)spent;
+}
+
+double ug_schedule_expects(const ug_schedule *schedule, int op, double rows, double cost)
+{
+    const float *quickest = schedule->quickest[op];
+    double overhead = INFINITY, per_row = INFINITY;
+    for (int octave = 0; octave < UG_ROW_OCTAVES; octave++)
+        overhead = quickest[octave] > 0 ? fmin(overhead, quickest[octave]) : overhead;
+    /* Below 16 rows, the noise of the overhead would pass for their cost. */
+    for (int octave = 4; octave < UG_ROW_OCTAVES; octave++)
+        if (quickest[octave] > 0)
+            per_row = fmin(per_row, ldexp(quickest[octave] - overhead / 2, -octave));
+    return isinf(per_row) ? cost : fmax(cost, rows * per_row);
+}
+
 bool ug_schedule_affords(const ug_schedule *schedule, double cost)
 {
     int class = class_of(schedule, cost);

@@ -11,14 +11,20 @@
 
 #include "oracle/op.h"
 
-enum { UG_COST_CLASSES = 16 };
+enum { UG_COST_CLASSES = 16, UG_ROW_OCTAVES = 32 };
 
 /* In nanoseconds. Starts as {0} but for `least_cost`. */
 typedef struct ug_schedule {
     double least_cost;
     double by_class[UG_COST_CLASSES], by_op[UG_MAX_OPS];
     double running, compiling;
+    float quickest[UG_MAX_OPS][UG_ROW_OCTAVES]; /* measured, by the number of rows; or 0 */
 } ug_schedule;
+
+/* A kernel that loops over rows in Python costs far more than its target can have declared. So a
+ * timed run measures, and expects no less of a case than fewer rows have taken, in proportion. */
+void ug_schedule_measure(ug_schedule *schedule, int op, double rows, double spent);
+double ug_schedule_expects(const ug_schedule *schedule, int op, double rows, double cost);
 
 bool ug_schedule_affords(const ug_schedule *schedule, double cost);
 /* Whether an op has had no more than its share, among those in the mask. */

@@ -35,7 +35,7 @@ static json_t *array_to_json(writer *w, const double *values, int64_t count)
     }
     w->binary = grown;
     memcpy(grown + w->n_binary, values, count * sizeof *grown);
-    json_int_t offset = (json_int_t)(w->n_binary * sizeof *grown);
+    json_int_t offset = (json_int_t)w->n_binary * (json_int_t)sizeof *grown;
     w->n_binary += count;
     return json_pack("{ss sI sI}", "file", "tensors.bin", "offset", offset, "count",
                      (json_int_t)count);

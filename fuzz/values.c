@@ -63,7 +63,7 @@ UG_VECTORISED static void draw(float *to, ug_pattern pattern, uint64_t key, uint
     case UG_SPREAD:
         for (int i = 0; i < n; i++) {
             uint32_t bits = ug_random_at(key, start + i);
-            to[i] = (1 + unit(bits)) * octave(bits) * (float)((int32_t)(bits & 16) / 8 - 1);
+            to[i] = (1 + unit(bits)) * octave(bits) * (float)((int32_t)((bits & 16) >> 3) - 1);
         }
         break;
     case UG_CONSTANT_VALUE:
@@ -192,7 +192,7 @@ static void store(const maker *m, float *values, int n, int64_t start)
 /* With `normalise`, the stretch is made twice: first for its sum. */
 static void make_stretch(const maker *m, int64_t start, int64_t end, bool normalise)
 {
-    float values[CHUNK];
+    float values[CHUNK] = {0};
     double sum = 0;
     for (int pass = !normalise; pass < 2; pass++) {
         for (int64_t at = start; at < end; at += CHUNK) {

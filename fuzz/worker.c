@@ -24,6 +24,7 @@ static void compiling(int active)
     int now_active = atomic_fetch_add(&depth, active ? 1 : -1) + (active ? 1 : -1);
     if (now_active == (active ? 1 : 0)) /* the outermost begins or ends */
         self.compiled += active ? -ug_now() : ug_now();
+    self.seat->compiling = now_active > 0;
     if (self.seat->deadline != 0)
         self.seat->deadline = ug_now() + (now_active > 0 ? longest_compile : allowance);
 }

@@ -11,7 +11,7 @@ _Noreturn void ug_worker_main(ug_open_function *open);
 
 /* For Python: JSON text with the names of an op's tensors, options and outputs; null for an
  * op that is not ours. It lasts until the next call. */
-const char *ug_op_signature(const char *op);
+const char *ug_op_signature(const char *name);
 
 /* ---- Between worker.c and driver.c ---- */
 

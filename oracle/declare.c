@@ -186,7 +186,7 @@ static ug_port make_port(ug_graph *g, const char *name, ug_shape shape, ug_stora
     for (int axis = 0; axis < shape.rank; axis++) {
         if (UG_HAS(port.dims, shape.axes[axis].index))
             ug_graph_complain(g, "%s has one dimension twice; ug_dim_times() makes a twin", name);
-        port.axes[axis] = (int8_t)shape.axes[axis].index;
+        port.axes[axis] = (uint8_t)shape.axes[axis].index;
         port.dims |= UG_BIT(shape.axes[axis].index);
     }
     for (int i = 0; i < UG_MAX_TENSORS; i++)

@@ -51,7 +51,7 @@ typedef struct ug_dim_info {
 typedef struct ug_port {
     char name[UG_NAME_SIZE + 8];
     int rank;
-    int8_t axes[UG_MAX_RANK];
+    uint8_t axes[UG_MAX_RANK];
     ug_dims dims;
     ug_storage storage;
     int node; /* -1 for an optional input that is absent, and for a gradient that does not exist */

@@ -60,6 +60,7 @@ def test_bad_usage_exits_2(ulpgate, words, message):
         ({"options": {"eps": 1}}, 'key "eps" is unknown'),
         ({"op": "rms_norm", "options": {"eps": "tiny"}}, 'eps must be a number, not "tiny"'),
         ({"repeats": 3, "tensors": {"up": {"layout": "sliced"}}}, "only contiguous tensors"),
+        ({"op": "rms_norm", "options": {"eps": -5}}, "eps must be finite and not negative"),
         ({"gradients": ["y"]}, 'input "y" is not one of gate, up'),
         ({"tensors": {"gate": {"layout": "tilted"}}}, 'tensor gate: layout "tilted" is not one of'),
         ({"tensors": {"up": {"values": [1, 2]}}}, "2 values are given for 16 elements"),

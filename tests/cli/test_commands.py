@@ -74,6 +74,15 @@ def test_explain_shows_a_stored_finding_without_its_target(ulpgate, finding):
     )
 
 
+def test_findings_can_go_to_another_folder(ulpgate):
+    elsewhere = {"ULPGATE_FINDINGS": "mine/here"}
+    (found,) = ulpgate(
+        "fuzz", "--target", EXAMPLE, "--runs", 100, "--seed", 1, **elsewhere
+    ).findings
+    assert found["folder"] == f"mine/here/{found['id']}"
+    assert ulpgate("explain", found["id"], **elsewhere).status == 0
+
+
 def test_explain_shows_where_a_case_fails(ulpgate):
     ulpgate.write_case(sizes={"rows": 3, "width": 6})
     run = ulpgate("explain", "case.json", "--target", FAULTY, FAULT="unwritten")

@@ -49,6 +49,20 @@ def test_compiling_is_not_a_hang(ulpgate):
     assert run.status == 0 and run.report["stalls"] == 0, run
 
 
+def test_a_timed_run_does_not_wait_for_a_compile_that_outlasts_it(ulpgate):
+    (ulpgate.folder / "slow.py").write_text(
+        "import itertools, time, ulpgate\n"
+        "calls = itertools.count()\n"
+        "@ulpgate.kernel('softmax', dtypes='fp32')\n"
+        "def mine(x):\n"
+        "    with ulpgate.compiling():\n"
+        "        time.sleep(0 if next(calls) < 20 else 5000)\n"
+        "    return x.softmax(-1)\n"
+    )
+    run = ulpgate("fuzz", "--target", "slow.py", "--time", 4, "--seed", 1)
+    assert not run.findings and run.report["stalls"] == 0 and 0 < run.total("cases") <= 20, run
+
+
 def test_bits_that_differ_within_the_budget_are_reported_and_pass(ulpgate):
     run = fuzz(ulpgate, "flaky_bits")
     assert run.status == 0 and run.total("unstable") > 0, run

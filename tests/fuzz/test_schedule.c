@@ -61,9 +61,22 @@ TEST(new_shapes_wait_while_compiling_has_had_most_of_the_time)
     assert_true(ug_schedule_affords_compiling(&s));
 }
 
+TEST(many_rows_are_expected_to_cost_what_fewer_have_in_proportion)
+{
+    ug_schedule s = {.least_cost = 1e4};
+    assert_same(ug_schedule_expects(&s, 0, 16384, 1e6), 1e6);
+    for (int rows = 1; rows <= 64; rows *= 4) {
+        ug_schedule_measure(&s, 0, rows, 1e6 * rows);
+        ug_schedule_measure(&s, 0, rows, 5e9); /* a stall does not count */
+    }
+    assert_close(ug_schedule_expects(&s, 0, 16384, 1e6), 16384e6, 1e9);
+    assert_same(ug_schedule_expects(&s, 1, 16384, 1e6), 1e6);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(many_rows_are_expected_to_cost_what_fewer_have_in_proportion),
         cmocka_unit_test(one_large_case_does_not_starve_its_op),
         cmocka_unit_test(new_shapes_wait_while_compiling_has_had_most_of_the_time),
         cmocka_unit_test(a_large_case_waits_until_small_ones_have_paid_for_it),

@@ -130,7 +130,7 @@ bool ug_option_flag(ug_graph *g, const char *name);
 /* The index of the word in force. */
 int ug_option_word(ug_graph *g, const char *name, ug_words words);
 /* Of an option or another constant. */
-double ug_value(ug_node constant);
+double ug_value(ug_node node);
 
 /* ---- Primitives ---- */
 
