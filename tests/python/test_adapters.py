@@ -192,6 +192,16 @@ def test_torch_compile_compiles_and_is_right(ulpgate):
     assert list(cache.rglob("*.so"))
 
 
+@isolated
+def test_torch_compile_reports_its_compilations():
+    target = Target("torch_compile")
+    for is_first in (True, False):
+        target.compiles.clear()
+        assert_right(target, "softmax", *sample("softmax", torch.float32))
+        assert target.compiles == [1, 0] * (len(target.compiles) // 2)
+        assert bool(target.compiles) == is_first
+
+
 def test_torch_compile_refuses_to_run_eagerly(ulpgate):
     run = ulpgate("fuzz", "--target", "torch_compile", "--runs", 1, TORCH_COMPILE_DISABLE=1)
     assert run.status == 3 and "torch.compile is switched off" in run.err, run
