@@ -40,6 +40,10 @@ _GPU_COSTS = (600e3, 2.0, 2.0)
 def build(target: str, wanted_device: str | None, signature_of: SignatureOf) -> abi.Target:
     source = loading.find(target)
     torch.set_num_threads(1)
+    # PyTorch's defaults let cuBLAS and cuDNN drop digits, which would be laid at the kernel's door.
+    torch.backends.cuda.matmul.allow_fp16_reduced_precision_reduction = False
+    torch.backends.cuda.matmul.allow_bf16_reduced_precision_reduction = False
+    torch.backends.cudnn.allow_tf32 = False
     device = devices.choose(wanted_device)
     on_cpu = device.torch.type == "cpu"
     _warm_up_autograd(device.torch)

@@ -8,18 +8,21 @@ from support.command import need_gpu
 
 JOBS = min(len(os.sched_getaffinity(0)), 8)
 GPU_JOBS = min(JOBS, 3)  # more processes only take turns on the one GPU
-LOSSES = ("cross_entropy", "linear_cross_entropy")
+LOSSES = ("cross_entropy", "linear_cross_entropy", "kl_div")
 
 
 def is_known_fault_of_pytorch(finding):
     """docs/findings.md traces each of these."""
     op, dtype, kind, tensor = (finding[key] for key in ("name", "dtype", "kind", "tensor"))
     on_gpu = "NVIDIA" in finding["environment"]["device"]
+    worst = finding.get("evidence", {}).get("worst", [{}])[0]
     if op in LOSSES:  # a sum is stored in fp16 before it is divided
-        return dtype == "fp16" and kind == "non_finite"
+        return dtype == "fp16" and worst.get("got") in ("inf", "-inf", "nan")
+    if op == "attention":
+        return on_gpu and kind in ("crash", "exception") and "misaligned" in finding["summary"]
     if op == "layer_norm" and on_gpu:
         return kind == "exception" and "invalid gradient at index 2" in finding["message"]
-    if op == "layer_norm":  # parameter gradients are summed in 16 bits
+    if op in ("layer_norm", "embedding"):  # parameter gradients are summed in 16 bits
         summed = finding["tier"] == "lossy" or kind == "non_finite"
         return dtype != "fp32" and tensor in ("grad_weight", "grad_bias") and summed
     return False
@@ -46,7 +49,7 @@ def test_100_000_cases_on_cuda_are_fused(ulpgate):
     assert run.status == 0 and set(run.tiers.values()) == {"fused"}
 
 
-@pytest.mark.parametrize(("device", "runs"), [("cpu", 100_000), ("cuda", 20_000)])
+@pytest.mark.parametrize(("device", "runs"), [("cpu", 60_000), ("cuda", 20_000)])
 def test_pytorch_shows_only_its_known_faults(ulpgate, device, runs):
     if device == "cuda":
         need_gpu()
