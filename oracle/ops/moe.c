@@ -19,6 +19,7 @@ static void define(ug_graph *g)
     ug_node shares = ug_keep(chosen, ug_softmax(logits, experts));
     shares = ug_div(shares, ug_sum(shares, experts));
 
+    x = ug_expand(x, experts); /* each expert has its own gradient for it, before they are added */
     ug_node gate = ug_silu(ug_dot(x, gate_weight, width));
     ug_node each = ug_dot(ug_mul(gate, ug_dot(x, up_weight, width)), down_weight, hidden);
     ug_output(g, "y", ug_sum(ug_mul(each, shares), experts));

@@ -283,9 +283,9 @@ OPS = {
 
 
 def covers(options):
-    """It has no erf, class weights or z-loss."""
+    """It has no erf, class weights, z-loss or autocast."""
     exact_gelu = options.get("approximate") == "none"
-    return not (exact_gelu or options.get("class_weight") or options.get("z_loss"))
+    return not (exact_gelu or any(map(options.get, ("class_weight", "z_loss", "autocast"))))
 
 
 def budgets(op, case, departures):

@@ -18,6 +18,8 @@ def is_known_fault_of_pytorch(finding):
     worst = finding.get("evidence", {}).get("worst", [{}])[0]
     if op in LOSSES:  # a sum is stored in fp16 before it is divided
         return dtype == "fp16" and worst.get("got") in ("inf", "-inf", "nan")
+    if op == "multi_token_attention":  # cuDNN's error is not for each element
+        return on_gpu and tensor == "grad_weight" and abs(worst["exact"]) < worst["got"] ** 2
     if op == "attention":
         return on_gpu and kind in ("crash", "exception") and "misaligned" in finding["summary"]
     if op == "layer_norm" and on_gpu:

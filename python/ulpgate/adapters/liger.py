@@ -25,11 +25,6 @@ _AUTOTUNES = os.environ.get("ULPGATE_AUTOTUNE") == "1"
 os.environ.setdefault("LIGER_FUSED_MOE_AUTOTUNE", str(int(_AUTOTUNES)))
 _ops = importlib.import_module("liger_kernel.ops")
 
-# PyTorch's defaults let cuBLAS and cuDNN drop digits, which would be laid at Liger's door.
-torch.backends.cuda.matmul.allow_fp16_reduced_precision_reduction = False
-torch.backends.cuda.matmul.allow_bf16_reduced_precision_reduction = False
-torch.backends.cudnn.allow_tf32 = False
-
 
 def _installed_version() -> str:
     """That of the copy which was imported, where several are on the path."""

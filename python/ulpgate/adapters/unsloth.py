@@ -27,10 +27,6 @@ import ulpgate
 
 Kernel = Callable[..., Any]
 
-# PyTorch's defaults let cuBLAS add partial sums in 16 bits, which would be laid at Unsloth's door.
-torch.backends.cuda.matmul.allow_fp16_reduced_precision_reduction = False
-torch.backends.cuda.matmul.allow_bf16_reduced_precision_reduction = False
-
 _INTERPRETED = os.environ.get("TRITON_INTERPRET") == "1"
 _MODULES = (
     "rms_layernorm layernorm fused_add_rms_layernorm swiglu geglu rope_embedding "
