@@ -101,7 +101,7 @@ static void mark_overflows(const run *r, int node, ug_planes planes, int64_t cou
     double limit = ug_node_range(r->problem->dtype, info);
     for (int64_t i = 0; i < count; i++) {
         double size = fabs(planes.value[i]);
-        if (size + fmin(UG_SLACK * planes.error[i], size) > limit && isfinite(size))
+        if (size + UG_SLACK * planes.error[i] > limit && isfinite(size))
             planes.error[i] = INFINITY;
     }
 }
@@ -201,6 +201,23 @@ static void gather(const run *r, const ug_node_info *node, ug_planes index, ug_p
     pad(r, to);
 }
 
+/* A bias or another product that is added to a matrix product may be what its sum starts from: each
+ * term then rounds at that size too. The step takes that as `own`, of its second operand. */
+static void allow_for_accumulator(const run *r, const ug_node_info *node, ug_step *step)
+{
+    for (int i = 0; i < 2; i++) {
+        const ug_node_info *product = &r->graph->nodes[node->operands[i]];
+        ug_primitive other = r->graph->nodes[node->operands[!i]].primitive;
+        if (product->primitive != UG_DOT || (other != UG_INPUT && other != UG_DOT))
+            continue;
+        ug_planes sum = step->in[i], start = step->in[!i];
+        step->in[0] = sum;
+        step->in[1] = start;
+        step->rounding.own = ug_dims_elements(product->over, r->problem->sizes) * UG_ROUNDOFF32;
+        return;
+    }
+}
+
 static void compute(const run *r, const ug_instruction *instruction)
 {
     const ug_node_info *node = &r->graph->nodes[instruction->node];
@@ -215,6 +232,8 @@ static void compute(const run *r, const ug_instruction *instruction)
     if (node->primitive == UG_LESS && (nodes[node->operands[0]].precision != UG_EXACT ||
                                        nodes[node->operands[1]].precision != UG_EXACT))
         step.rounding.floor = UG_UNDERFLOW32;
+    if (node->primitive == UG_ADD && r->request->tier != UG_FUSED)
+        allow_for_accumulator(r, node, &step);
     if (node->primitive == UG_GATHER)
         gather(r, node, step.in[1], step.out);
     else if (r->request->mode == UG_OVERFLOWS && ug_is_function(node->primitive))

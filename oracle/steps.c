@@ -63,8 +63,10 @@ static void add(const ug_step *step)
     const ug_step s = *step;
     EACH_VECTOR (s.count) {
         pair a = get(s.in[0], i), b = get(s.in[1], i);
+        vec carried = s.rounding.own > 0 ? s.rounding.own * absolute(b.value) : splat(0);
         put(s.out, i,
-            still_doubtful(rounded(a.value + b.value, a.error + b.error, s.rounding), a, b));
+            still_doubtful(rounded(a.value + b.value, a.error + b.error + carried, s.rounding), a,
+                           b));
     }
 }
 

@@ -15,6 +15,9 @@ static void define(ug_graph *g)
     ug_node window = ug_option_integer(g, "window", UG_CHOICES(0, 2, 5, 64));
     ug_node softcap = ug_option_or_off(g, "softcap", UG_CHOICES(0, 50, 2));
 
+    /* Each query head has its own gradient for them, before those are added. */
+    k = ug_expand(k, group);
+    v = ug_expand(v, group);
     ug_node scores = ug_dot(ug_split(q, heads, kv_heads, group), k, dim);
     scores = ug_softcap(ug_mul(scores, ug_rsqrt(ug_size(g, dim))), softcap);
     ug_node query = ug_index(g, seq), back = ug_sub(query, ug_index(g, keys));

@@ -283,9 +283,9 @@ OPS = {
 
 
 def covers(options):
-    """It has no erf, class weights, z-loss or autocast."""
+    """It has no erf, class weights, z-loss or autocast, and no sum that starts from a bias."""
     exact_gelu = options.get("approximate") == "none"
-    return not (exact_gelu or any(map(options.get, ("class_weight", "z_loss", "autocast"))))
+    return not (exact_gelu or any(map(options.get, ("class_weight", "z_loss", "autocast", "bias"))))
 
 
 def budgets(op, case, departures):

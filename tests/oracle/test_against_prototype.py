@@ -13,7 +13,11 @@ CLOSE = 1e-6
 
 
 def cases_of(op):
-    cases = [case for case in draw(op, 150, 1000) if prototype.covers(case.options)]
+    cases = [
+        case
+        for case in draw(op, 400 if op == "linear_cross_entropy" else 150, 1000)
+        if prototype.covers(case.options)
+    ]
     assert len(cases) >= 30
     return cases
 

@@ -18,6 +18,9 @@ def is_known_fault_of_pytorch(finding):
     worst = finding.get("evidence", {}).get("worst", [{}])[0]
     if op in LOSSES:  # a sum is stored in fp16 before it is divided
         return dtype == "fp16" and worst.get("got") in ("inf", "-inf", "nan")
+    if op == "multi_token_attention" and not on_gpu:  # the convolution's backward sums in 16 bits
+        summed = finding["tier"] == "lossy" or kind == "non_finite"
+        return dtype != "fp32" and tensor == "grad_scores" and summed
     if op == "multi_token_attention":  # cuDNN's error is not for each element
         return on_gpu and tensor == "grad_weight" and abs(worst["exact"]) < worst["got"] ** 2
     if op == "attention":
@@ -32,11 +35,10 @@ def is_known_fault_of_pytorch(finding):
 
 def soak(ulpgate, target, runs, jobs, *words):
     seed = random.SystemRandom().randrange(10**9)
-    run = ulpgate(
-        "fuzz", "--target", target, "--runs", runs, "--jobs", jobs, "--seed", seed, *words
-    )
+    words = [*words, "--runs", runs + 100, "--jobs", jobs, "--seed", seed]  # a few may be declined
+    run = ulpgate("fuzz", "--target", target, *words)
     print(run.out)
-    assert run.total("cases") == runs and None not in run.tiers.values()
+    assert run.total("cases") >= runs and None not in run.tiers.values()
     return run
 
 

@@ -13,6 +13,8 @@ def test_huge_finds_an_offset_of_32_bits(ulpgate, offset, status):
     flags = ["-O2", "-shared", "-fPIC", f"-DOFFSET={offset}", f"-I{ROOT}/kernels/include"]
     subprocess.run([os.environ.get("CC", "cc"), *flags, source, "-o", library], check=True)
     assert ulpgate("fuzz", "--target", library, "--runs", 2000).status == 0
-    run = ulpgate("fuzz", "--target", library, "--huge", "--runs", 1, "--memory", 10_000)
+    run = ulpgate(
+        "fuzz", "--target", library, "--huge", "--runs", 2, "--seed", 1, "--memory", 10_000
+    )
     assert run.status == status, run
     assert all("more than 2^31 elements" in finding["fails_when"] for finding in run.findings)
