@@ -21,3 +21,7 @@ foreach(source ${sources})
   add_test(NAME ${name} COMMAND ${program})
   set_tests_properties(${name} PROPERTIES TIMEOUT 600 ENVIRONMENT OPENBLAS_NUM_THREADS=1)
 endforeach()
+
+# Compiled here only to be checked: its test builds it.
+add_library(one_call OBJECT python/one_call.c)
+target_link_libraries(one_call PRIVATE ulpgate::target)

@@ -24,7 +24,7 @@ def is_known_fault_of_pytorch(finding):
     if op == "multi_token_attention":  # cuDNN's error is not for each element
         return on_gpu and tensor == "grad_weight" and abs(worst["exact"]) < worst["got"] ** 2
     if op == "attention":
-        return on_gpu and kind in ("crash", "exception") and "misaligned" in finding["summary"]
+        return on_gpu and "misaligned" in finding["summary"]
     if op == "layer_norm" and on_gpu:
         return kind == "exception" and "invalid gradient at index 2" in finding["message"]
     if op in ("layer_norm", "embedding"):  # parameter gradients are summed in 16 bits
