@@ -33,7 +33,10 @@ static bool is_affordable(const learner *l, ug_case *c)
  * more room along every dimension but `fixed`. */
 static ug_answer run_variants(learner *l, int fixed)
 {
-    ug_answer answer = is_affordable(l, &l->next) ? ug_probe(l->prober, &l->next) : UG_UNKNOWN;
+    /* Settling undoes a change that cannot apply, such as autocast in fp32. */
+    if (!is_affordable(l, &l->next) || ug_case_equal(&l->next, l->base))
+        return UG_UNKNOWN;
+    ug_answer answer = ug_probe(l->prober, &l->next);
     if (l->prober->failure.symptom < UG_WRONG_VALUES)
         return answer;
     for (int variant = 1; variant <= 2 && answer == UG_PASSES; variant++) {

@@ -69,6 +69,7 @@ def test_explain_shows_a_stored_finding_without_its_target(ulpgate, finding):
     assert run.status == 0, run
     assert re.search(r"y\[0, 0\] +1000 +0\.9999995 +1\.5e-06", run.out)
     assert re.search(r"It passes with\n  width 4, width 8", run.out)
+    assert "eps 0.01" in run.out and "autocast" not in run.out  # which the example does not offer
     assert (
         json.loads(ulpgate("explain", finding["folder"], "--json", "-").out)["id"] == finding["id"]
     )
