@@ -136,7 +136,8 @@ _BUGS = [
         "the fp16 gradient is rounded before the loss scale multiplies it",
         case("fp16", rows=16, classes=32000, tensors={"grad_loss": ONES | {"mean": 1024}}),
         "value", "grad_logits", "lossy wrong", when=("dtype is fp16", "upstream gradient is"),
-        unless=f"{LAYOUT}|softcap"),
+        unless=f"{LAYOUT}|softcap",
+        gpu=True),  # the interpreter spends its minute shrinking this release's other faults
     Bug("softmax_offset", "softmax", "0.8.2", None,
         "a row's offset overflows 32 bits",
         case("bf16", rows=7, width=32768, repeats=9363),
