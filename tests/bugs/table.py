@@ -29,6 +29,7 @@ class Bug:
     case: tuple = ()  # each is in the summary of its smallest case
 
     huge: bool = False  # past 2^31 elements, which takes a GPU
+    gpu: bool = False  # too slow to find under the interpreter
 
     def shown_by(self, finding):
         """By symptom alone, which is all that a replay gives."""
