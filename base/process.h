@@ -11,7 +11,6 @@
 /* Seconds on a clock that never goes back, and that all processes share. */
 double ug_now(void);
 
-int ug_processor_count(void);
 const char *ug_processor_name(void);
 /* Physical memory, or the container's limit where that is less. */
 double ug_machine_memory(void);

@@ -1,7 +1,6 @@
 /* Guarded memory for kernels. */
 #include "fuzz/arena.h"
 
-#include <inttypes.h>
 #include <sys/mman.h>
 
 /* A guard is a multiple of the alignment. Host memory is mapped apart from the heap, with room on

@@ -64,7 +64,7 @@ static bool is_new(const ug_case *c, const ug_outcome *outcome)
 static void report(const ug_case *c)
 {
     ug_case_copy(&loop.worker->letter.c, c);
-    ug_worker_report(loop.worker, UG_FOUND);
+    ug_worker_report(UG_FOUND);
     ug_coverage_take(NULL, 0); /* the edges of the supervisor's trials are not the next case's */
 }
 
@@ -96,7 +96,7 @@ static _Noreturn void finish(void)
     while (loop.worker->seat->n_pending)
         report_pending();
     for (;;)
-        ug_worker_report(loop.worker, UG_FINISHED);
+        ug_worker_report(UG_FINISHED);
 }
 
 static void pass_over(int op)

@@ -2,7 +2,6 @@
 #include "fuzz/evidence.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 enum { WORST = 5, MAP_ROWS = 16, MAP_COLUMNS = 64 };
 

@@ -99,9 +99,8 @@ static void serve(void)
     _exit(0);
 }
 
-void ug_worker_report(ug_worker *worker, ug_letter_kind kind)
+void ug_worker_report(ug_letter_kind kind)
 {
-    (void)worker;
     send(kind, NULL);
     serve();
 }

@@ -28,7 +28,7 @@ typedef struct ug_worker {
 void ug_worker_try(ug_worker *worker, const ug_case *c, const ug_plan *plan, bool repeat,
                    double timeout);
 /* Sends `letter`, then serves the supervisor until it says to fuzz. */
-void ug_worker_report(ug_worker *worker, ug_letter_kind kind);
+void ug_worker_report(ug_letter_kind kind);
 _Noreturn void ug_worker_fuzz(ug_worker *worker);
 
 #endif
