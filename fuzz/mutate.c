@@ -136,7 +136,7 @@ static ug_dims chosen_dims(const ug_graph *graph)
 
 void ug_case_draw(ug_case *c, int op, const ug_op_offer *offer, ug_random *random)
 {
-    const ug_graph *graph = ug_op_graph(op);
+    const ug_graph *graph = ug_op_fullest_graph(op);
     ug_case_init(c, op, ug_random_bit(random, offer->dtypes));
     c->seed = (uint32_t)ug_random_next(random);
     UG_EACH_BIT (i, chosen_dims(graph))
@@ -173,7 +173,7 @@ int ug_case_aspects(const ug_graph *graph, const ug_op_offer *offer, ug_aspect *
 
 void ug_case_redraw(ug_case *c, ug_aspect aspect, const ug_op_offer *offer, ug_random *random)
 {
-    const ug_graph *graph = ug_op_graph(c->op);
+    const ug_graph *graph = ug_op_fullest_graph(c->op);
     int i = aspect.index;
     switch (aspect.kind) {
     case UG_ASPECT_DTYPE:
@@ -258,7 +258,7 @@ static void mutate_recipe(ug_recipe *recipe, const ug_port *port, ug_random *ran
 
 void ug_case_mutate(ug_case *c, const ug_op_offer *offer, ug_random *random)
 {
-    const ug_graph *graph = ug_op_graph(c->op);
+    const ug_graph *graph = ug_op_fullest_graph(c->op);
     do {
         int64_t roll = ug_random_below(random, 100);
         int tensor = (int)ug_random_below(random, ug_graph_ports(graph));
@@ -282,7 +282,7 @@ void ug_case_mutate(ug_case *c, const ug_op_offer *offer, ug_random *random)
 
 void ug_case_mutate_values(ug_case *c, ug_random *random)
 {
-    const ug_graph *graph = ug_op_graph(c->op);
+    const ug_graph *graph = ug_op_fullest_graph(c->op);
     c->seed = (uint32_t)ug_random_next(random);
     for (int i = 0; i < ug_graph_ports(graph); i++)
         if (ug_random_chance(random, 0.6))

@@ -93,7 +93,7 @@ bool ug_offer_read(const ug_open_target *target, ug_offer *offer, ug_error *erro
                            "it has two kernels for %s; put each in a target of its own",
                            kernel->op);
         offer->ops[op].kernel = i;
-        if (!read_kernel(kernel, ug_op_graph(op), &offer->ops[op], error))
+        if (!read_kernel(kernel, ug_op_fullest_graph(op), &offer->ops[op], error))
             return ug_fail_at(error, "kernel %s", kernel->op);
     }
     return true;
@@ -101,7 +101,7 @@ bool ug_offer_read(const ug_open_target *target, ug_offer *offer, ug_error *erro
 
 ug_op_offer ug_offer_of_everything(int op)
 {
-    const ug_graph *graph = ug_op_graph(op);
+    const ug_graph *graph = ug_op_fullest_graph(op);
     ug_op_offer offer = {.listed = true,
                          .dtypes = UG_ALL_FLOAT_DTYPES,
                          .options = UG_BIT(graph->n_options) - 1,

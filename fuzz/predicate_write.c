@@ -27,6 +27,12 @@ static uint32_t choices_of(const ug_option_info *option)
     return UG_BIT(option->n_choices) - 1;
 }
 
+/* A scalar's layout is restricted only if it has dimensions under other options. */
+static uint32_t layouts_of(const ug_port *port)
+{
+    return port->rank ? ug_layouts_for(port) : UG_BIT(UG_LAYOUTS) - 1;
+}
+
 static const char *separator(uint32_t mask, int bit)
 {
     return bit == ug_next_bit(mask, 0) ? "" : ug_next_bit(mask, bit + 1) < 0 ? " or " : ", ";
@@ -76,9 +82,9 @@ void ug_describe_predicate(ug_text *text, const ug_predicate *p, const ug_graph 
     }
     for (int t = 0; t < ug_graph_ports(graph); t++) {
         const ug_port *port = &graph->tensors[t];
-        if (!excludes(p->layouts[t], ug_layouts_for(port)))
+        if (!excludes(p->layouts[t], layouts_of(port)))
             continue;
-        uint32_t listed = begin_choice(text, port->name, p->layouts[t], ug_layouts_for(port));
+        uint32_t listed = begin_choice(text, port->name, p->layouts[t], layouts_of(port));
         UG_EACH_BIT (i, listed)
             ug_text_add(text, "%s%s", separator(listed, i), ug_layout_names[i]);
     }
@@ -127,7 +133,7 @@ json_t *ug_predicate_to_json(const ug_predicate *p, const ug_graph *graph)
     }
     for (int t = 0; t < ug_graph_ports(graph); t++) {
         json_t *allowed = json_array();
-        uint32_t all = ug_layouts_for(&graph->tensors[t]);
+        uint32_t all = layouts_of(&graph->tensors[t]);
         UG_EACH_BIT (i, excludes(p->layouts[t], all) ? p->layouts[t] & all : 0)
             json_array_append_new(allowed, json_string(ug_layout_names[i]));
         set_unless_empty(layouts, graph->tensors[t].name, allowed);

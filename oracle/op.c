@@ -32,6 +32,7 @@ static ug_op added[UG_MAX_OPS - SHIPPED];
 static int n_added;
 static variant *variants[4096];
 static ug_plan *defaults[UG_MAX_OPS];
+static const ug_graph *fullest[UG_MAX_OPS];
 
 int ug_op_count(void)
 {
@@ -70,6 +71,7 @@ static void forget_plans(int op)
             known->op = known->op == op ? -1 : known->op;
     ug_plan_free(defaults[op]);
     defaults[op] = NULL;
+    fullest[op] = NULL;
 }
 
 int ug_op_add(json_t *definition, ug_error *error)
@@ -151,6 +153,35 @@ const ug_graph *ug_op_graph(int op)
     ug_error ignored;
     const ug_plan *plan = defaults[op] ? defaults[op] : ug_op_plan(op, NULL, &ignored);
     return plan ? plan->graph : NULL;
+}
+
+static int output_ranks(const ug_graph *graph)
+{
+    int ranks = 0;
+    for (int i = graph->n_inputs; i < ug_graph_ports(graph); i++)
+        ranks += graph->tensors[i].rank;
+    return ranks;
+}
+
+const ug_graph *ug_op_fullest_graph(int op)
+{
+    if (fullest[op])
+        return fullest[op];
+    const ug_graph *best = ug_op_graph(op);
+    for (int i = 0; i < best->n_options; i++) {
+        const ug_option_info *option = &best->options[i];
+        for (int choice = 1; option->kind == UG_OPTION_WORD && choice < option->n_choices;
+             choice++) {
+            double options[UG_MAX_OPTIONS];
+            ug_error ignored;
+            for (int o = 0; o < best->n_options; o++)
+                options[o] = o == i ? option->choices[choice] : best->options[o].value;
+            const ug_plan *plan = ug_op_plan(op, options, &ignored);
+            if (plan && output_ranks(plan->graph) > output_ranks(best))
+                best = plan->graph;
+        }
+    }
+    return fullest[op] = best;
 }
 
 bool ug_ops_prepare(ug_error *error)

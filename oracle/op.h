@@ -37,5 +37,8 @@ const ug_plan *ug_op_plan(int op, const double *options, ug_error *error);
  * its dimensions, tensors and options. Never null after ug_ops_prepare(). */
 const ug_graph *ug_op_graph(int op);
 bool ug_ops_prepare(ug_error *error);
+/* The same, but at options under which its outputs have the most dimensions: a loss that is not
+ * reduced has an upstream gradient with strides and rows. */
+const ug_graph *ug_op_fullest_graph(int op);
 
 #endif

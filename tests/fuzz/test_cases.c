@@ -96,6 +96,23 @@ TEST(mutation_stays_within_the_offer_and_settles_at_once)
     }
 }
 
+TEST(the_upstream_gradient_of_a_loss_that_is_not_reduced_has_strides_and_accents)
+{
+    int op = op_named("cross_entropy"), upstream = ug_op_graph(op)->n_inputs;
+    ug_op_offer offer = ug_offer_of_everything(op);
+    ug_random random = {3, 0};
+    uint32_t layouts = 0, accents = 0;
+    for (int round = 0; round < 2000; round++) {
+        ug_case c;
+        ug_case_draw(&c, op, &offer, &random);
+        settle(&c);
+        layouts |= UG_BIT(c.recipes[upstream].layout);
+        accents |= UG_BIT(c.recipes[upstream].accent);
+    }
+    assert_true(UG_HAS(layouts, UG_BROADCAST) && UG_HAS(layouts, UG_STEPPED));
+    assert_true(UG_HAS(accents, UG_ZEROS));
+}
+
 TEST(a_case_outside_the_offer_is_told_why)
 {
     static ug_offer offer;
@@ -167,6 +184,8 @@ int main(void)
         cmocka_unit_test(spelling_out_a_case_keeps_its_bits_and_survives_json),
         cmocka_unit_test(spelled_values_are_dropped_once_they_no_longer_fit),
         cmocka_unit_test(mutation_stays_within_the_offer_and_settles_at_once),
+        cmocka_unit_test(
+            the_upstream_gradient_of_a_loss_that_is_not_reduced_has_strides_and_accents),
         cmocka_unit_test(a_case_outside_the_offer_is_told_why),
         cmocka_unit_test(lightening_ends_at_the_smallest_sizes),
         cmocka_unit_test(each_layout_has_its_strides_and_offset),
