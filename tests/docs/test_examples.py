@@ -13,7 +13,7 @@ import subprocess
 import sys
 
 import pytest
-from support.command import BUILD, ROOT
+from support.command import BUILD, ROOT, has_gpu
 from support.dashboard import free_port
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -105,6 +105,17 @@ def test_python_examples_declare_kernels_that_pass(ulpgate):
     (ulpgate.folder / "mine.py").write_text("\n".join([*own, *examples]))
     run = ulpgate("fuzz", "--target", "mine.py", "--dtype", "fp32", "--runs", 100, "--seed", 1)
     assert run.status == 0 and len(run.tiers) == len(examples), run
+
+
+@pytest.mark.skipif(not shutil.which("nvcc"), reason="no CUDA toolkit")
+def test_cuda_example_builds_and_is_fused_or_says_that_there_is_no_gpu(ulpgate):
+    (line,) = re.findall(r"^nvcc .*", (ROOT / "docs/targets.md").read_text(), re.MULTILINE)
+    subprocess.run([*line.split()[:-1], ulpgate.folder / "swiglu.so"], cwd=ROOT, check=True)
+    run = ulpgate("fuzz", "--target", "./swiglu.so", "--runs", 300, "--seed", 1)
+    if has_gpu():
+        assert run.status == 0 and set(run.tiers.values()) == {"fused"}, run
+    else:
+        assert run.status == 3 and "no usable CUDA GPU" in run.err, run
 
 
 @pytest.mark.parametrize("text", blocks("json", r'^  "op":'))
