@@ -3,7 +3,6 @@
 Their shell steps really run. GitHub's own actions are stood in for, by copying folders.
 """
 
-import fcntl
 import re
 import shutil
 import subprocess
@@ -28,16 +27,8 @@ def actionlint(folder):
 
 
 def _find_actionlint():
-    home = BUILD / "tools" / "actionlint"
-    path = shutil.which("actionlint") or home / "bin" / "actionlint"
-    home.parent.mkdir(exist_ok=True)
-    with (home.parent / "lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not Path(path).exists():
-            conda = next(filter(None, map(shutil.which, ["micromamba", "mamba", "conda"])), None)
-            assert conda, "put actionlint on PATH, or micromamba, mamba or conda to fetch it with"
-            create = [conda, "create", "-y", "-q", "-p", home, "-c", "conda-forge", "actionlint"]
-            subprocess.run(create, check=True)
+    path = shutil.which("actionlint") or BUILD / "tools/actionlint/bin/actionlint"
+    assert Path(path).exists(), "actionlint is missing: ./dev test installs it"
     return path
 
 
