@@ -138,6 +138,8 @@ json_t *ug_checks_report(const ug_checks *checks, json_t *report)
     }
     if (!cell->cases)
         ug_text_add(&blind, "there is no tensor to compare");
+    if (checks->moot)
+        ug_text_join(&blind, "; ", "%s", checks->moot);
     bool judged = cell->failed || !blind.length;
     json_t *result = json_pack("{ss so ss* ss ss ss? ss* sI sI so}", "kind", "checkpoint", "name",
                                ug_json_text(checks->name), "variant", checks->variant, "dtype",

@@ -28,6 +28,7 @@ typedef struct ug_checks {
     uint32_t blind;                     /* checks with a comparison that decided nothing */
     json_t *findings;                   /* one for each check and kind */
     const char *command;                /* that makes the present comparison again, or null */
+    const char *moot;                   /* why passing them would prove nothing, or null */
 } ug_checks;
 
 void ug_check_count(ug_checks *checks, ug_check check, ug_tier tier, double score, bool evidence);

@@ -1,5 +1,6 @@
 /* `converge --checkpoints`: has Python train, judges each training as it ends, and reports. */
 #include "base/folder.h"
+#include "base/json_lists.h"
 #include "base/process.h"
 #include "ci/checkpoints/kernel.h"
 #include "ci/checkpoints/trainer.h"
@@ -13,6 +14,7 @@ typedef struct checker {
     json_t *report, *target; /* what Python says of it */
     ug_trainer trainer;
     ug_crew *crew; /* null for a target that Python knows to have no lora_merge */
+    bool used;     /* some kernel of the target has run */
 } checker;
 
 static json_t *list_trainings(const ug_convergence *convergence)
@@ -31,21 +33,29 @@ static json_t *list_trainings(const ug_convergence *convergence)
     return trainings;
 }
 
+static bool is_patched(const checker *c)
+{
+    return json_is_true(json_object_get(c->target, "patched"));
+}
+
 static bool start_crew(checker *c, ug_error *error)
 {
     ug_crew_options options = c->convergence->crew;
     options.jobs = 1;
-    return (c->crew = ug_crew_start(&options, error)) != NULL;
+    if (!(c->crew = ug_crew_start(&options, error)))
+        return false;
+    return is_patched(c) || c->crew->offer.ops[ug_op_find("lora_merge", error)].listed ||
+           ug_fail(error, UG_CANNOT_RUN,
+                   "%s has neither a patch nor a kernel for lora_merge, so it has no part in a "
+                   "checkpoint. Mark a function that puts it into a model with @ulpgate.patch, or "
+                   "check transformers and PEFT alone with --target torch",
+                   options.target.name);
 }
 
 static bool may_merge(const json_t *target)
 {
-    size_t i;
-    const json_t *ops = json_object_get(target, "ops"), *op;
-    json_array_foreach (ops, i, op)
-        if (strcmp(json_string_value(op), "lora_merge") == 0)
-            return true;
-    return !ops;
+    const json_t *ops = json_object_get(target, "ops");
+    return !ops || ug_json_lists(ops, "lora_merge");
 }
 
 /* A shared library is opened first, so that one which does not load costs no training. */
@@ -67,11 +77,6 @@ static bool begin(checker *c, json_t *trainings, ug_error *error)
     if (c->crew)
         json_object_update(environment, c->crew->environment);
     return true;
-}
-
-static bool is_patched(const checker *c)
-{
-    return json_is_true(json_object_get(c->target, "patched"));
 }
 
 /* The run that keeps the training from being judged, or null. With no patch, a run's failure is
@@ -122,6 +127,8 @@ static json_t *use_target(const checker *c, const ug_training *training, ug_chec
             return NULL;
     }
     json_t *called = json_object_get(json_object_get(training->outcomes, "calls"), "kernels");
+    if (is_patched(c) && !json_object_size(called))
+        checks->moot = "none of the patch's kernels ran";
     json_t *kernels = called ? json_copy(called) : json_object(), *unfused = json_object();
     if (merge.calls)
         json_object_set_new(kernels, "lora_merge",
@@ -174,7 +181,7 @@ static json_t *judge(const checker *c, const ug_training *training, ug_checks *c
     return result;
 }
 
-static bool take_training(const checker *c, size_t index, const json_t *planned, ug_error *error)
+static bool take_training(checker *c, size_t index, const json_t *planned, ug_error *error)
 {
     ug_path file = ug_path_of("%zu/outcomes.json", index);
     json_t *outcomes = ug_trainer_await(&c->trainer, file.text, error);
@@ -191,6 +198,7 @@ static bool take_training(const checker *c, size_t index, const json_t *planned,
     const json_t *result = ug_dtype_parse(checks.dtype, &training.dtype, error)
                                ? judge(c, &training, &checks, error)
                                : NULL;
+    c->used |= json_object_size(json_object_get(result, "kernels")) > 0;
     if (result && c->convergence->show)
         c->convergence->show(result);
     ug_folder_remove(folder.text);
@@ -206,6 +214,8 @@ bool ug_converge_checkpoints(const ug_convergence *convergence, json_t *report, 
     bool ok = begin(&c, trainings, error);
     for (size_t i = 0; ok && i < json_array_size(trainings); i++)
         ok = take_training(&c, i, json_array_get(trainings, i), error);
+    if (ok && !c.used && ug_report_total(report, NULL, "cases"))
+        ug_report_fall_short(report, "no kernel of the target ran");
     ug_trainer_end(&c.trainer);
     ug_crew_end(c.crew);
     json_decref(c.target);

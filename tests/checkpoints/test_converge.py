@@ -4,6 +4,7 @@ import shlex
 from pathlib import Path
 
 from support.checkpoints import DTYPES, tiers
+from support.command import EXAMPLE
 
 FAULTY = Path(__file__).with_name("faulty_patch.py")
 
@@ -60,6 +61,18 @@ def test_each_check_fails_on_its_planted_fault_and_says_how_to_see_it_again(ulpg
             assert again.status == 1 and ("case" in finding or finding["tensor"] in again.out), (
                 again
             )
+
+
+def test_a_patch_that_does_nothing_has_not_passed(ulpgate, tmp_path):
+    (tmp_path / "idle.py").write_text("import ulpgate\nulpgate.patch(lambda: None)")
+    run = ulpgate("converge", "--checkpoints", "--target", "idle.py", "--dtype", "fp32")
+    assert run.status == 3 and "none of the patch's kernels ran" in run.err, run
+    assert [(r["status"], r["tier"]) for r in run.report["results"]] == [("undecided", None)] * 2
+
+
+def test_a_target_with_no_part_in_a_checkpoint_is_refused_before_python_starts(ulpgate):
+    run = ulpgate("converge", "--checkpoints", "--target", EXAMPLE, ULPGATE_PYTHON="false")
+    assert run.status == 3 and "neither a patch nor a kernel for lora_merge" in run.err, run
 
 
 def test_a_python_that_cannot_train_is_named(ulpgate, tmp_path):
