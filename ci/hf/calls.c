@@ -175,7 +175,8 @@ bool ug_hf_judge_call(ug_assessment *a, ug_site site, const ug_parcel *call, ug_
     return !r.results || ug_assess_call(a, site, &r.c, r.tensors, r.got, r.results, error);
 }
 
-bool ug_hf_assess_exception(ug_assessment *a, ug_site site, const ug_parcel *fault)
+bool ug_hf_assess_unfinished(ug_assessment *a, ug_site site, const ug_parcel *fault,
+                             ug_symptom symptom, const char *message)
 {
     reading r = {.parcel = fault};
     ug_error ignored;
@@ -186,7 +187,7 @@ bool ug_hf_assess_exception(ug_assessment *a, ug_site site, const ug_parcel *fau
             return false;
     ug_outcome outcome;
     ug_outcome_clear(&outcome);
-    ug_outcome_add(&outcome, UG_EXCEPTION, 0, "%s", ug_json_string_at(fault->json, "message"));
+    ug_outcome_add(&outcome, symptom, 0, "%s", message);
     ug_assess_outcome(a, site, &r.c, r.tensors, &outcome);
     return true;
 }

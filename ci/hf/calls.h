@@ -11,7 +11,8 @@ bool ug_hf_judge_call(ug_assessment *a, ug_site site, const ug_parcel *call, ug_
 /* Names it as the call at fault for a drift, so that it is stored as a case. */
 void ug_hf_blame_call(ug_assessment *a, ug_site site, const ug_parcel *call);
 
-/* Stores the call that raised it as a case. False if the fault has no call that an op describes. */
-bool ug_hf_assess_exception(ug_assessment *a, ug_site site, const ug_parcel *fault);
+/* Stores the call that did not return as a case. False if `fault` has none that an op describes. */
+bool ug_hf_assess_unfinished(ug_assessment *a, ug_site site, const ug_parcel *fault,
+                             ug_symptom symptom, const char *message);
 
 #endif

@@ -123,12 +123,34 @@ static void assess_run(trial *t, const ug_parcel *run)
             ug_assess_figure(t->assessment, UG_WEIGHTS, name, &values);
 }
 
-static void assess_fault(trial *t, const ug_hf_candidate *c)
+/* A crash or a hang took the call's tensors with it, so the run is made again up to that call. */
+static bool assess_lost_call(trial *t, const ug_hf_candidate *lost)
+{
+    ug_hf_candidate c;
+    ug_refusal ignored;
+    bool going = ug_hf_candidate_start(&c, t->job, t->subject, &t->baseline->plan,
+                                       (ug_hf_errand){.stop_at = lost->entries}, &ignored);
+    while (going)
+        going = ug_hf_candidate_next(&c, &ignored) && !ug_parcel_is(&c.parcel, "run");
+    bool stored = ug_parcel_is(&c.parcel, "fault") && c.entries == lost->entries &&
+                  strcmp(c.layer, lost->layer) == 0 && strcmp(c.op, lost->op) == 0 &&
+                  ug_hf_assess_unfinished(t->assessment, (ug_site){lost->step, lost->layer},
+                                          &c.parcel, lost->symptom, lost->error.message);
+    ug_hf_candidate_end(&c);
+    return stored;
+}
+
+static void assess_fault(trial *t, ug_hf_candidate *c)
 {
     ug_site site = {c->step, c->layer};
-    if (!ug_parcel_is(&c->parcel, "fault") ||
-        !ug_hf_assess_exception(t->assessment, site, &c->parcel))
-        ug_assess_fault(t->assessment, site, *c->op ? c->op : NULL, c->fault, c->error.message);
+    ug_child_end(&c->child);
+    bool stored =
+        c->symptom == UG_EXCEPTION
+            ? ug_hf_assess_unfinished(t->assessment, site, &c->parcel, c->symptom, c->error.message)
+            : *c->op && assess_lost_call(t, c);
+    if (!stored)
+        ug_assess_fault(t->assessment, site, *c->op ? c->op : NULL,
+                        ug_failure_kind(&(ug_failure){.symptom = c->symptom}), c->error.message);
 }
 
 /* Whether it went to the end. */
@@ -148,13 +170,13 @@ static bool train(trial *t)
             break;
         }
     }
-    if (c.fault)
+    if (c.failed)
         assess_fault(t, &c);
     UG_EACH_MEMBER (name, counts, c.counts)
         ug_assess_count(t->assessment, name, (int)json_integer_value(json_array_get(counts, 0)),
                         (int)json_integer_value(json_array_get(counts, 1)));
     ug_hf_candidate_end(&c);
-    return !c.fault && !t->refusal.status;
+    return !c.failed && !t->refusal.status;
 }
 
 /* What a later probe or a curve showed may have begun in a call between two probes. */

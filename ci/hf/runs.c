@@ -89,11 +89,11 @@ bool ug_hf_candidate_start(ug_hf_candidate *c, const ug_hf_job *job, const ug_su
     for (int step = 0; step < UG_STEPS; step++)
         if (ug_step_is_probed(step))
             json_array_append_new(probed, json_integer(step));
-    json_object_update_new(task, json_pack("{sO ss ss so sb ss*}", "target",
-                                           json_object_get(job->json, "target"), "dtype",
-                                           ug_dtypes[subject->dtype].name, "variant",
-                                           ug_variant_names[subject->variant], "probed", probed,
-                                           "between", errand.between, "only", errand.only));
+    json_object_update_new(
+        task, json_pack("{sO ss ss so sb si ss*}", "target", json_object_get(job->json, "target"),
+                        "dtype", ug_dtypes[subject->dtype].name, "variant",
+                        ug_variant_names[subject->variant], "probed", probed, "between",
+                        errand.between, "stop_at", errand.stop_at, "only", errand.only));
     if (ug_parcel_send_json(c->child.socket, task) && ug_parcel_send(c->child.socket, plan) &&
         errand.only)
         ug_parcel_send(c->child.socket, errand.probe);
@@ -115,6 +115,7 @@ static bool note_progress(ug_hf_candidate *c)
         c->begun = true;
         UG_FORMAT(c->layer, "%s", ug_json_string_at(json, "layer"));
         UG_FORMAT(c->op, "%s", ug_json_string_at(json, "op"));
+        c->entries += *c->op != '\0';
     } else {
         return false;
     }
@@ -131,20 +132,21 @@ bool ug_hf_candidate_next(ug_hf_candidate *c, ug_refusal *refusal)
     } while (heard == UG_HEARD_PARCEL && note_progress(c));
 
     if (heard == UG_HEARD_DEATH) {
-        c->fault = "crash";
+        c->symptom = UG_CRASH;
         ug_child_mourn(&c->child, "the process", &c->error);
     } else if (heard == UG_HEARD_NOTHING) {
-        c->fault = "hang";
+        c->symptom = UG_HANG;
         ug_error_set(&c->error, UG_CANNOT_RUN, "the patched model made no progress in %g s",
                      patience);
     } else if (ug_parcel_is(&c->parcel, "fault")) {
-        c->fault =
-            json_is_true(json_object_get(c->parcel.json, "device_lost")) ? "crash" : "exception";
+        c->symptom =
+            json_is_true(json_object_get(c->parcel.json, "device_lost")) ? UG_CRASH : UG_EXCEPTION;
         ug_error_set(&c->error, UG_CANNOT_RUN, "%s", ug_json_string_at(c->parcel.json, "message"));
-    } else if (ug_parcel_is(&c->parcel, "refusal")) {
-        return read_refusal(&c->parcel, refusal);
+    } else {
+        return !ug_parcel_is(&c->parcel, "refusal") || read_refusal(&c->parcel, refusal);
     }
-    return !c->fault;
+    c->failed = true;
+    return false;
 }
 
 void ug_hf_candidate_end(ug_hf_candidate *c)

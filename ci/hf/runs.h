@@ -33,18 +33,20 @@ typedef struct ug_hf_candidate {
     bool begun, compiling;
 
     /* Where it was last heard of. `op` is empty outside a watched call. */
-    int step;
+    int step, entries; /* into watched calls, forward or backward */
     char layer[256], op[UG_NAME_SIZE];
-    /* If it has failed: a finding's kind, and the message. */
-    const char *fault;
+
+    bool failed;
+    ug_symptom symptom; /* a crash, a hang or an exception */
     ug_error error;
 } ug_hf_candidate;
 
-/* With neither part, a candidate trains and shows its calls at the probed steps. */
+/* With none of these, a candidate trains and shows its calls at the probed steps. */
 typedef struct ug_hf_errand {
     bool between;     /* it shows those at the other steps instead */
     const char *only; /* it puts in this one op, and takes one step at the weights of `probe` */
     const ug_parcel *probe;
+    int stop_at; /* in place of that entry it raises an exception, which shows the call */
 } ug_hf_errand;
 
 bool ug_hf_candidate_start(ug_hf_candidate *c, const ug_hf_job *job, const ug_subject *subject,

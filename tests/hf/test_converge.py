@@ -136,8 +136,9 @@ class TestOneCommand:
         assert finding["layer"] == "model.layers.0.mlp"
         assert words in finding["message"]
 
-    def test_a_call_that_raises_is_stored_with_its_values(self, mixed):
-        wanted = mixed.results["exception"]["failure"]["finding"]
+    @pytest.mark.parametrize("kind", ["crash", "hang", "exception"])
+    def test_a_call_that_does_not_return_is_stored_with_its_values(self, mixed, kind):
+        wanted = mixed.results[kind]["failure"]["finding"]
         (finding,) = (each for each in mixed.findings if each.get("id") == wanted)
         assert (finding["case"]["op"], finding["case"]["dtype"]) == ("swiglu", "bf16")
         assert (mixed.folder / finding["folder"] / "values.safetensors").exists()

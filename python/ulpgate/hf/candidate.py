@@ -81,6 +81,7 @@ class _Candidate:
         model = target.build(config, dtype, device, seed=job["seed"], **how)
         triton_setup.decline_if_faulty(dtype)
         watcher.attach(model)
+        watcher.stop_at = job["stop_at"]
         self._trainer = Trainer(model, job, dtype, self._watching)
         self._routings: list[Routing] = []
 

@@ -70,10 +70,12 @@ class Watcher:
 
     def __init__(self, send: Callable[..., None] = lambda *_, **__: None) -> None:
         self.probing = False
+        self.stop_at = 0  # if not 0, raises in place of that entry into a kernel, counted from 1
         self.counts: Counter[tuple[str, str]] = Counter()  # by kernel and pass
         self.expected: dict[str, Sequence[str]] = {}  # ops, each with those that can stand for it
         self._send = send
         self._active = False
+        self._entries = 0
         self._unfinished: tuple[Call, Tensors] | None = None  # and the inputs that it was tapped at
 
     def attach(self, model: Any) -> None:
@@ -129,6 +131,9 @@ class Watcher:
         def enter() -> None:
             self._at(layer, call.op)
             self._unfinished = call, aliases
+            self._entries += 1
+            if self._entries == self.stop_at:
+                raise RuntimeError("stopped before the call that crashed or hung")
 
         def begin_backward(upstream: Tensors) -> None:
             enter()
