@@ -1,59 +1,12 @@
 /* The host's computer, against the budgets' own values and tiers, over random cases of every op. */
-#include "oracle/compute.h"
-#include "tests/support/cases.h"
+#include "tests/support/computers.h"
 
 static ug_oracle oracle;
 static ug_values values;
 static ug_computer *computers[3]; /* one for each instruction set */
 static int n_computers;
 
-/* The same shape with no data, laid out by rows, by columns or with gaps. */
-static ug_tensor laid_out(ug_tensor tensor, ug_dtype dtype, int64_t style)
-{
-    int64_t stride = style == 3 ? 2 : 1;
-    for (int i = 0; i < tensor.rank; i++) {
-        int axis = style == 1 ? i : tensor.rank - 1 - i;
-        tensor.strides[axis] = stride;
-        stride *= tensor.shape[axis] + (style == 2);
-    }
-    tensor.dtype = dtype;
-    tensor.data = calloc(ug_tensor_span(&tensor), ug_dtypes[dtype].bytes);
-    return tensor;
-}
-
-/* One result, row-major. It and the inputs are laid out at random, or by rows with no `random`. */
-static double *computed(ug_computer *computer, ug_problem problem, ug_arithmetic arithmetic,
-                        int result, ug_dtype dtype, ug_random *random)
-{
-    const ug_graph *graph = problem.plan->graph;
-    ug_tensor inputs[UG_MAX_TENSORS] = {0}, to[UG_MAX_TENSORS];
-    for (int t = 0; t < ug_graph_ports(graph); t++) {
-        const ug_tensor *given = &problem.tensors[t];
-        if (!given->data || graph->tensors[t].node < 0)
-            continue;
-        inputs[t] = laid_out(*given, given->dtype, random ? ug_random_below(random, 4) : 0);
-        ug_tensor_copy(&inputs[t], given);
-    }
-    problem.tensors = inputs;
-    ug_tensor shape = ug_port_tensor(&graph->results[result], problem.sizes, dtype);
-    to[result] = laid_out(shape, dtype, random ? ug_random_below(random, 4) : 0);
-    ug_error error;
-    require(computer->compute(computer, &problem, arithmetic, UG_BIT(result), to, &error), "%s",
-            error.message);
-
-    ug_tensor rows = laid_out(shape, dtype, 0);
-    double *wide = malloc(ug_tensor_elements(&rows) * sizeof *wide);
-    ug_tensor_copy(&rows, &to[result]);
-    ug_dtype_load(wide, rows.data, dtype, ug_tensor_elements(&rows));
-    free(rows.data);
-    free(to[result].data);
-    free_tensors(inputs, graph);
-    return wide;
-}
-
-typedef void check(ug_computer *, const ug_case *, const ug_problem *, int result, ug_random *);
-
-static void each_result(int count, check *run)
+static void each_result(int count, void (*check)(const computation *))
 {
     for (int op = 0; op < ug_op_count(); op++) {
         ug_random random = {op, 1};
@@ -65,22 +18,10 @@ static void each_result(int count, check *run)
             require(ug_values_make(&values, &c, plan->graph, &error), "%s", error.message);
             ug_problem problem = {plan, c.sizes, c.dtype, values.tensors, 1};
             UG_EACH_BIT (r, ug_graph_results(plan->graph, c.gradients))
-                run(computers[round % n_computers], &c, &problem, r, &random);
+                check(&(computation){computers[round % n_computers], &oracle, &c, &problem, r,
+                                     &random});
         }
     }
-}
-
-static void check_exact(ug_computer *computer, const ug_case *c, const ug_problem *problem, int r,
-                        ug_random *random)
-{
-    answer exact = evaluate(&oracle, problem, UG_BUDGETS, UG_FUSED, r);
-    double *got = computed(computer, *problem, UG_AS_EXACT, r, UG_FP64, random);
-    for (int64_t i = 0; i < exact.count; i++) /* 2^-20 of a float32's error is 2^9 of float64's */
-        require(close_to(got[i], exact.values[i], 0x1p-20 * exact.errors[i] + 1e-200),
-                "%s has %.17g for %.17g in %s", problem->plan->graph->results[r].name, got[i],
-                exact.values[i], case_text(c));
-    free(got);
-    free(exact.values);
 }
 
 TEST(exact_values_are_float64_whatever_the_strides)
@@ -88,19 +29,10 @@ TEST(exact_values_are_float64_whatever_the_strides)
     each_result(48, check_exact);
 }
 
-static void check_tiers(ug_computer *computer, const ug_case *c, const ug_problem *problem, int r,
-                        ug_random *random)
+static void check_tiers(const computation *what)
 {
-    ug_dtype dtype = ug_port_tensor(&problem->plan->graph->results[r], c->sizes, c->dtype).dtype;
-    for (ug_arithmetic arithmetic = 0; arithmetic < UG_AS_EXACT; arithmetic++) {
-        ug_tier tier = arithmetic == UG_AS_FUSED ? UG_FUSED : UG_EAGER;
-        double *got = computed(computer, *problem, arithmetic, r, dtype, random);
-        ug_verdict verdict = judge_rounded(&oracle, problem, r, tier, dtype, got);
-        require(verdict.tier <= tier, "%s in arithmetic %d scores %g in %s",
-                problem->plan->graph->results[r].name, arithmetic, verdict.scores[tier],
-                case_text(c));
-        free(got);
-    }
+    for (ug_arithmetic arithmetic = 0; arithmetic < UG_AS_EXACT; arithmetic++)
+        check_rounded(what, arithmetic, false);
 }
 
 TEST(each_rounded_arithmetic_keeps_the_budgets_of_its_tier)
@@ -108,36 +40,9 @@ TEST(each_rounded_arithmetic_keeps_the_budgets_of_its_tier)
     each_result(48, check_tiers);
 }
 
-/* The root mean square of what an arithmetic differs by from another, in a gated MLP. */
-static double distance(ug_dtype dtype, ug_arithmetic first, ug_arithmetic second)
-{
-    const ug_plan *plan = ug_op_plan(op_named("swiglu_mlp"), NULL, &(ug_error){0});
-    const int64_t sizes[] = {16, 48, 40};
-    ug_tensor tensors[UG_MAX_TENSORS];
-    fill_tensors(tensors, plan->graph, sizes, dtype, &(ug_random){0, 0});
-    ug_problem problem = {plan, sizes, dtype, tensors, 1};
-    double *a = computed(computers[0], problem, first, 0, UG_FP64, NULL);
-    double *b = computed(computers[0], problem, second, 0, UG_FP64, NULL);
-    double differences = 0, squares = 0;
-    for (int64_t i = 0; i < sizes[0] * sizes[2]; i++) {
-        differences += (a[i] - b[i]) * (a[i] - b[i]);
-        squares += a[i] * a[i];
-    }
-    free(a);
-    free(b);
-    free_tensors(tensors, plan->graph);
-    return sqrt(differences / squares);
-}
-
 TEST(the_arithmetics_round_as_much_as_they_should_and_each_in_its_own_way)
 {
-    for (int dtype = 0; dtype < UG_FLOAT_DTYPES; dtype++) {
-        double eager = distance(dtype, UG_AS_EAGER, UG_AS_EXACT) / ug_dtypes[dtype].roundoff;
-        double fused = distance(dtype, UG_AS_FUSED, UG_AS_EXACT) / UG_ROUNDOFF32;
-        require(eager > 0.5 && eager < 8 && fused > 0.5 && fused < 8, "%g and %g", eager, fused);
-        assert_same(distance(dtype, UG_AS_EAGER, UG_AS_EAGER), 0);
-    }
-    assert_true(distance(UG_FP32, UG_AS_EAGER, UG_AS_REORDERED) > UG_ROUNDOFF32 / 2);
+    check_arithmetics(computers[0], "swiglu_mlp", (int64_t[]){16, 48, 40});
 }
 
 TEST(exponentials_are_right_to_four_ulps_and_at_the_ends_of_the_range)
