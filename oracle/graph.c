@@ -52,14 +52,6 @@ int ug_graph_find_option(const ug_graph *graph, const char *name)
     return -1;
 }
 
-int ug_graph_find_tensor(const ug_graph *graph, const char *name)
-{
-    for (int i = 0; i < ug_graph_ports(graph); i++)
-        if (strcmp(graph->tensors[i].name, name) == 0)
-            return i;
-    return -1;
-}
-
 void ug_graph_derive_sizes(const ug_graph *graph, int64_t *sizes)
 {
     for (int i = 0; i < graph->n_dims; i++) {

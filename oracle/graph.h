@@ -185,9 +185,8 @@ static inline bool ug_graph_repeats(const ug_graph *graph, ug_dims dims)
 
 void ug_graph_free(ug_graph *graph);
 
-/* Indices by name, or -1. */
+/* Its index, or -1. */
 int ug_graph_find_option(const ug_graph *graph, const char *name);
-int ug_graph_find_tensor(const ug_graph *graph, const char *name);
 
 /* Fills in the sizes that follow from the chosen ones. */
 void ug_graph_derive_sizes(const ug_graph *graph, int64_t *sizes);

@@ -275,12 +275,3 @@ bool ug_graph_load(ug_graph *graph, const json_t *json, ug_error *error)
            load_each(&l, json, "dims", load_dim) && load_each(&l, json, "nodes", load_node) &&
            load_each(&l, json, "outputs", load_output);
 }
-
-ug_graph *ug_graph_from_json(const json_t *json, ug_error *error)
-{
-    ug_graph *graph = ug_graph_begin(NULL);
-    if (graph ? ug_graph_load(graph, json, error) : ug_fail_memory(error))
-        return ug_graph_finish(graph, error);
-    ug_graph_free(graph);
-    return NULL;
-}

@@ -7,9 +7,7 @@
 
 /* Only the forward pass is saved: loading derives the gradients again. */
 json_t *ug_graph_to_json(const ug_graph *graph);
-ug_graph *ug_graph_from_json(const json_t *json, ug_error *error);
-
-/* The same, into a graph that has been begun and is still to be finished. */
+/* Into a graph that has been begun and is still to be finished. */
 bool ug_graph_load(ug_graph *graph, const json_t *json, ug_error *error);
 
 #endif

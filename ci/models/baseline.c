@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-void ug_baseline_free(ug_baseline *b)
+static void forget_runs(ug_baseline *b)
 {
     ug_course_free(&b->course);
     ug_network_free(b->exact);
@@ -35,7 +35,7 @@ bool ug_baseline_prepare(ug_baseline *b, ug_computer *computer, const ug_bluepri
     bool ok = true;
     if (held->model != plain.model || held->sizes.seq != plain.sizes.seq ||
         b->course.seed != seed) {
-        ug_baseline_free(b);
+        forget_runs(b);
         b->course = (ug_course){.blueprint = plain, .seed = seed};
         ok = (b->exact = ug_transformer_make(&plain, computer, UG_FP64, error)) &&
              train(b, UG_AS_EXACT, error);
@@ -49,7 +49,7 @@ bool ug_baseline_prepare(ug_baseline *b, ug_computer *computer, const ug_bluepri
             ok = train(b, i, error);
     }
     if (!ok)
-        ug_baseline_free(b);
+        forget_runs(b);
     return ok;
 }
 

@@ -18,7 +18,6 @@ typedef struct ug_baseline {
 /* Trains those runs that it does not hold from the last time. */
 bool ug_baseline_prepare(ug_baseline *b, ug_computer *computer, const ug_blueprint *blueprint,
                          uint64_t seed, ug_dtype dtype, ug_error *error);
-void ug_baseline_free(ug_baseline *b);
 
 /* Computes the gradients of one step in every arithmetic, at the weights that `candidate` has. */
 bool ug_baseline_probe(ug_baseline *b, const ug_network *candidate, int step, ug_error *error);

@@ -73,8 +73,8 @@ static int64_t next_token(ug_random *random, uint64_t seed, int vocabulary, cons
     return draw_token(&successors, vocabulary);
 }
 
-void ug_make_batch(const ug_model_sizes *sizes, uint64_t seed, int batch, int64_t *tokens,
-                   int64_t *labels)
+static void make_batch(const ug_model_sizes *sizes, uint64_t seed, int batch, int64_t *tokens,
+                       int64_t *labels)
 {
     ug_random random = stream(seed, BATCHES, batch);
     for (int sequence = 0; sequence < sizes->batch;
@@ -165,7 +165,7 @@ bool ug_feed_batch(ug_network *n, const ug_model_sizes *sizes, uint64_t seed, in
     int64_t *tokens = malloc(2 * bytes), *labels = tokens ? tokens + bytes / sizeof *tokens : NULL;
     if (!tokens)
         return ug_fail_memory(error);
-    ug_make_batch(sizes, seed, batch, tokens, labels);
+    make_batch(sizes, seed, batch, tokens, labels);
     bool ok = n->computer->put(n->computer, n->tokens->tensor.data, tokens, bytes, error) &&
               n->computer->put(n->computer, n->labels->tensor.data, labels, bytes, error);
     free(tokens);

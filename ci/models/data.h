@@ -7,10 +7,6 @@
 /* One for each element of the network's weights. */
 void ug_initial_weights(const ug_network *n, const ug_model *model, uint64_t seed, float *weights);
 
-/* A token and a label for each position of the batch of that number. */
-void ug_make_batch(const ug_model_sizes *sizes, uint64_t seed, int batch, int64_t *tokens,
-                   int64_t *labels);
-
 /* Along time (0), height or width. They are one and the same but inside an image. */
 int ug_position(const ug_model *model, const ug_model_sizes *sizes, int axis, int sequence, int at);
 

@@ -78,7 +78,8 @@ static ug_wire *normalise_heads(const builder *b, const char *part, ug_wire *x)
     return ug_network_reshape(b->n, normalise(b, part, x, NULL), 0, UG_EXTENTS(b->rows, width));
 }
 
-void ug_transformer_sections(int head_size, int sections[3])
+/* How many of a head's angles follow time, height and width. */
+static void divide_head(int head_size, int sections[3])
 {
     sections[1] = sections[2] = head_size * 3 / 16;
     sections[0] = head_size / 2 - 2 * sections[1];
@@ -91,7 +92,7 @@ static ug_wire *rotate(const builder *b, ug_wire *q, ug_wire *k, bool windowed)
     if (!b->model->multimodal)
         return APPLY(b, "self_attn", "rope", {q, k, table[0], table[1]});
     int sections[3];
-    ug_transformer_sections((int)b->head_size, sections);
+    divide_head((int)b->head_size, sections);
     return APPLY(
         b, "self_attn", "multimodal_rope", {q, k, table[0], table[1]},
         {{"section_t", sections[0]}, {"section_h", sections[1]}, {"section_w", sections[2]}});

@@ -21,7 +21,4 @@ typedef struct ug_blueprint {
 ug_network *ug_transformer_make(const ug_blueprint *blueprint, ug_computer *computer,
                                 ug_dtype dtype, ug_error *error);
 
-/* How many of a head's angles follow time, height and width. */
-void ug_transformer_sections(int head_size, int sections[3]);
-
 #endif

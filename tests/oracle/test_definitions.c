@@ -4,6 +4,24 @@
 
 static ug_error error;
 
+static ug_graph *graph_from(const json_t *json)
+{
+    ug_graph *graph = ug_graph_begin(NULL);
+    if (ug_graph_load(graph, json, &error))
+        return ug_graph_finish(graph, &error);
+    ug_graph_free(graph);
+    return NULL;
+}
+
+static int tensor_named(const ug_graph *graph, const char *name)
+{
+    int t = 0;
+    while (t < ug_graph_ports(graph) && strcmp(graph->tensors[t].name, name) != 0)
+        t++;
+    require(t < ug_graph_ports(graph), "there is no tensor %s", name);
+    return t;
+}
+
 static void check_same_results(const ug_case *c, const ug_plan *plan, const ug_plan *loaded)
 {
     ug_oracle oracle = {0};
@@ -11,8 +29,7 @@ static void check_same_results(const ug_case *c, const ug_plan *plan, const ug_p
     assert_true(ug_values_make(&values, c, plan->graph, &error));
     ug_tensor tensors[UG_MAX_TENSORS]; /* a saved graph lacks the inputs that are absent */
     for (int t = 0; t < ug_graph_ports(loaded->graph); t++)
-        tensors[t] =
-            values.tensors[ug_graph_find_tensor(plan->graph, loaded->graph->tensors[t].name)];
+        tensors[t] = values.tensors[tensor_named(plan->graph, loaded->graph->tensors[t].name)];
     ug_problem before = ug_case_problem(c, plan, values.tensors);
     ug_problem after = {loaded, c->sizes, c->dtype, tensors, 1};
     int same = -1;
@@ -39,7 +56,7 @@ TEST(every_op_comes_back_from_json_with_the_same_values_and_budgets)
         ug_text text = {0};
         ug_json_format(&text, saved);
         json_t *parsed = json_loads(ug_text_get(&text), 0, NULL);
-        ug_graph *graph = ug_graph_from_json(parsed, &error);
+        ug_graph *graph = graph_from(parsed);
         require(graph, "%s", error.message);
         json_t *again = ug_graph_to_json(graph);
         assert_true(json_equal(saved, again));
@@ -67,7 +84,7 @@ static ug_graph *load_with(const char *key, const char *replacement)
         *quote = '"';
     json_t *json = json_loads(text, 0, NULL);
     require(json, "not JSON: %s", text);
-    ug_graph *graph = ug_graph_from_json(json, &error);
+    ug_graph *graph = graph_from(json);
     json_decref(json);
     return graph;
 }
@@ -124,7 +141,7 @@ TEST(a_scrambled_graph_is_refused_or_else_gives_every_element)
         json_t *json = ug_graph_to_json(draw_case(&c, round % ug_op_count(), 1e9, &random)->graph);
         for (int edits = 0; edits < 2; edits++)
             scramble(json_object_get(json, UG_RANDOM_PICK(&random, lists)), &random);
-        ug_graph *graph = ug_graph_from_json(json, &error);
+        ug_graph *graph = graph_from(json);
         json_decref(json);
         if (!graph)
             continue;
