@@ -3,6 +3,7 @@
 #include "base/safetensors.h"
 
 #include "base/file.h"
+#include "base/json_lists.h"
 #include "base/macros.h"
 
 #include <errno.h>
@@ -152,11 +153,9 @@ static bool read_entry(const json_t *entry, ug_stored *stored, ug_error *error)
 
 static bool check_metadata(const json_t *metadata, ug_error *error)
 {
-    const char *key;
-    json_t *value;
     if (metadata && !ug_json_expect(metadata, metadata_key, JSON_OBJECT, error))
         return false;
-    json_object_foreach ((json_t *)metadata, key, value)
+    UG_EACH_MEMBER (key, value, metadata)
         if (!ug_json_expect(value, key, JSON_STRING, error))
             return ug_fail_at(error, "%s", metadata_key);
     return true;
@@ -170,9 +169,7 @@ static bool read_entries(ug_safetensors *file, json_t *header, ug_error *error)
     file->copies = calloc(json_object_size(header) + 1, sizeof *file->copies);
     if (!file->tensors || !file->copies)
         return ug_fail_memory(error);
-    const char *name;
-    json_t *entry;
-    json_object_foreach (header, name, entry) {
+    UG_EACH_MEMBER (name, entry, header) {
         if (strcmp(name, metadata_key) == 0) {
             file->metadata = json_is_null(entry) ? NULL : json_incref(entry);
             continue;

@@ -1,6 +1,7 @@
 /* The findings of checkpoint checks, a table of tiers, what ran of the target, and the verdict. */
 #include "cli/show_checkpoints.h"
 
+#include "base/json_lists.h"
 #include "ci/checkpoints/checks.h"
 #include "cli/terminal.h"
 #include "fuzz/report.h"
@@ -35,7 +36,7 @@ static void print_finding(const json_t *finding)
                                             {"reproduce", "reproduce"},
                                             {"no_reproducer", "no reproducer"}};
     const char *variant = ug_json_string_at(finding, "variant");
-    bool lossy = strcmp(ug_json_string_at(finding, "tier"), ug_tier_names[UG_LOSSY]) == 0;
+    bool lossy = ug_json_is(finding, "tier", ug_tier_names[UG_LOSSY]);
     ug_text text = {0};
     ug_text_add(&text, "  %s: %s   %s  %s%s%s", ug_json_string_at(finding, "check"),
                 ug_json_string_at(finding, "kind"), ug_json_string_at(finding, "name"), variant,
@@ -52,9 +53,7 @@ static void print_finding(const json_t *finding)
 
 static void print_findings(const json_t *report)
 {
-    size_t i;
-    const json_t *finding;
-    json_array_foreach (json_object_get(report, "findings"), i, finding) {
+    UG_EACH_ITEM (finding, json_object_get(report, "findings")) {
         if (json_object_get(finding, "case"))
             cli_print_finding(finding, json_object_get(report, "environment"));
         else
@@ -87,9 +86,8 @@ static void print_row(const json_t *results, size_t first, size_t end, ug_check 
 
 static void describe_target_use(ug_text *text, const json_t *result)
 {
-    const char *name;
     json_t *kernels = json_object_get(result, "kernels"),
-           *unfused = json_object_get(result, "unfused"), *value;
+           *unfused = json_object_get(result, "unfused");
     if (!kernels)
         return;
     ug_text_add(text, "%s; ",
@@ -97,13 +95,13 @@ static void describe_target_use(ug_text *text, const json_t *result)
                     ? "trained under the target's patch"
                     : "trained without the target, which has no patch");
     const char *between = "kernels that ran: ";
-    json_object_foreach (kernels, name, value) {
+    UG_EACH_MEMBER (name, value, kernels) {
         ug_text_add(text, "%s%s", between, name);
         between = ", ";
     }
     if (!json_object_size(kernels))
         ug_text_add(text, "none of its kernels ran");
-    json_object_foreach (unfused, name, value)
+    UG_EACH_MEMBER (name, value, unfused)
         ug_text_add(text, "\n%s did not run: %s", name, json_string_value(value));
 }
 
@@ -155,15 +153,14 @@ static void print_table(const json_t *results, size_t first, size_t end)
 
 static bool share_a_table(const json_t *a, const json_t *b)
 {
-    return b && json_equal(json_object_get(a, "name"), json_object_get(b, "name")) &&
-           strcmp(ug_json_string_at(a, "variant"), ug_json_string_at(b, "variant")) == 0;
+    return b && ug_json_agree(a, b, "name") && ug_json_agree(a, b, "variant");
 }
 
 static void print_verdict(const json_t *report, int status)
 {
-    const json_t *environment = json_object_get(report, "environment"), *result;
-    size_t findings = json_array_size(json_object_get(report, "findings")), i, unjudged = 0;
-    json_array_foreach (json_object_get(report, "results"), i, result)
+    const json_t *environment = json_object_get(report, "environment");
+    size_t findings = json_array_size(json_object_get(report, "findings")), unjudged = 0;
+    UG_EACH_ITEM (result, json_object_get(report, "results"))
         unjudged += !*ug_json_string_at(result, "tier");
     ug_text text = {0};
     if (findings)

@@ -1,4 +1,5 @@
 /* A finding, in a few lines that are understood without opening a file. */
+#include "base/json_lists.h"
 #include "cli/terminal.h"
 
 #include <ctype.h>
@@ -61,10 +62,8 @@ static void print_list(const char *label, const json_t *list, const char *except
 {
     enum { SHOWN = 6 };
     ug_text text = {0};
-    size_t i;
-    const json_t *item;
-    json_array_foreach (list, i, item)
-        if (i < SHOWN && json_is_string(item) && strcmp(json_string_value(item), except) != 0)
+    UG_EACH_ITEM (item, list)
+        if (item_at < SHOWN && json_is_string(item) && strcmp(json_string_value(item), except) != 0)
             ug_text_join(&text, between, "%s", json_string_value(item));
     if (json_array_size(list) > SHOWN)
         ug_text_join(&text, between, "and %zu more", json_array_size(list) - SHOWN);

@@ -1,6 +1,7 @@
 /* The end of `converge`: its findings, curves, table and verdict. */
 #include "cli/show_models.h"
 
+#include "base/json_lists.h"
 #include "ci/models/failure.h"
 #include "cli/terminal.h"
 
@@ -30,27 +31,22 @@ void cli_show_model_progress(const json_t *result)
     ug_text_free(&text);
 }
 
-static bool agree_on(const json_t *a, const json_t *b, const char *key)
-{
-    return strcmp(ug_json_string_at(a, key), ug_json_string_at(b, key)) == 0;
-}
-
 /* One bug shows in every model that has its op. */
 static bool is_same_fault(const json_t *a, const json_t *b)
 {
-    return json_object_get(a, "model") && agree_on(a, b, "name") && agree_on(a, b, "kind") &&
-           agree_on(a, b, "tensor") && agree_on(a, b, "tier");
+    return json_object_get(a, "model") && ug_json_agree(a, b, "name") &&
+           ug_json_agree(a, b, "kind") && ug_json_agree(a, b, "tensor") &&
+           ug_json_agree(a, b, "tier");
 }
 
 static void print_findings(const json_t *report)
 {
-    const json_t *findings = json_object_get(report, "findings"), *finding, *other;
-    size_t i, j;
-    json_array_foreach (findings, i, finding) {
+    const json_t *findings = json_object_get(report, "findings");
+    UG_EACH_ITEM (finding, findings) {
         int earlier = 0, later = 0;
-        json_array_foreach (findings, j, other)
-            if (j != i && is_same_fault(finding, other))
-                *(j < i ? &earlier : &later) += 1;
+        UG_EACH_ITEM (other, findings)
+            if (other_at != finding_at && is_same_fault(finding, other))
+                *(other_at < finding_at ? &earlier : &later) += 1;
         if (earlier)
             continue;
         cli_print_finding(finding, json_object_get(report, "environment"));
@@ -69,11 +65,10 @@ static void print_findings(const json_t *report)
 /* All of a few runs. Of many, those that failed, or else the one nearest to its band. */
 static void print_some_curves(const json_t *results)
 {
-    const json_t *result, *shown[MOST_CURVES], *nearest = NULL;
+    const json_t *shown[MOST_CURVES], *nearest = NULL;
     double nearness = -1;
     int count = 0;
-    size_t i;
-    json_array_foreach (results, i, result) {
+    UG_EACH_ITEM (result, results) {
         if (!json_object_get(result, "curves"))
             continue;
         const json_t *losses = json_object_get(json_object_get(result, "tolerance"), "losses");
@@ -116,9 +111,7 @@ static void print_padded(const json_t *result, const char *key, int width)
 
 static int column_width(const json_t *results, const char *key, int least)
 {
-    size_t i;
-    const json_t *result;
-    json_array_foreach (results, i, result)
+    UG_EACH_ITEM (result, results)
         least = UG_MAX(least, (int)UG_MIN(strlen(ug_json_string_at(result, key)), 40));
     return least + 2;
 }
@@ -130,9 +123,7 @@ static void print_table(const json_t *results)
         variant_width = column_width(results, "variant", 7);
     printf("%-*s%-*s%-7s%-10s%s\n", name_width, "model", variant_width, "variant", "dtype", "tier",
            "    drift  limit    losses log-probs   weights   level");
-    size_t i;
-    const json_t *result;
-    json_array_foreach (results, i, result) {
+    UG_EACH_ITEM (result, results) {
         print_padded(result, "name", name_width);
         print_padded(result, "variant", variant_width);
         print_padded(result, "dtype", 7);
@@ -154,22 +145,19 @@ static void print_table(const json_t *results)
 /* Lists `item` under `heading`, once. */
 static void file_under(json_t *notes, const char *heading, const char *item)
 {
-    if (!json_object_get(notes, heading))
-        json_object_set_new(notes, heading, json_object());
-    json_object_set_new(json_object_get(notes, heading), item, json_true());
+    ug_json_list_once(ug_json_member(notes, heading, JSON_ARRAY), item);
 }
 
 static void gather_notes(json_t *notes, const json_t *result)
 {
-    const char *name = ug_json_string_at(result, "name"), *op;
-    json_t *about;
+    const char *name = ug_json_string_at(result, "name");
     char heading[1024];
-    json_object_foreach (json_object_get(result, "kernels"), op, about)
+    UG_EACH_MEMBER (op, about, json_object_get(result, "kernels"))
         file_under(notes,
                    ug_json_number_at(about, "judged") > 0 ? "judged in place"
                                                           : "called, and judged by drift only",
                    op);
-    json_object_foreach (json_object_get(result, "unfused"), op, about) {
+    UG_EACH_MEMBER (op, about, json_object_get(result, "unfused")) {
         UG_FORMAT(heading, "not fused (%s)", json_string_value(about));
         file_under(notes, heading, op);
     }
@@ -184,20 +172,13 @@ static void gather_notes(json_t *notes, const json_t *result)
 
 static void print_notes(const json_t *results)
 {
-    json_t *notes = json_object(), *items, *unused;
-    const json_t *result;
-    const char *heading, *item;
-    size_t i;
-    json_array_foreach (results, i, result)
+    json_t *notes = json_object();
+    UG_EACH_ITEM (result, results)
         gather_notes(notes, result);
-    json_object_foreach (notes, heading, items) {
+    UG_EACH_MEMBER (heading, items, notes) {
         ug_text text = {0};
-        ug_text_add(&text, "  %s:", heading);
-        const char *between = " ";
-        json_object_foreach (items, item, unused) {
-            ug_text_add(&text, "%s%s", between, item);
-            between = ", ";
-        }
+        ug_text_add(&text, "  %s: ", heading);
+        ug_text_add_list(&text, items, SIZE_MAX);
         cli_put(stdout, ug_text_get(&text), 4);
         putchar('\n');
         ug_text_free(&text);
@@ -207,9 +188,9 @@ static void print_notes(const json_t *results)
 
 static void print_verdict(const json_t *report, int status)
 {
-    const json_t *results = json_object_get(report, "results"), *result;
-    size_t i, judged = 0, failed = 0, runs = json_array_size(results);
-    json_array_foreach (results, i, result) {
+    const json_t *results = json_object_get(report, "results");
+    size_t judged = 0, failed = 0, runs = json_array_size(results);
+    UG_EACH_ITEM (result, results) {
         const char *tier = ug_json_string_at(result, "tier");
         judged += *tier != '\0';
         failed += strcmp(tier, ug_tier_names[UG_LOSSY]) == 0 ||

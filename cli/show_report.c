@@ -1,24 +1,23 @@
 /* The end of a run: its findings, the table of tiers, and the verdict. */
 #include "cli/terminal.h"
 
+#include "base/json_lists.h"
 #include "fuzz/report.h"
 
 enum { NAME_WIDTH = 24, TIER_WIDTH = 11 };
 
 static const json_t *find_result(const json_t *results, const char *name, const char *dtype)
 {
-    size_t i;
-    const json_t *result;
-    json_array_foreach (results, i, result)
-        if ((!name || strcmp(ug_json_string_at(result, "name"), name) == 0) &&
-            (!dtype || strcmp(ug_json_string_at(result, "dtype"), dtype) == 0))
+    UG_EACH_ITEM (result, results)
+        if ((!name || ug_json_is(result, "name", name)) &&
+            (!dtype || ug_json_is(result, "dtype", dtype)))
             return result;
     return NULL;
 }
 
 static void print_table(const json_t *report)
 {
-    const json_t *results = json_object_get(report, "results"), *result;
+    const json_t *results = json_object_get(report, "results");
     uint32_t dtypes = 0;
     printf("%-*s", NAME_WIDTH, "op");
     for (int dtype = 0; dtype < UG_FLOAT_DTYPES; dtype++) {
@@ -28,8 +27,7 @@ static void print_table(const json_t *report)
         }
     }
     printf("%9s\n", "cases");
-    size_t i;
-    json_array_foreach (results, i, result) {
+    UG_EACH_ITEM (result, results) {
         const char *name = ug_json_string_at(result, "name");
         if (find_result(results, name, NULL) != result)
             continue;
@@ -52,10 +50,8 @@ static bool is_repeated(const json_t *results, size_t index, const char *key)
     const json_t *own = json_array_get(results, index);
     for (size_t i = 0; i < index; i++) {
         const json_t *earlier = json_array_get(results, i);
-        if (json_equal(json_object_get(earlier, "name"), json_object_get(own, "name")) &&
-            json_object_get(earlier, key) &&
-            (strcmp(key, "reason") != 0 ||
-             json_equal(json_object_get(earlier, key), json_object_get(own, key))))
+        if (ug_json_agree(earlier, own, "name") && json_object_get(earlier, key) &&
+            (strcmp(key, "reason") != 0 || ug_json_agree(earlier, own, key)))
             return true;
     }
     return false;
@@ -75,17 +71,16 @@ UG_PRINTF(2) static void note(const char *name, const char *format, ...)
 
 static void print_notes(const json_t *report)
 {
-    const json_t *results = json_object_get(report, "results"), *result;
-    size_t i;
-    json_array_foreach (results, i, result) {
+    const json_t *results = json_object_get(report, "results");
+    UG_EACH_ITEM (result, results) {
         const char *name = ug_json_string_at(result, "name");
         const char *declined = ug_json_string_at(result, "declined_reason");
         const char *reason = ug_json_string_at(result, "reason");
         bool says_more =
             *reason && strcmp(reason, declined) != 0 && strcmp(reason, "no case ran") != 0;
-        if (says_more && !is_repeated(results, i, "reason"))
+        if (says_more && !is_repeated(results, result_at, "reason"))
             note(name, "%s: %s", ug_json_string_at(result, "status"), reason);
-        if (*declined && !is_repeated(results, i, "declined_reason"))
+        if (*declined && !is_repeated(results, result_at, "declined_reason"))
             note(name, "%s declined, the first with: %s",
                  cli_count(ug_report_total(report, name, "declined")), declined);
         if (find_result(results, name, NULL) != result)
@@ -111,12 +106,10 @@ static int count_ops_not_run(const json_t *report)
 {
     const char *counted = "";
     int count = 0;
-    size_t i;
-    const json_t *result;
-    json_array_foreach (json_object_get(report, "results"), i, result) {
+    UG_EACH_ITEM (result, json_object_get(report, "results")) {
         const char *name = ug_json_string_at(result, "name");
         bool offered = json_object_get(result, "declined_reason") ||
-                       strcmp(ug_json_string_at(result, "reason"), "no case ran") == 0;
+                       ug_json_is(result, "reason", "no case ran");
         if (offered && strcmp(name, counted) != 0 && !ug_report_total(report, name, "cases")) {
             counted = name;
             count++;
@@ -127,10 +120,9 @@ static int count_ops_not_run(const json_t *report)
 
 static void print_verdict(const json_t *report, int status)
 {
-    size_t findings = json_array_size(json_object_get(report, "findings")), i, undecided = 0;
-    const json_t *result;
-    json_array_foreach (json_object_get(report, "results"), i, result)
-        undecided += strcmp(ug_json_string_at(result, "status"), "undecided") == 0;
+    size_t findings = json_array_size(json_object_get(report, "findings")), undecided = 0;
+    UG_EACH_ITEM (result, json_object_get(report, "results"))
+        undecided += ug_json_is(result, "status", "undecided");
     int64_t cases = ug_report_total(report, NULL, "cases");
     int not_run = count_ops_not_run(report);
     ug_text text = {0};
@@ -157,9 +149,7 @@ static void print_verdict(const json_t *report, int status)
 
 static void print_report(const json_t *report, int status)
 {
-    size_t i;
-    const json_t *finding;
-    json_array_foreach (json_object_get(report, "findings"), i, finding) {
+    UG_EACH_ITEM (finding, json_object_get(report, "findings")) {
         cli_print_finding(finding, json_object_get(report, "environment"));
         if (json_object_get(finding, "id"))
             printf("  explain         ulpgate explain %s\n", ug_json_string_at(finding, "id"));

@@ -1,6 +1,8 @@
 /* Small pieces of terminal output. */
 #include "cli/terminal.h"
 
+#include "base/json_lists.h"
+
 #include <ctype.h>
 #include <inttypes.h>
 #include <stdlib.h>
@@ -79,10 +81,9 @@ void cli_describe_target(ug_text *text, const json_t *environment)
 
 void cli_describe_element(ug_text *text, const json_t *evidence, const json_t *element)
 {
-    const json_t *index = json_object_get(element, "index"), *at;
-    size_t axis;
+    const json_t *index = json_object_get(element, "index");
     ug_text_add(text, "%s", ug_json_string_at(evidence, "tensor"));
-    json_array_foreach (index, axis, at)
-        ug_text_add(text, "%s%lld%s", axis ? ", " : "[", json_integer_value(at),
-                    axis + 1 == json_array_size(index) ? "]" : "");
+    UG_EACH_ITEM (place, index)
+        ug_text_add(text, "%s%lld%s", place_at ? ", " : "[", json_integer_value(place),
+                    place_at + 1 == json_array_size(index) ? "]" : "");
 }

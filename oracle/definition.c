@@ -1,6 +1,7 @@
 /* Between definitions and graphs. */
 #include "oracle/definition.h"
 
+#include "base/json_lists.h"
 #include "oracle/builder.h"
 #include "oracle/graph_json.h"
 
@@ -113,10 +114,8 @@ static int declare_option(ug_graph *g, const char *name, const json_t *list)
 
 static bool load(ug_graph *g, const json_t *definition, ug_error *error)
 {
-    const char *name;
-    json_t *list;
     size_t variant = 0, variants = 1;
-    json_object_foreach (json_object_get(definition, "options"), name, list) {
+    UG_EACH_MEMBER (name, list, json_object_get(definition, "options")) {
         int choice = declare_option(g, name, list);
         if (choice < 0)
             return ug_fail(error, UG_BAD_INPUT,

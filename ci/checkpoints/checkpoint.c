@@ -1,6 +1,7 @@
 /* Finds a checkpoint's files, and checks that they make one whole. */
 #include "ci/checkpoints/checkpoint.h"
 
+#include "base/json_lists.h"
 #include "base/macros.h"
 
 #include <dirent.h>
@@ -91,10 +92,9 @@ static bool add_index(ug_checkpoint *checkpoint, const char *path, ug_error *err
     json_t *index = ug_json_load(path, error);
     if (!index)
         return false;
-    json_t *map = json_object_get(index, "weight_map"), *opened = json_object(), *shard;
+    json_t *map = json_object_get(index, "weight_map"), *opened = json_object();
     bool ok = ug_json_expect(map, "weight_map", JSON_OBJECT, error);
-    const char *name;
-    json_object_foreach (map, name, shard)
+    UG_EACH_MEMBER (name, shard, map)
         ok = ok && add_indexed(checkpoint, name, shard, opened, error);
     json_decref(opened);
     json_decref(index);

@@ -1,6 +1,7 @@
 /* Tallies checks, groups their failures into findings, and writes both into a report. */
 #include "ci/checkpoints/checks.h"
 
+#include "base/json_lists.h"
 #include "fuzz/case_json.h"
 #include "fuzz/report.h"
 
@@ -40,11 +41,9 @@ json_t *ug_check_add_finding(ug_checks *checks, ug_fault fault, json_t *finding)
         json_object_set_new(checks->findings, key, finding);
     }
     finding = json_object_get(checks->findings, key);
-    json_t *tensors = json_object_get(finding, "tensors"), *listed;
-    size_t i;
-    json_array_foreach (tensors, i, listed)
-        if (fault.tensor && strcmp(json_string_value(listed), fault.tensor) == 0)
-            return finding;
+    json_t *tensors = json_object_get(finding, "tensors");
+    if (fault.tensor && ug_json_lists(tensors, fault.tensor))
+        return finding;
     json_t *cases = json_object_get(finding, "cases");
     json_integer_set(cases, json_integer_value(cases) + 1);
     if (fault.tensor && json_array_size(tensors) < LISTED_TENSORS)
@@ -122,7 +121,7 @@ void ug_check_fail_elements(ug_checks *checks, ug_check check, ug_tier tier, con
 json_t *ug_checks_report(const ug_checks *checks, json_t *report)
 {
     const ug_cell *cell = &checks->cell;
-    json_t *outputs = json_object(), *finding;
+    json_t *outputs = json_object();
     ug_text blind = {0};
     for (ug_check check = 0; check < UG_CHECKS; check++) {
         ug_output_tally output = cell->outputs[check];
@@ -151,8 +150,7 @@ json_t *ug_checks_report(const ug_checks *checks, json_t *report)
     if (!judged)
         ug_report_fall_short(report, "%s is undecided: %s", checks->name, ug_text_get(&blind));
     ug_text_free(&blind);
-    const char *key;
-    json_object_foreach (checks->findings, key, finding)
+    UG_EACH_MEMBER (key, finding, checks->findings)
         json_array_append(json_object_get(report, "findings"), finding);
     return result;
 }

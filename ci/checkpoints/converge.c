@@ -83,19 +83,16 @@ static bool begin(checker *c, json_t *trainings, ug_error *error)
  * none of the target's. */
 static const json_t *find_obstacle(const checker *c, const ug_training *training)
 {
-    const char *run;
-    json_t *outcome;
-    json_object_foreach ((json_t *)training->outcomes, run, outcome)
-        if (!ug_training_ran(training, run) &&
-            (!is_patched(c) || strcmp(run, "base") == 0 ||
-             strcmp(ug_json_string_at(outcome, "status"), "skipped") == 0))
+    UG_EACH_MEMBER (run, outcome, training->outcomes)
+        if (!ug_training_ran(training, run) && (!is_patched(c) || strcmp(run, "base") == 0 ||
+                                                ug_json_is(outcome, "status", "skipped")))
             return outcome;
     return NULL;
 }
 
 static json_t *report_obstacle(const checker *c, const ug_checks *checks, const json_t *outcome)
 {
-    bool skipped = strcmp(ug_json_string_at(outcome, "status"), "skipped") == 0;
+    bool skipped = ug_json_is(outcome, "status", "skipped");
     json_t *result = json_pack("{ss ss ss ss ss sn sO si s{}}", "kind", "checkpoint", "name",
                                checks->name, "variant", checks->variant, "dtype", checks->dtype,
                                "status", skipped ? "skipped" : "error", "tier", "reason",
@@ -156,9 +153,7 @@ static void keep_files(const ug_training *training, const ug_checks *checks)
     ug_folder_remove(training->kept);
     if (ug_folder_copy(training->kept, training->folder, &error))
         return;
-    const char *key;
-    json_t *finding;
-    json_object_foreach (checks->findings, key, finding)
+    UG_EACH_MEMBER (key, finding, checks->findings)
         if (json_object_del(finding, "reproduce") == 0)
             json_object_set_new(finding, "no_reproducer", ug_json_text(error.message));
 }

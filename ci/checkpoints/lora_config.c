@@ -1,6 +1,7 @@
 /* Reads a LoRA configuration as PEFT does. Its patterns are Python's, which PCRE2 also speaks. */
 #include "ci/checkpoints/lora_config.h"
 
+#include "base/json_lists.h"
 #include "base/macros.h"
 
 #include <math.h>
@@ -60,13 +61,12 @@ static bool check_setting(const json_t *value, const char *what, bool whole, ug_
 static bool check_settings(const json_t *config, const char *usual, const char *exceptions,
                            bool whole, ug_error *error)
 {
-    json_t *patterns = json_object_get(config, exceptions), *value;
+    json_t *patterns = json_object_get(config, exceptions);
     if (!check_setting(json_object_get(config, usual), usual, whole, error) ||
         (patterns && !json_is_null(patterns) &&
          !ug_json_expect(patterns, exceptions, JSON_OBJECT, error)))
         return false;
-    const char *pattern;
-    json_object_foreach (patterns, pattern, value)
+    UG_EACH_MEMBER (pattern, value, patterns)
         if (!check_pattern(pattern, exceptions, error) ||
             !check_setting(value, exceptions, whole, error))
             return false;
@@ -75,11 +75,10 @@ static bool check_settings(const json_t *config, const char *usual, const char *
 
 static bool check_modules(const json_t *config, const char *key, ug_error *error)
 {
-    const json_t *modules = json_object_get(config, key), *name;
+    const json_t *modules = json_object_get(config, key);
     if (json_is_string(modules))
         return check_pattern(json_string_value(modules), key, error);
-    size_t i;
-    json_array_foreach (modules, i, name)
+    UG_EACH_ITEM (name, modules)
         if (!ug_json_expect(name, "each name", JSON_STRING, error))
             return ug_fail_at(error, "%s", key);
     return !modules || json_is_null(modules) || ug_json_expect(modules, key, JSON_ARRAY, error);
@@ -123,9 +122,8 @@ const char *ug_lora_config_variant(const json_t *config)
 static double setting_of(const json_t *config, const char *usual, const char *exceptions,
                          const char *module)
 {
-    const char *pattern;
-    json_t *patterns = json_object_get(config, exceptions), *value;
-    json_object_foreach (patterns, pattern, value)
+    json_t *patterns = json_object_get(config, exceptions);
+    UG_EACH_MEMBER (pattern, value, patterns)
         if (matches(pattern, module, true))
             return json_number_value(value);
     return ug_json_number_at(config, usual);
@@ -146,9 +144,7 @@ double ug_lora_config_scaling(const json_t *config, const char *module)
 /* PEFT takes one value wherever it takes a list of them. */
 static bool has(const json_t *values, const json_t *wanted)
 {
-    size_t i;
-    const json_t *value;
-    json_array_foreach (values, i, value)
+    UG_EACH_ITEM (value, values)
         if (json_equal(value, wanted))
             return true;
     return json_equal(values, wanted);
@@ -159,9 +155,8 @@ static bool is_named(const json_t *modules, const char *module)
 {
     if (json_is_string(modules))
         return matches(json_string_value(modules), module, false);
-    size_t i, length = strlen(module);
-    const json_t *name;
-    json_array_foreach (modules, i, name) {
+    size_t length = strlen(module);
+    UG_EACH_ITEM (name, modules) {
         size_t rest = length - json_string_length(name);
         if (ug_ends_with(module, json_string_value(name)) && (!rest || module[rest - 1] == '.'))
             return true;
@@ -197,9 +192,7 @@ static bool is_in_chosen_layer(const json_t *config, const char *module)
 ug_targeting ug_lora_config_saves(const json_t *config, const char *tensor)
 {
     ug_targeting saves = UG_NOT_TARGETED;
-    size_t i;
-    const json_t *module;
-    json_array_foreach (json_object_get(config, "modules_to_save"), i, module) {
+    UG_EACH_ITEM (module, json_object_get(config, "modules_to_save")) {
         char inside[512];
         UG_FORMAT(inside, ".%s.", json_string_value(module));
         if (strstr(tensor, inside) || strstr(tensor, inside + 1) == tensor)

@@ -2,6 +2,7 @@
 #include "ci/checkpoints/training.h"
 
 #include "base/file.h"
+#include "base/json_lists.h"
 #include "ci/checkpoints/diff.h"
 
 #include <string.h>
@@ -28,7 +29,7 @@ static const char *const state[] = {"weights", "optimizer.safetensors"};
 bool ug_training_ran(const ug_training *training, const char *run)
 {
     const json_t *outcome = json_object_get(training->outcomes, run);
-    return strcmp(ug_json_string_at(outcome, "status"), "done") == 0;
+    return ug_json_is(outcome, "status", "done");
 }
 
 typedef struct placed {

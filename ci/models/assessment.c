@@ -1,6 +1,7 @@
 /* Gathers what a run showed, and decides. */
 #include "ci/models/assessment.h"
 
+#include "base/json_lists.h"
 #include "ci/models/failure.h"
 #include "fuzz/evidence.h"
 #include "fuzz/report.h"
@@ -237,10 +238,8 @@ static ug_tier worst_tier(const ug_assessment *a, int64_t *judged)
     ug_tier tier = UG_FUSED;
     for (int op = 0; op < ug_op_count(); op++)
         tier = UG_MAX(tier, a->cells[op].tier);
-    const char *name;
-    const json_t *counts;
     *judged = 0;
-    json_object_foreach (a->kernels, name, counts) {
+    UG_EACH_MEMBER (name, counts, a->kernels) {
         int64_t calls = json_integer_value(json_object_get(counts, "judged"));
         tier = UG_MAX(tier, calls ? UG_FUSED : UG_EAGER);
         *judged += calls;
@@ -253,7 +252,7 @@ json_t *ug_assessment_finish(ug_assessment *a)
     json_t *finding = take_finding(a);
     int64_t calls, probes = __builtin_popcount(a->band.probed);
     ug_tier tier = worst_tier(a, &calls);
-    if (strcmp(ug_json_string_at(finding, "tier"), ug_tier_names[UG_WRONG]) == 0)
+    if (ug_json_is(finding, "tier", ug_tier_names[UG_WRONG]))
         tier = UG_WRONG;
     const char *reason = finding                        ? NULL
                          : json_object_size(a->kernels) ? ug_band_lacks(&a->band)

@@ -2,6 +2,8 @@
  */
 #include "ci/models/band.h"
 
+#include "base/json_lists.h"
+
 #include <ctype.h>
 #include <math.h>
 
@@ -164,8 +166,8 @@ static double drift_of(const json_t *probes)
 {
     const double least = 0.1; /* so that an exact step hides no other */
     double logarithms = 0;
-    for (size_t i = 0; i < json_array_size(probes); i++)
-        logarithms += log(fmax(ratio_at(json_array_get(probes, i)), least));
+    UG_EACH_ITEM (probe, probes)
+        logarithms += log(fmax(ratio_at(probe), least));
     return exp(logarithms / (double)json_array_size(probes));
 }
 
@@ -178,17 +180,14 @@ double ug_band_drift_limit(const ug_band *band)
 static ug_departure worst_drift(const ug_band *band)
 {
     ug_departure worst = {"drift", {0, ""}, 0, ug_band_drift_limit(band)};
-    const char *parameter;
-    const json_t *probes, *probe;
-    json_object_foreach (band->ratios, parameter, probes) {
+    UG_EACH_MEMBER (parameter, probes, band->ratios) {
         if (drift_of(probes) > worst.value) {
             worst.value = drift_of(probes);
             worst.site.layer = parameter;
         }
     }
     double ratio = -1;
-    size_t i;
-    json_array_foreach (json_object_get(band->ratios, worst.site.layer), i, probe) {
+    UG_EACH_ITEM (probe, json_object_get(band->ratios, worst.site.layer)) {
         if (ratio_at(probe) > ratio && ratio <= worst.limit) {
             ratio = ratio_at(probe);
             worst.site.step = (int)json_integer_value(json_array_get(probe, 0));
@@ -281,9 +280,7 @@ static json_t *describe_tolerance(const ug_band *band, ug_figure figure)
 static json_t *describe_drift(const ug_band *band)
 {
     json_t *layers = json_object();
-    const char *parameter;
-    const json_t *probes;
-    json_object_foreach (band->ratios, parameter, probes) {
+    UG_EACH_MEMBER (parameter, probes, band->ratios) {
         char layer[160];
         UG_FORMAT(layer, "%.*s", layer_length(parameter), parameter);
         if (!(ug_json_number_at(layers, layer) >= drift_of(probes)))

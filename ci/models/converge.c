@@ -77,9 +77,7 @@ static bool check_names(const ug_convergence *convergence, ug_error *error)
 
 static bool was_judged(const json_t *results, const json_t *name)
 {
-    size_t i;
-    const json_t *result;
-    json_array_foreach (results, i, result)
+    UG_EACH_ITEM (result, results)
         if (json_equal(json_object_get(result, "name"), name) &&
             json_is_string(json_object_get(result, "tier")))
             return true;
@@ -90,9 +88,8 @@ static bool was_judged(const json_t *results, const json_t *name)
  * nothing in one dtype or variant without saying so, as a native target does by its offer. */
 static void note_what_is_missing(const ug_convergence *convergence, json_t *report)
 {
-    const json_t *results = json_object_get(report, "results"), *result;
-    size_t i;
-    json_array_foreach (results, i, result)
+    const json_t *results = json_object_get(report, "results");
+    UG_EACH_ITEM (result, results)
         if (ug_json_is(result, "status", "error") ||
             (ug_json_is(result, "status", "undecided") &&
              is_hf(ug_json_string_at(result, "name"))) ||

@@ -1,4 +1,5 @@
 /* The supervisor's side of the native models: hands runs to workers, and outlives them. */
+#include "base/json_lists.h"
 #include "ci/models/converge.h"
 
 #include "ci/models/failure.h"
@@ -133,11 +134,8 @@ static bool collect(dispatcher *d, ug_error *error)
 /* Only for the first finding of its op and kind, since one takes many times the case's size. */
 static void add_reproducer(const dispatcher *d, const json_t *earlier, json_t *finding)
 {
-    size_t i;
-    const json_t *other;
-    json_array_foreach (earlier, i, other)
-        if (json_equal(json_object_get(other, "name"), json_object_get(finding, "name")) &&
-            json_equal(json_object_get(other, "kind"), json_object_get(finding, "kind")) &&
+    UG_EACH_ITEM (other, earlier)
+        if (ug_json_agree(other, finding, "name") && ug_json_agree(other, finding, "kind") &&
             json_object_get(other, "reproduce"))
             return;
     ug_failure_store(finding);

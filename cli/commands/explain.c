@@ -1,4 +1,5 @@
 /* ulpgate explain */
+#include "base/json_lists.h"
 #include "cli/terminal.h"
 #include "fuzz/case_json.h"
 #include "fuzz/finding.h"
@@ -10,9 +11,7 @@ static void print_elements(const json_t *evidence)
 {
     printf("\nWorst elements, against the eager tier's budget\n");
     printf("  %-22s %16s %16s %11s %10s\n", "element", "got", "exact", "allowed", "times over");
-    size_t i;
-    const json_t *element;
-    json_array_foreach (json_object_get(evidence, "worst"), i, element) {
+    UG_EACH_ITEM (element, json_object_get(evidence, "worst")) {
         ug_text label = {0};
         cli_describe_element(&label, evidence, element);
         double got = ug_json_number_at(element, "got");
@@ -32,9 +31,7 @@ static void print_places(const json_t *evidence)
                 cli_count(json_integer_value(json_object_get(evidence, "failing"))),
                 cli_count(json_integer_value(json_object_get(evidence, "elements"))),
                 ug_json_string_at(evidence, "tensor"));
-    size_t i, j;
-    const json_t *axis, *row, *block;
-    json_array_foreach (json_object_get(evidence, "axes"), i, axis) {
+    UG_EACH_ITEM (axis, json_object_get(evidence, "axes")) {
         double first = ug_json_number_at(axis, "first"), last = ug_json_number_at(axis, "last");
         if (isnan(first))
             continue;
@@ -42,9 +39,9 @@ static void print_places(const json_t *evidence)
         ug_text_add(&text, first == last ? "only at %.0f" : "from %.0f to %.0f", first, last);
         ug_text_add(&text, ", of %.0f", ug_json_number_at(axis, "size"));
     }
-    json_array_foreach (json_object_get(evidence, "map"), i, row) {
-        ug_text_add(&text, "\n%s|", i ? "" : "\n");
-        json_array_foreach (row, j, block) {
+    UG_EACH_ITEM (row, json_object_get(evidence, "map")) {
+        ug_text_add(&text, "\n%s|", row_at ? "" : "\n");
+        UG_EACH_ITEM (block, row) {
             double score = ug_json_number_of(block);
             ug_text_add(&text, "%c",
                         score <= 1        ? '.'
@@ -65,9 +62,8 @@ static void print_changes(const json_t *changes, bool passes, const char *headin
 {
     enum { WIDTH = 96 };
     ug_text text = {0};
-    size_t i, line_start = 0;
-    const json_t *item;
-    json_array_foreach (changes, i, item) {
+    size_t line_start = 0;
+    UG_EACH_ITEM (item, changes) {
         const char *change = ug_json_string_at(item, "change");
         if (json_is_true(json_object_get(item, "passes")) != passes)
             continue;

@@ -1,4 +1,5 @@
 /* ulpgate list */
+#include "base/json_lists.h"
 #include "cli/terminal.h"
 #include "fuzz/case_json.h"
 
@@ -34,23 +35,13 @@ static json_t *op_to_json(int op, const ug_op_offer *offer)
                      offer && offer->note[0] ? ug_json_text(offer->note) : NULL);
 }
 
-static void add_words(ug_text *text, const json_t *words)
-{
-    size_t i;
-    const json_t *word;
-    json_array_foreach (words, i, word)
-        ug_text_add(text, "%s%s", i ? ", " : "", json_string_value(word));
-}
-
 static void add_ports(ug_text *text, const json_t *ports)
 {
-    size_t i;
-    const json_t *port;
-    json_array_foreach (ports, i, port) {
+    UG_EACH_ITEM (port, ports) {
         bool optional = json_is_true(json_object_get(port, "optional"));
-        ug_text_add(text, "%s%s%s (", i ? ", " : "", optional ? "[" : "",
+        ug_text_add(text, "%s%s%s (", port_at ? ", " : "", optional ? "[" : "",
                     ug_json_string_at(port, "name"));
-        add_words(text, json_object_get(port, "shape"));
+        ug_text_add_list(text, json_object_get(port, "shape"), SIZE_MAX);
         ug_text_add(text, ")%s", optional ? "]" : "");
     }
 }
@@ -83,7 +74,7 @@ static void print_op(int op, const json_t *json, bool of_target)
         print_field(option->name, &text);
     }
     if (of_target) {
-        add_words(&text, json_object_get(json, "dtypes"));
+        ug_text_add_list(&text, json_object_get(json, "dtypes"), SIZE_MAX);
         ug_text_add(&text, "%s", text.length ? "" : "none");
         print_field("dtypes", &text);
         ug_text_add(&text, "%s", ug_json_string_at(json, "note"));
