@@ -25,6 +25,52 @@ size_t ug_json_count_values(const char *text, size_t size)
     return count;
 }
 
+/* Python writes NaN and the infinities as bare words, and JSON has none. Ours are strings. */
+static bool respell_non_finite(ug_text *to, const char *text)
+{
+    static const char *const words[][2] = {
+        {"NaN", "\"nan\""}, {"Infinity", "\"inf\""}, {"-Infinity", "\"-inf\""}};
+    const char *copied = text;
+    bool quoted = false;
+    for (const char *at = text; *at; at++) {
+        if (quoted && at[0] == '\\' && at[1])
+            at++;
+        else if (*at == '"')
+            quoted = !quoted;
+        for (size_t i = 0; !quoted && i < sizeof words / sizeof *words; i++) {
+            if (*at == *words[i][0] && strncmp(at, words[i][0], strlen(words[i][0])) == 0) {
+                ug_text_add(to, "%.*s%s", (int)(at - copied), copied, words[i][1]);
+                copied = at + strlen(words[i][0]);
+                at = copied - 1;
+                break;
+            }
+        }
+    }
+    if (copied != text)
+        ug_text_add(to, "%s", copied);
+    return copied != text && !to->failed;
+}
+
+static json_t *parse(const char *path, const char *text, size_t size, ug_error *error)
+{
+    json_error_t problem;
+    json_t *json = json_loadb(text, size, JSON_REJECT_DUPLICATES, &problem);
+    ug_text respelt = {0};
+    if (!json && strlen(text) == size && respell_non_finite(&respelt, text))
+        json = json_loadb(respelt.data, respelt.length, JSON_REJECT_DUPLICATES, &problem);
+    ug_text_free(&respelt);
+    if (json)
+        return json;
+    const char *hint = "";
+    if (ug_ends_with(problem.text, "near '/'") || ug_ends_with(problem.text, "near '#'"))
+        hint = "; JSON has no comments";
+    else if (strspn(text, " \t\r\n") == size)
+        hint = "; the file is empty";
+    ug_error_set(error, UG_BAD_INPUT, "%s:%d:%d: not valid JSON: %s%s", path, problem.line,
+                 problem.column, problem.text, hint);
+    return NULL;
+}
+
 json_t *ug_json_load(const char *path, ug_error *error)
 {
     size_t size;
@@ -33,15 +79,13 @@ json_t *ug_json_load(const char *path, ug_error *error)
         return NULL;
     json_t *json = NULL;
     size_t mark = strncmp(data, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
-    json_error_t problem;
     if (strncmp(data, "\xFF\xFE", 2) == 0 || strncmp(data, "\xFE\xFF", 2) == 0)
         ug_error_set(error, UG_BAD_INPUT, "%s: saved as UTF-16; save it as UTF-8", path);
     else if (ug_json_count_values(data, size) > MOST_VALUES)
         ug_error_set(error, UG_BAD_INPUT, "%s: more than the limit of %d values", path,
                      MOST_VALUES);
-    else if (!(json = json_loadb(data + mark, size - mark, JSON_REJECT_DUPLICATES, &problem)))
-        ug_error_set(error, UG_BAD_INPUT, "%s:%d:%d: not valid JSON: %s", path, problem.line,
-                     problem.column, problem.text);
+    else
+        json = parse(path, data + mark, size - mark, error);
     free(data);
     return json;
 }

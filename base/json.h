@@ -11,7 +11,7 @@
 /* At least the number of values in a JSON text, which is what parsing it costs in memory. */
 size_t ug_json_count_values(const char *text, size_t size);
 
-/* Takes a byte-order mark and CRLF. Errors give the file, line and column. */
+/* Takes a byte-order mark, CRLF, and Python's NaN and Infinity. Errors give the line and column. */
 json_t *ug_json_load(const char *path, ug_error *error);
 bool ug_json_save(const char *path, const json_t *json, ug_error *error);
 /* Indented, with short containers on one line and numbers in their shortest exact form. */
