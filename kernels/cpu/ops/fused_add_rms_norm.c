@@ -1,19 +1,5 @@
 /* sum = x + residual, and y = RMSNorm(sum). All are (rows, width). */
-#include "rows.h"
-
-static inline void load_gain(const ug_call *call, float *gain)
-{
-    matrix weight = matrix_named(call, "weight");
-    float offset = (float)ug_call_number(call, "offset");
-    load_row(&weight, 0, gain);
-    for (int64_t i = 0; i < weight.columns; i++)
-        gain[i] += offset;
-}
-
-static inline float inverse_rms(const float *x, int64_t width, float eps)
-{
-    return 1 / sqrtf(row_dot(x, x, width) / (float)width + eps);
-}
+#include "rms.h"
 
 /* Both passes add for themselves, because the stored sum has been rounded. */
 static inline void load_sum(const matrix *xs, const matrix *residuals, int64_t row, float *sum,
@@ -69,21 +55,17 @@ VECTORISED static ug_status backward(const ug_call *call, void *context)
     for (int64_t row = 0; row < xs.rows; row++) {
         load_sum(&xs, &residuals, row, normal, grad);
         load_row(&grad_y, row, grad);
-        float scale = inverse_rms(normal, width, eps);
-        for (int64_t i = 0; i < width; i++)
-            normal[i] *= scale;
+        float scale = normalise(normal, width, eps);
         if (grad_weight.data)
             for (int64_t i = 0; i < width; i++)
                 add_compensated(&weight_sum[i], &weight_excess[i], grad[i] * normal[i]);
         if (!grad_x.data && !grad_residual.data)
             continue;
 
-        for (int64_t i = 0; i < width; i++)
-            grad[i] *= gain[i];
-        float along_sum = row_dot(grad, normal, width) / (float)width;
+        pull_back(grad, normal, scale, gain, width);
         load_row(&grad_sum, row, both);
         for (int64_t i = 0; i < width; i++)
-            both[i] += (grad[i] - normal[i] * along_sum) * scale;
+            both[i] += grad[i];
         store_row(&grad_x, row, both);
         store_row(&grad_residual, row, both);
     }

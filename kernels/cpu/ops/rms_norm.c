@@ -1,19 +1,5 @@
 /* RMSNorm: y = x * rsqrt(mean(x^2) + eps) * (weight + offset). x is (rows, width). */
-#include "rows.h"
-
-static inline void load_gain(const ug_call *call, float *gain)
-{
-    matrix weight = matrix_named(call, "weight");
-    float offset = (float)ug_call_number(call, "offset");
-    load_row(&weight, 0, gain);
-    for (int64_t i = 0; i < weight.columns; i++)
-        gain[i] += offset;
-}
-
-static inline float inverse_rms(const float *x, int64_t width, float eps)
-{
-    return 1 / sqrtf(row_dot(x, x, width) / (float)width + eps);
-}
+#include "rms.h"
 
 VECTORISED static ug_status forward(const ug_call *call, void **context)
 {
@@ -54,20 +40,13 @@ VECTORISED static ug_status backward(const ug_call *call, void *context)
     for (int64_t row = 0; row < xs.rows; row++) {
         load_row(&xs, row, x);
         load_row(&grad_y, row, grad);
-        float scale = inverse_rms(x, width, eps);
-        for (int64_t i = 0; i < width; i++)
-            x[i] *= scale;
+        float scale = normalise(x, width, eps);
         if (grad_weight.data)
             for (int64_t i = 0; i < width; i++)
                 add_compensated(&sum[i], &excess[i], grad[i] * x[i]);
         if (!grad_x.data)
             continue;
-
-        for (int64_t i = 0; i < width; i++)
-            grad[i] *= gain[i];
-        float along_x = row_dot(grad, x, width) / (float)width;
-        for (int64_t i = 0; i < width; i++)
-            grad[i] = (grad[i] - x[i] * along_x) * scale;
+        pull_back(grad, x, scale, gain, width);
         store_row(&grad_x, row, grad);
     }
     store_row(&grad_weight, 0, sum);
