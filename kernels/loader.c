@@ -76,11 +76,29 @@ ug_open_function *ug_target_load(const ug_target_spec *spec, ug_error *error)
     return open;
 }
 
-/* What an older plug-in does not have reads as zero. */
-static void copy_sized(void *to, size_t size, const void *from, size_t given)
+static bool refuse_newer(const char *what, ug_error *error)
 {
+    return ug_fail(error, UG_CANNOT_RUN,
+                   "its %s uses a part of the target interface that is newer than this ulpgate; "
+                   "upgrade ulpgate",
+                   what);
+}
+
+/* What an older plug-in does not have reads as zero. What a newer one adds must be zero, since to
+ * ignore it could be to blame a right kernel. */
+static bool copy_sized(void *to, size_t size, const void *from, size_t given, const char *what,
+                       ug_error *error)
+{
+    enum { LARGEST = 4096 };
+    if (given > LARGEST)
+        return ug_fail(error, UG_CANNOT_RUN, "its %s has a size of %zu; set it to sizeof(%s)", what,
+                       given, what);
     memset(to, 0, size);
     memcpy(to, from, UG_MIN(size, given));
+    for (size_t at = size; at < given; at++)
+        if (((const char *)from)[at])
+            return refuse_newer(what, error);
+    return true;
 }
 
 static bool take_kernels(ug_open_target *opened, ug_error *error)
@@ -88,11 +106,13 @@ static bool take_kernels(ug_open_target *opened, ug_error *error)
     for (const ug_kernel *const *given = opened->target.kernels; given && *given; given++) {
         if (opened->n_kernels == UG_MAX_KERNELS)
             return ug_fail(error, UG_CANNOT_RUN,
-                           "it has more than %d kernels; does its list end "
-                           "with null?",
+                           "it has more than %d kernels; does its list end with null?",
                            UG_MAX_KERNELS);
         ug_kernel *kernel = &opened->kernels[opened->n_kernels++];
-        copy_sized(kernel, sizeof *kernel, *given, (*given)->size);
+        if (!copy_sized(kernel, sizeof *kernel, *given, (*given)->size, "ug_kernel", error))
+            return false;
+        if (kernel->flags & ~(uint32_t)(UG_KERNEL_STRIDED | UG_KERNEL_ALLOCATES))
+            return refuse_newer("ug_kernel.flags", error);
         if (!kernel->op || (kernel->dtypes && !kernel->forward))
             return ug_fail(error, UG_CANNOT_RUN, "kernel %d lacks its size, op or forward()",
                            opened->n_kernels);
@@ -118,11 +138,14 @@ bool ug_target_open(const ug_target_spec *spec, ug_open_function *open, void (*c
         return ug_fail(error, UG_CANNOT_RUN,
                        "it was built for version %u of the target interface; this ulpgate has %d",
                        target->abi, UG_TARGET_ABI);
-    copy_sized(&opened->target, sizeof opened->target, target, target->size);
+    if (!copy_sized(&opened->target, sizeof opened->target, target, target->size, "ug_target",
+                    error))
+        return false;
 
     ug_device *device = &opened->device;
-    if (opened->target.device)
-        copy_sized(device, sizeof *device, opened->target.device, opened->target.device->size);
+    const ug_device *given = opened->target.device;
+    if (given && !copy_sized(device, sizeof *device, given, given->size, "ug_device", error))
+        return false;
     if (device->allocate && !(device->deallocate && device->upload && device->download))
         return ug_fail(error, UG_CANNOT_RUN,
                        "its device has allocate() but lacks deallocate(), upload() or download()");

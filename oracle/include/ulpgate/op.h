@@ -1,16 +1,24 @@
 /* The words in which an op is defined: by the files in oracle/ops/, and by a plug-in that brings
  * its own op through ug_kernel.define. A plug-in links to nothing for these; the program that
- * loads it has them. docs/ops.md is the guide.
+ * loads it has them. docs/own-ops.md is the guide.
  *
  * Axes are named: operands broadcast by name, and there is no transposing. A definition runs once
  * for each choice of options and may branch on them, but it declares the same dimensions, tensors
  * and options every time. Mistakes are kept in the graph and reported at the end, so no call here
- * needs checking. */
+ * needs checking.
+ *
+ * Compatibility: the structures here are passed by value, so they never change; what is new comes
+ * as new functions. Members of an enumeration keep their values, but for the last, which only
+ * counts the others. */
 #ifndef ULPGATE_OP_H
 #define ULPGATE_OP_H
 
 #include <stdbool.h>
 #include <stddef.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
 
 enum { UG_MAX_CHOICES = 6 };
 
@@ -211,5 +219,9 @@ ug_node ug_merge(ug_node x, ug_dim outer, ug_dim inner, ug_dim whole);
 ug_node ug_rename(ug_node x, ug_dim from, ug_dim to);
 /* From a dimension made by ug_dim_one_or() to its full one. */
 ug_node ug_broadcast(ug_node x, ug_dim one_or, ug_dim full);
+
+#ifdef __cplusplus
+}
+#endif
 
 #endif

@@ -4,7 +4,9 @@
  *
  * Compatibility: within one UG_TARGET_ABI, structures only grow at their end and are only reached
  * through pointers. Each side sets `size` on what it fills in, and a field past that size reads as
- * zero, which always means "as before". */
+ * zero, which always means "as before". So a plug-in loads in every later ulpgate, and in an
+ * earlier one unless it sets a field or a flag that is new to that one, which then says so. No
+ * constant changes its value. */
 #ifndef ULPGATE_TARGET_H
 #define ULPGATE_TARGET_H
 
@@ -90,6 +92,7 @@ typedef struct ug_call {
 
 /* ---- Kernels ---- */
 
+/* A dtype that is added later will not be part of UG_OFFERS_ALL. */
 enum { UG_OFFERS_FP32 = 1, UG_OFFERS_BF16 = 2, UG_OFFERS_FP16 = 4, UG_OFFERS_ALL = 7 };
 
 enum {
