@@ -1,5 +1,7 @@
 /* Writing JSON, and checking what is read. */
+#include "base/folder.h"
 #include "base/json.h"
+#include "base/macros.h"
 #include "base/random.h"
 #include "tests/support/check.h"
 
@@ -48,6 +50,61 @@ TEST(any_double_or_float_reads_back_the_same)
         assert_same(wide_again, wide);
         assert_same(narrow_again, narrow);
     }
+}
+
+static json_t *draw_text(ug_random *random)
+{
+    static const char *const pieces[] = {"a", " ", "\"", "\\", "\n", "\x01",
+                                         "é", "😀", "%s", ",",  "{",  "NaN"};
+    ug_text text = {0};
+    for (int64_t n = ug_random_below(random, 24); n > 0; n--)
+        ug_text_add(&text, "%s", pieces[ug_random_below(random, UG_COUNT(pieces))]);
+    return ug_json_take_text(&text);
+}
+
+static json_t *draw_value(ug_random *random, int depth)
+{
+    int64_t kind = ug_random_below(random, depth ? 9 : 5);
+    if (kind == 0)
+        return json_null();
+    if (kind == 1)
+        return json_boolean(ug_random_below(random, 2));
+    if (kind == 2)
+        return json_integer((json_int_t)ug_random_next(random));
+    if (kind == 3)
+        return json_real(
+            ldexp(ug_random_unit(random) - 0.5, (int)ug_random_below(random, 200) - 100));
+    if (kind == 4)
+        return draw_text(random);
+    json_t *container = kind % 2 ? json_array() : json_object();
+    for (int64_t n = ug_random_below(random, 6); n > 0; n--) {
+        json_t *key = draw_text(random), *value = draw_value(random, depth - 1);
+        if (kind % 2)
+            json_array_append_new(container, value);
+        else
+            json_object_set_new(container, json_string_value(key), value);
+        json_decref(key);
+    }
+    return container;
+}
+
+/* Findings, reports and the ledger are all such documents. */
+TEST(any_document_comes_back_from_its_file_unchanged)
+{
+    ug_random random = {1, 0};
+    ug_error error;
+    ug_path folder;
+    assert_true(ug_folder_create_unique(P_tmpdir, "ulpgate-test", &folder, &error));
+    ug_path path = ug_path_of("%s/document.json", folder.text);
+    for (int i = 0; i < rounds(200); i++) {
+        json_t *saved = json_pack("[o]", draw_value(&random, 4));
+        require(ug_json_save(path.text, saved, &error), "%s", error.message);
+        json_t *loaded = ug_json_load(path.text, &error);
+        require(json_equal(saved, loaded), "document %d changed; it is %s", i, path.text);
+        json_decref(saved);
+        json_decref(loaded);
+    }
+    ug_folder_remove(folder.text);
 }
 
 TEST(only_long_containers_are_broken_into_lines)
@@ -101,6 +158,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(numbers_take_their_shortest_form),
         cmocka_unit_test(any_double_or_float_reads_back_the_same),
+        cmocka_unit_test(any_document_comes_back_from_its_file_unchanged),
         cmocka_unit_test(only_long_containers_are_broken_into_lines),
         cmocka_unit_test(bytes_that_are_not_utf8_become_question_marks),
         cmocka_unit_test(a_refusal_names_the_value_and_the_rule),

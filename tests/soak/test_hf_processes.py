@@ -1,0 +1,14 @@
+"""No process of a Hugging Face run outlives the command, even what a kernel has started."""
+
+from hf.bugs import PLANTED, config_with
+from hf.test_converge import processes_in, wait_until
+
+
+def test_none_outlives_a_killed_command(ulpgate):
+    model = config_with(ulpgate.folder, "hang")
+    process = ulpgate.start("converge", model, "--target", PLANTED, "--device", "cpu")
+    wait_until((ulpgate.folder / "hanging").exists)
+    assert len(processes_in(ulpgate.folder)) >= 6
+    process.kill()
+    ulpgate.finish(process)
+    wait_until(lambda: not processes_in(ulpgate.folder))
