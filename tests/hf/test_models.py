@@ -113,6 +113,11 @@ def test_a_users_config_keeps_its_options_and_is_never_enlarged(tmp_path):
     assert config.eos_token_id < config.vocab_size == SMALL.vocabulary
 
 
+def test_a_config_that_transformers_saved_with_an_infinity_is_read(tmp_path):
+    configs.shrunk("mamba2", SMALL).save_pretrained(tmp_path)
+    assert configs.shrunk(str(tmp_path), SMALL).time_step_limit[1] == float("inf")
+
+
 def test_a_config_that_transformers_refuses_is_not_blamed_on_shrinking(tmp_path):
     (tmp_path / "config.json").write_text('{"model_type": "llama", "hidden_size": "big"}')
     with pytest.raises(ulpgate.Unsupported, match="refuses the configuration"):

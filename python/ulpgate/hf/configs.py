@@ -88,7 +88,12 @@ def _given(name: str) -> Settings:
     path = Path(name) / "config.json" if Path(name).is_dir() else Path(name)
     if name in _RELEASED or name in CONFIG_MAPPING or not path.is_file():
         return {"model_type": name, **copy.deepcopy(_RELEASED.get(name, {}))}
-    return dict(json.loads(path.read_text(encoding="utf-8-sig")))
+    return dict(json.loads(path.read_text(encoding="utf-8-sig"), object_hook=_untagged))
+
+
+def _untagged(value: Settings) -> Settings | float:
+    """transformers saves an infinity as {"__float__": "Infinity"}."""
+    return float(value["__float__"]) if list(value) == ["__float__"] else value
 
 
 def _join_vision_to_text(settings: Settings, size: Size) -> None:
