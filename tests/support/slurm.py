@@ -112,6 +112,8 @@ class Slurm:
         (self.folder / "slurm.conf").write_text(CONFIGURATION.format(**values))
         gpus = [f"Name=gpu Type=h100 File=/dev/{name}\n" for name in ("zero", "full")]
         (self.folder / "gres.conf").write_text("".join(gpus))
+        # No cgroup is used, but to detect their version slurmd needs them mounted.
+        (self.folder / "cgroup.conf").write_text("CgroupPlugin=cgroup/v1\n")
         (self.folder / "munge.key").write_bytes(os.urandom(128))
         (self.folder / "munge.key").chmod(0o600)
         for name in "state", "spool":
