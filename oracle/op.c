@@ -18,7 +18,8 @@ static const ug_op *const catalogue[] = {
 #include "oracle/ops.inc"
 #undef UG_LISTED
 };
-_Static_assert(UG_COUNT(catalogue) < UG_MAX_OPS, "raise UG_MAX_OPS");
+_Static_assert(UG_COUNT(catalogue) + 24 <= UG_MAX_OPS,
+               "users are promised room for 24 ops: raise UG_MAX_OPS, and widen the masks of ops");
 
 typedef struct variant {
     struct variant *next;
