@@ -1,18 +1,35 @@
-foreach(folder . store web)
+foreach(folder . store web pages/*)
   ulpgate_sources(ulpgate_service ${folder})
 endforeach()
 
-
 find_file(CHART_JS chart.min.js PATHS /usr/share/javascript/chart.js NO_DEFAULT_PATH REQUIRED)
 
-# A line UG_LISTED(symbol, name, path) for each file that the program carries.
-file(GLOB names CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
-  migrations/*.sql sql/*.sql templates/*.* assets/*.*)
+# files.inc has a line UG_LISTED(symbol, name, path) for each file that the program carries.
 set(listed "UG_LISTED(chart_js, \"assets/chart.js\", \"${CHART_JS}\")\n")
-foreach(name ${names})
+macro(carry path name)
   string(MAKE_C_IDENTIFIER ${name} symbol)
-  string(APPEND listed "UG_LISTED(${symbol}, \"${name}\", \"dashboard/${name}\")\n")
+  string(APPEND listed "UG_LISTED(${symbol}, \"${name}\", \"dashboard/${path}\")\n")
+  list(APPEND carried dashboard/${path})
+endmacro()
+
+file(GLOB paths CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
+  migrations/*.sql sql/*.sql templates/*.* assets/*.*)
+foreach(path ${paths})
+  carry(${path} ${path})
 endforeach()
+
+# pages.inc has a line UG_LISTED(name) for each page.
+file(GLOB paths CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} pages/*/page.c pages/*/query.sql)
+foreach(path ${paths})
+  string(REGEX REPLACE "^pages/(.*)/.*" "\\1" page ${path})
+  if(path MATCHES "sql$")
+    carry(${path} sql/pages/${page}.sql)
+  else()
+    carry(pages/${page}/view.js assets/pages/${page}.js)
+    string(APPEND pages "UG_LISTED(${page})\n")
+  endif()
+endforeach()
+
 file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/dashboard/files.inc CONTENT "${listed}")
-list(TRANSFORM names PREPEND dashboard/)
-ulpgate_embed(files.c ${names})
+file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/dashboard/pages.inc CONTENT "${pages}")
+ulpgate_embed(files.c ${carried})

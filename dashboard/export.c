@@ -4,11 +4,10 @@
 
 #include "base/file.h"
 #include "base/json_lists.h"
-#include "base/macros.h"
 #include "dashboard/files.h"
-#include "dashboard/web/resources.h"
+#include "dashboard/web/page.h"
+#include "dashboard/web/template.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 /* Hidden, so that `post` does not take it for a report. */
@@ -60,7 +59,7 @@ static bool save_resource(const exporter *e, ug_path path)
 {
     ug_reply reply = {0};
     json_t *query = json_pack("{ss}", "limit", ug_path_of("%d", MOST_IN_A_PAGE).text);
-    bool is_document = ug_resource_get(e->connection, e->project, path.text, query, &reply);
+    bool is_document = ug_page_get(e->connection, e->project, path.text, query, &reply) != NULL;
     json_decref(query);
     if (is_document) {
         ug_text script = {0};
@@ -78,40 +77,45 @@ static bool save_resource(const exporter *e, ug_path path)
     return ok;
 }
 
-static bool save_each(const exporter *e, const char *statement, const char *folder,
-                      const char *const *endings)
+static ug_path with_id(const char *address, const char *id)
 {
-    ug_id most;
-    UG_FORMAT(most.text, "%" PRId64, e->options->runs);
-    PGresult *rows =
-        ug_query(e->connection, statement, UG_WITH(e->project, NULL, most.text), e->error);
-    bool ok = rows != NULL;
-    for (int i = 0; ok && i < PQntuples(rows); i++)
-        for (const char *const *ending = endings; ok && *ending; ending++)
-            ok = save_resource(e, ug_path_of("%s/%s%s", folder, PQgetvalue(rows, i, 0), *ending));
-    PQclear(rows);
+    int start = (int)strcspn(address, "*");
+    return address[start] ? ug_path_of("%.*s%s%s", start, address, id, address + start + 1)
+                          : ug_path_of("%s", address);
+}
+
+static bool save_resources(const exporter *e, const ug_page *page, const char *id)
+{
+    bool ok = page->get || save_resource(e, with_id(page->address, id));
+    for (int i = 0; ok && i < UG_PAGE_FILES && page->files[i].address; i++)
+        ok = save_resource(e, with_id(page->files[i].address, id));
+    return ok;
+}
+
+static bool save_page(const exporter *e, const ug_page *page)
+{
+    ug_reply html = {0};
+    ug_reply_as_page(
+        &html, (ug_frame){.view = page->name, .project = e->name, .depth = 2, .is_static = true});
+    const char *stem = strcmp(page->name, UG_HOME_PAGE) == 0 ? "index" : page->name;
+    if (!save_text(e, ug_path_of("p/%s/%s.html", e->name, stem), &html.body))
+        return false;
+    if (!strchr(page->address, '*'))
+        return save_resources(e, page, "");
+    PGresult *ids = ug_page_ids(page, e->connection, e->project, NULL, e->options->runs, e->error);
+    bool ok = ids != NULL;
+    for (int i = 0; ok && i < PQntuples(ids); i++)
+        ok = save_resources(e, page, PQgetvalue(ids, i, 0));
+    PQclear(ids);
     return ok;
 }
 
 static bool save_project_site(const exporter *e)
 {
-    static const char *const views[] = {"overview", "changes", "runs",    "findings",
-                                        "series",   "run",     "finding", "compare"};
-    static const char *const resources[] = {"overview", "overview.csv", "badge.svg",
-                                            "changes",  "runs",         "findings"};
-    bool ok = true;
-    for (int i = 0; ok && i < UG_COUNT(views); i++) {
-        ug_reply page = {0};
-        ug_reply_as_page(
-            &page, (ug_page){.view = views[i], .project = e->name, .depth = 2, .is_static = true});
-        ok = save_text(e, ug_path_of("p/%s/%s.html", e->name, i ? views[i] : "index"), &page.body);
-    }
-    for (int i = 0; ok && i < UG_COUNT(resources); i++)
-        ok = save_resource(e, ug_path_of("%s", resources[i]));
-    return ok && save_each(e, "series_ids", "series", (const char *[]){"", ".csv", ".svg", NULL}) &&
-           save_each(e, "run_ids", "runs", (const char *[]){"", ".csv", NULL}) &&
-           save_each(e, "finding_ids", "findings",
-                     (const char *[]){"", "/case.json", "/reproducer", NULL});
+    for (int i = 0; ug_pages[i]; i++)
+        if (!save_page(e, ug_pages[i]))
+            return false;
+    return true;
 }
 
 /* `projects` is a PostgreSQL array. */
@@ -123,7 +127,7 @@ static bool save_front(const exporter *e, const char *projects)
     ug_reply page = {0};
     if (!ug_query_text(e->connection, "projects", UG_WITH(projects), &page.body, e->error))
         return false;
-    ug_reply_as_page(&page, (ug_page){.view = "projects", .is_static = true});
+    ug_reply_as_page(&page, (ug_frame){.view = "projects", .is_static = true});
     /* GitHub Pages serves a site that has .nojekyll as it stands. */
     return save_text(e, ug_path_of("index.html"), &page.body) &&
            save(e, ug_path_of(".nojekyll"), "");

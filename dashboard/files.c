@@ -1,4 +1,4 @@
-/* The build lists the files, in the order of their names. */
+/* The build lists the files: in the order of their names, and then the pages'. */
 #include "dashboard/files.h"
 
 #include "base/embed.h"

@@ -1,4 +1,5 @@
-/* The files that the program carries: migrations/, sql/, templates/, assets/ and Chart.js. */
+/* The files that the program carries: migrations/, sql/, templates/, assets/ and Chart.js; and each
+ * page's statements and script, as sql/pages/NAME.sql and assets/pages/NAME.js. */
 #ifndef UG_DASHBOARD_FILES_H
 #define UG_DASHBOARD_FILES_H
 

@@ -1,7 +1,8 @@
 /* A badge gives the worst current state of some series. */
-#include "dashboard/web/resources.h"
+#include "dashboard/web/page.h"
 
 #include "dashboard/store/changes.h"
+#include "dashboard/web/template.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -43,24 +44,35 @@ static void draw(ug_text *text, const char *label, const char *message, const ch
                                       "message_x", sizes[5].text, NULL});
 }
 
-bool ug_badge_write(ug_text *text, PGconn *connection, const char *project, const json_t *query,
-                    ug_error *error)
+static PGresult *sum_up(const ug_asking *a, ug_error *error)
 {
-    ug_text wanted = {0}, message = {0};
-    PGresult *rows =
-        ug_query(connection, "badge", UG_WITH(project, ug_parameter_of(&wanted, query)), error);
-    ug_text_free(&wanted);
+    json_t *wanted = a->query ? json_deep_copy(a->query) : json_object();
+    if (*a->id)
+        json_object_set_new(wanted, "id", json_string(a->id));
+    ug_text text = {0};
+    PGresult *rows = ug_query(a->connection, "badge",
+                              UG_WITH(a->project, ug_parameter_of(&text, wanted)), error);
+    ug_text_free(&text);
+    json_decref(wanted);
+    return rows;
+}
+
+bool ug_get_badge(const ug_asking *a)
+{
+    ug_error error;
+    PGresult *rows = sum_up(a, &error);
     if (!rows)
-        return false;
+        return ug_reply_fail(a->reply, &error);
     ug_state state = ug_state_named(PQgetvalue(rows, 0, 0));
     double level = strtod(PQgetvalue(rows, 0, 1), NULL);
     long stale = strtol(PQgetvalue(rows, 0, 2), NULL, 10);
     long undecided = strtol(PQgetvalue(rows, 0, 4), NULL, 10);
     char label[64];
-    const char *chosen = ug_json_string_at(query, "label");
+    const char *chosen = ug_json_string_at(a->query, "label");
     UG_FORMAT(label, "%s", *chosen ? chosen : PQgetvalue(rows, 0, 3));
     PQclear(rows);
 
+    ug_text message = {0};
     ug_text_add(&message, "%s",
                 state < UG_STATES ? ug_state_names[state]
                 : stale           ? "stale"
@@ -71,7 +83,8 @@ bool ug_badge_write(ug_text *text, PGconn *connection, const char *project, cons
         ug_text_add(&message, ", %ld undecided", undecided);
     if (stale && state < UG_STATES)
         ug_text_add(&message, ", %ld stale", stale);
-    draw(text, label, ug_text_get(&message), colours[state]);
+    a->reply->type = "image/svg+xml";
+    draw(&a->reply->body, label, ug_text_get(&message), colours[state]);
     ug_text_free(&message);
     return true;
 }

@@ -1,5 +1,7 @@
 /* RFC 4180, made safe to open in a spreadsheet. */
-#include "dashboard/web/resources.h"
+#include "dashboard/web/page.h"
+
+#include "base/file.h"
 
 #include <string.h>
 
@@ -18,7 +20,7 @@ static void add_field(ug_text *text, const char *value)
     ug_text_add(text, "%s\"", value);
 }
 
-void ug_csv_write(ug_text *text, const PGresult *rows)
+static void add_rows(ug_text *text, const PGresult *rows)
 {
     for (int row = -1; row < PQntuples(rows); row++) {
         for (int column = 0; column < PQnfields(rows); column++) {
@@ -29,4 +31,18 @@ void ug_csv_write(ug_text *text, const PGresult *rows)
         }
         ug_text_add(text, "\r\n");
     }
+}
+
+bool ug_get_csv(const ug_asking *a)
+{
+    ug_error error;
+    PGresult *rows = ug_query(a->connection, ug_path_of("%s_csv", a->page->name).text,
+                              UG_WITH(a->project, a->id), &error);
+    if (!rows)
+        return ug_reply_fail(a->reply, &error);
+    add_rows(&a->reply->body, rows);
+    PQclear(rows);
+    a->reply->type = "text/csv; charset=utf-8";
+    ug_reply_attach(a->reply, ug_path_of("%s.csv", *a->id ? a->id : a->page->name).text);
+    return true;
 }

@@ -31,20 +31,4 @@ UG_PRINTF(3) void ug_reply_header(ug_reply *reply, const char *name, const char 
 /* Has a browser save it, under the harmless characters of `name`. */
 void ug_reply_attach(ug_reply *reply, const char *name);
 
-/* Adds a file of templates/. Its {{key}} becomes the value as the text of HTML or XML; its
- * {{json:key}} becomes the value, which is JSON, in a form that cannot end a <script>. `pairs` is
- * key, value, key, value, null. */
-void ug_template_fill(ug_text *text, const char *name, const char *const *pairs);
-
-/* What a page's scripts are told. */
-typedef struct ug_page {
-    const char *view;    /* "overview", "run"... */
-    const char *project; /* may be null */
-    int depth;           /* folders between the site's root and the page */
-    bool is_static, is_private;
-} ug_page;
-
-/* Wraps the reply's JSON, if it has any, in a page. */
-void ug_reply_as_page(ug_reply *reply, ug_page page);
-
 #endif

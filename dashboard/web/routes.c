@@ -4,7 +4,8 @@
 #include "base/file.h"
 #include "dashboard/files.h"
 #include "dashboard/store/ingest.h"
-#include "dashboard/web/resources.h"
+#include "dashboard/web/page.h"
+#include "dashboard/web/template.h"
 
 #include <string.h>
 #include <strings.h>
@@ -176,12 +177,15 @@ static void get_of_project(visit *v, const char *path, bool as_page)
     }
     ug_text readable = {0};
     ug_id id;
-    const char *rest = path[length] && path[length + 1] ? path + length + 1 : "overview";
+    const char *rest = path[length] && path[length + 1] ? path + length + 1 : UG_HOME_PAGE;
     if (reach_database(v) && (!v->site->is_private || check_reader(v, &readable)) &&
         (ug_query_id(v->connection, "find_project", UG_WITH(v->project), &id, &v->error) ||
          fail(v)) &&
-        (id.text[0] || ug_reply_refuse(v->reply, 404, "there is no project %s", v->project)))
-        v->view = ug_resource_get(v->connection, id.text, rest, v->question->query, v->reply);
+        (id.text[0] || ug_reply_refuse(v->reply, 404, "there is no project %s", v->project))) {
+        const ug_page *page =
+            ug_page_get(v->connection, id.text, rest, v->question->query, v->reply);
+        v->view = page ? page->name : NULL;
+    }
     ug_text_free(&readable);
 }
 
@@ -193,15 +197,15 @@ static void get_page(visit *v, const char *path)
         get_of_project(v, after(path, "p/"), true);
     else
         (void)ug_reply_refuse(v->reply, 404, "there is nothing at this address");
-    ug_page page = {.view = v->reply->status == 401   ? "signIn"
-                            : v->reply->status >= 400 ? "error"
-                                                      : v->view,
-                    .project = *v->project ? v->project : NULL,
-                    .is_private = v->site->is_private};
+    ug_frame frame = {.view = v->reply->status == 401   ? "signIn"
+                              : v->reply->status >= 400 ? "error"
+                                                        : v->view,
+                      .project = *v->project ? v->project : NULL,
+                      .is_private = v->site->is_private};
     for (const char *c = path; *c; c++)
-        page.depth += *c == '/';
-    if (page.view)
-        ug_reply_as_page(v->reply, page);
+        frame.depth += *c == '/';
+    if (frame.view)
+        ug_reply_as_page(v->reply, frame);
 }
 
 static void get(visit *v, const char *path)

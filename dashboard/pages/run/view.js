@@ -1,67 +1,5 @@
-// The list of runs, and one run.
+// One run.
 "use strict";
-
-function runTable(runs, picked) {
-  const row = (run, i) => [
-    h("input", {
-      type: "checkbox",
-      value: run.id,
-      "aria-label": "Pick to compare",
-      change: picked,
-    }),
-    runLine(
-      run,
-      run.commit &&
-        runs
-          .slice(i + 1)
-          .some((r) => r.commit === run.commit && `${r.runners}` === `${run.runners}`),
-    ),
-    h("span.muted", run.runners.join(", ")),
-    tally(run.counts),
-  ];
-  return table(["", "Commit", "Runners", "Results"], runs.map(row));
-}
-
-views.runs = ({ main, other }) => {
-  const compare = h("a.button", { "aria-disabled": "true" }, "Pick two to compare");
-  const picked = () => {
-    const ids = [...document.querySelectorAll("input:checked")].map((box) => box.value);
-    compare.textContent = ids.length === 2 ? "Compare" : "Pick two to compare";
-    compare.setAttribute("aria-disabled", ids.length !== 2);
-    if (ids.length !== 2) return compare.removeAttribute("href");
-    const [a, b] =
-      ids.filter((id) => main.some((run) => run.id === id)).length === 1 ? ids : ids.reverse();
-    compare.href = compareLink(a, b);
-  };
-  return [
-    heading("Runs", null, compare),
-    card(
-      "Main branch",
-      main.length ? runTable(main, picked) : note("None."),
-      h("span.muted", "newest commit first"),
-    ),
-    other.length > 0 &&
-      card(
-        "Pull requests and other branches",
-        runTable(other, picked),
-        h("span.muted", "not part of the history"),
-      ),
-    pager(100, (limit) => main.length === limit || other.length === limit),
-  ];
-};
-
-// Each target and runner's environment, once.
-function environmentsOf(reports) {
-  const all = reports.flatMap((report) =>
-    list(report.environments).length ? list(report.environments) : list([report.environment]),
-  );
-  const named = all.map((e) => ({
-    target: "unknown",
-    runner: "local",
-    ...Object.fromEntries(entries(e)),
-  }));
-  return groupBy(named, (e) => e).map(([environment]) => environment);
-}
 
 const factsOf = (environment) =>
   entries(environment).filter(([key]) => key !== "target" && key !== "runner");
@@ -255,20 +193,6 @@ function chosenResult(results) {
   });
   show();
   return place;
-}
-
-function runWarnings(reports) {
-  const shards = reports.map((report) => report.shard).filter(Array.isArray);
-  const arrived = new Set(shards.map(([index]) => index)).size;
-  return [
-    shards.length > 0 &&
-      arrived < shards[0][1] &&
-      `Only ${arrived} of this run's ${shards[0][1]} shards reported.`,
-    ...reports.map((report) => report.incomplete && `Incomplete: ${text(report.incomplete)}`),
-    reports.some((report) => report.interrupted) && "It was interrupted.",
-  ]
-    .filter(Boolean)
-    .map((words) => h("p.warning", words));
 }
 
 function runSubtitle(run, reports) {

@@ -1,12 +1,6 @@
 // The history of one model or op.
 "use strict";
 
-const TOLERANCES = [
-  ["losses", "Losses", "first", "circle"],
-  ["log_probabilities", "Log-probabilities", "second", "rect"],
-  ["weights", "Weights", "third", "triangle"],
-];
-
 const loosest = (point) => Math.max(...TOLERANCES.map(([key]) => point[key] ?? 0));
 
 // What the charts share: commits across, marks for dependencies, and a click that opens the run.
@@ -237,7 +231,7 @@ views.series = ({ series, points, related, findings, stale, more, repository }) 
     points.length
       ? historyPlots(points, series.id)
       : note("It has no results here on the main branch."),
-    pager(300, () => more),
+    pager(() => more),
     points.length > 0 && card("What changed", historyEvents(points, describeRun)),
     findings.length > 0 && card("Findings", findingTable(findings)),
     points.length > 0 &&

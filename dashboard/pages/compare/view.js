@@ -113,6 +113,11 @@ function runPicker(letter, { run }, known, linkWith) {
   return card(letter, h("div.picker", runLine(run), tally(run.counts), select));
 }
 
+loaders.compare = async () => ({
+  a: await load(addressOf("run", query.get("a"))),
+  b: await load(addressOf("run", query.get("b"))),
+});
+
 views.compare = async ({ a, b }) => {
   const { main, other } = await load("runs");
   // Two runs that each have one target and runner are set against each other, whichever those are.

@@ -1,0 +1,57 @@
+// Figures, states and names as words.
+"use strict";
+
+const TIERS = ["fused", "eager", "lossy", "wrong"];
+const STATES = ["wrong", "lossy", "error", "stale", "undecided", "skipped", "eager", "fused"];
+const MEANINGS = {
+  fused: "as good as float32 inside, with one rounding at the end",
+  eager: "as good as rounding every step to the storage dtype",
+  lossy: "loses precision, and needs a reason in the ledger",
+  wrong: "no right arithmetic could give it",
+  error: "it could not be run",
+  undecided: "it ran, but no case was sharp enough to judge it",
+  skipped: "it did not run",
+  stale: "it has not been measured lately",
+};
+const DTYPES = ["fp32", "bf16", "fp16"];
+const TOLERANCES = [
+  ["losses", "Losses", "first", "circle"],
+  ["log_probabilities", "Log-probabilities", "second", "rect"],
+  ["weights", "Weights", "third", "triangle"],
+];
+
+const number = (value) =>
+  typeof value === "number"
+    ? value
+    : value === "inf"
+      ? Infinity
+      : value === "-inf"
+        ? -Infinity
+        : NaN;
+
+function figure(value, digits = 3) {
+  if (typeof value !== "number") return value == null ? "–" : text(value);
+  const size = Math.abs(value);
+  if (size === 0 || (size >= 0.01 && size < 1e5)) return String(Number(value.toPrecision(digits)));
+  return Number(value.toPrecision(digits)).toExponential().replace("e+", "e");
+}
+
+const level = (value) => (value > 0 ? value.toExponential(0).replace("e+", "e") : "");
+const count = (n) => (typeof n === "number" ? n.toLocaleString("en") : text(n));
+const plural = (n, noun) => `${count(n)} ${noun}${n === 1 ? "" : "s"}`;
+const stateOf = (result) =>
+  text(text(result.status).toLowerCase() === "judged" ? result.tier : result.status).toLowerCase();
+const nameOf = (series) => series.name + (series.variant ? ` (${series.variant})` : "");
+const placeOf = (series) => `${text(series.target)} on ${text(series.runner)}`;
+const shortCommit = (commit) => (commit ? commit.slice(0, 7) : "no commit");
+
+const dtypeRank = ({ dtype }) => (DTYPES.includes(dtype) ? DTYPES.indexOf(dtype) : DTYPES.length);
+const byDtype = (a, b) => dtypeRank(a) - dtypeRank(b);
+
+const describeDifference = (d) =>
+  `${d.key} ${text(d.before) || "none"} → ${text(d.after) || "none"}`;
+
+function describeAccepted(accepted) {
+  const owner = accepted.owner ? ` (${text(accepted.owner)})` : "";
+  return `accepted as ${text(accepted.tier)}${accepted.reason ? `: ${text(accepted.reason)}` : ""}${owner}`;
+}
