@@ -204,7 +204,7 @@ def test_migrations_run_once_and_a_newer_schema_is_refused(ulpgate, postgres, da
 def test_a_failed_migration_leaves_nothing(ulpgate, postgres, database):
     postgres.sql(database, "CREATE SCHEMA ulpgate; CREATE TABLE ulpgate.result_rows ()")
     run = ulpgate("token", "list", "--database", postgres.url(database))
-    assert run.status == 3 and "002_views.sql" in run.err
+    assert run.status == 3 and "001_schema.sql" in run.err
     tables = "SELECT tablename FROM pg_tables WHERE schemaname = 'ulpgate'"
     assert postgres.sql(database, tables) == "result_rows"
 
