@@ -152,7 +152,7 @@ bool ug_export(PGconn *connection, const ug_export_options *options, ug_exported
     *exported = (ug_exported){0};
     exporter e = {
         .connection = connection, .options = options, .exported = exported, .error = error};
-    if (!ug_execute(connection, "begin_snapshot", UG_WITH(0), error))
+    if (!ug_begin(connection, "begin_snapshot", error))
         return false;
     PGresult *rows = ug_query(connection, "list_projects", UG_WITH(options->project), error);
     bool ok = rows && (!options->project || PQntuples(rows) ||

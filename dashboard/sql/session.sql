@@ -6,6 +6,9 @@ SELECT set_config('search_path', 'ulpgate', false), set_config('TimeZone', 'UTC'
     set_config('client_min_messages', 'error', false), set_config('jit', 'off', false),
     set_config('extra_float_digits', '1', false), set_config('random_page_cost', '1.1', false),
     set_config('max_parallel_workers_per_gather', '0', false),
+    -- For reads, unless the database or its address sets a limit. Transactions lift it.
+    set_config('statement_timeout',
+               coalesce(nullif(current_setting('statement_timeout'), '0'), '10s'), false),
     -- An acknowledged report must be on disk, whatever the server's default.
     set_config('synchronous_commit',
                replace(current_setting('synchronous_commit'), 'off', 'on'), false);
@@ -15,6 +18,9 @@ BEGIN ISOLATION LEVEL READ COMMITTED;
 
 -- name: begin_snapshot
 BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;
+
+-- name: lift_timeout
+SET LOCAL statement_timeout = 0;
 
 -- name: commit
 COMMIT;

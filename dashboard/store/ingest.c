@@ -45,7 +45,7 @@ bool ug_ingest(PGconn *connection, const ug_grant *grant, const ug_submission *s
 {
     const char *project = grant->project.text, *digest = ug_json_string_at(s->run, "digest");
     ug_id found;
-    if (!ug_execute(connection, "begin", UG_WITH(0), error) ||
+    if (!ug_begin(connection, "begin", error) ||
         !ug_execute(connection, "lock_project", UG_WITH(project), error) ||
         !ug_execute(connection, "note_post", UG_WITH(grant->token.text), error) ||
         !ug_query_id(connection, "find_report", UG_WITH(project, digest), &found, error))

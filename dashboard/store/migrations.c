@@ -9,7 +9,7 @@
 bool ug_migrate(PGconn *connection, const ug_embedded *migrations, int count, ug_error *error)
 {
     ug_id found;
-    if (!ug_execute(connection, "begin", UG_WITH(0), error) ||
+    if (!ug_begin(connection, "begin", error) ||
         !ug_execute(connection, "lock_schema", UG_WITH(0), error) ||
         !ug_execute(connection, "create_schema", UG_WITH(0), error) ||
         !ug_query_id(connection, "schema_version", UG_WITH(0), &found, error))

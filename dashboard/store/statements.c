@@ -7,6 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define TOO_SLOW "the database took too long to answer, past its statement_timeout"
+
 enum { TEXT_TYPE = 25 };
 
 static char *find_statement(const char *name)
@@ -33,10 +35,13 @@ static PGresult *checked(PGconn *connection, PGresult *rows, ug_error *error)
         return rows;
     const char *code = PQresultErrorField(rows, PG_DIAG_SQLSTATE);
     const char *message = PQresultErrorField(rows, PG_DIAG_MESSAGE_PRIMARY);
-    /* Class 22 is "data exception", and 54 "program limit exceeded". */
+    /* Class 22 is "data exception", 54 "program limit exceeded", and 57014 "query canceled". */
     bool bad_value = code && (strncmp(code, "22", 2) == 0 || strncmp(code, "54", 2) == 0);
-    (void)ug_fail_in_postgresql(error, bad_value ? UG_BAD_INPUT : UG_CANNOT_RUN,
-                                message ? message : PQerrorMessage(connection));
+    if (code && strcmp(code, "57014") == 0)
+        ug_error_set(error, UG_CANNOT_RUN, TOO_SLOW);
+    else
+        (void)ug_fail_in_postgresql(error, bad_value ? UG_BAD_INPUT : UG_CANNOT_RUN,
+                                    message ? message : PQerrorMessage(connection));
     PQclear(rows);
     return NULL;
 }
@@ -80,6 +85,17 @@ bool ug_query_text(PGconn *connection, const char *name, ug_parameters parameter
         ug_text_add(value, "%s", PQgetvalue(rows, 0, 0));
     PQclear(rows);
     return rows && (!value->failed || ug_fail_memory(error));
+}
+
+bool ug_begin(PGconn *connection, const char *name, ug_error *error)
+{
+    return ug_execute(connection, name, UG_WITH(0), error) &&
+           ug_execute(connection, "lift_timeout", UG_WITH(0), error);
+}
+
+bool ug_is_timeout(const ug_error *error)
+{
+    return strcmp(error->message, TOO_SLOW) == 0;
 }
 
 ug_id ug_id_at(const PGresult *rows, int row, int column)

@@ -21,6 +21,11 @@ bool ug_execute_script(PGconn *connection, const char *script, ug_error *error);
 bool ug_query_text(PGconn *connection, const char *name, ug_parameters parameters, ug_text *value,
                    ug_error *error);
 
+/* Starts a transaction by the statement of that name. Only outside one is time limited. */
+bool ug_begin(PGconn *connection, const char *name, ug_error *error);
+/* Whether a statement was cancelled, as it is at that limit. */
+bool ug_is_timeout(const ug_error *error);
+
 /* A row's number, as the text that goes back into statements. Empty for none. */
 typedef struct ug_id {
     char text[24];

@@ -1,6 +1,8 @@
 /* Refusals and headers. */
 #include "dashboard/web/reply.h"
 
+#include "dashboard/store/statements.h"
+
 #include <ctype.h>
 #include <string.h>
 
@@ -26,6 +28,9 @@ bool ug_reply_fail(ug_reply *reply, const ug_error *error)
 {
     if (error->kind == UG_BAD_INPUT)
         return ug_reply_refuse(reply, 400, "%s", error->message);
+    if (ug_is_timeout(error))
+        return ug_reply_refuse(reply, 503, "%s; try again, or with a smaller limit",
+                               error->message);
     (void)ug_reply_refuse(reply, 503, "the database is not available; the server's log says why");
     UG_FORMAT(reply->cause, "%s", error->message);
     return false;

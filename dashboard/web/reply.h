@@ -24,8 +24,8 @@ typedef struct ug_reply {
 
 /* Replaces the reply by {"error": ...}. Returns false. */
 UG_PRINTF(3) bool ug_reply_refuse(ug_reply *reply, int status, const char *format, ...);
-/* 400 for bad input. Otherwise 503, whose cause may name hosts and is only logged. Returns false.
- */
+/* 400 for bad input. Otherwise 503, whose cause, unless it is a timeout, may name hosts and is only
+ * logged. Returns false. */
 bool ug_reply_fail(ug_reply *reply, const ug_error *error);
 UG_PRINTF(3) void ug_reply_header(ug_reply *reply, const char *name, const char *format, ...);
 /* Has a browser save it, under the harmless characters of `name`. */

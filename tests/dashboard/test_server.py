@@ -5,7 +5,8 @@ import csv
 import io
 import json
 import socket
-from concurrent.futures import ThreadPoolExecutor
+import subprocess
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from xml.etree import ElementTree
 
 import pytest
@@ -189,6 +190,24 @@ def test_it_reconnects_when_postgresql_comes_back(server, postgres, project):
         postgres.start()
     assert server.request("/healthz").status == 200
     project.post(report(2))
+
+
+def test_a_read_that_takes_too_long_is_ended_and_a_post_is_not(server, postgres, project):
+    url, path = postgres.url("shared"), f"/api/v1/projects/{project.name}/runs"
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with (
+        Server("--database", f"{url}?options=-cstatement_timeout%3D3s") as hasty,
+        ThreadPoolExecutor() as pool,
+        subprocess.Popen([postgres.programs / "psql", "-XAtq", url], **pipes) as locker,
+    ):
+        print("BEGIN; LOCK ulpgate.runs; SELECT 'locked';", file=locker.stdin, flush=True)
+        assert locker.stdout.readline() == "locked\n"
+        post = pool.submit(hasty.request, REPORTS, "POST", json.dumps(report(1)), project.token)
+        reads = [pool.submit(each.request, path) for each in (server, hasty)]
+        assert next(as_completed(reads)) is reads[1]
+        for answer in (read.result() for read in reads):
+            assert answer.status == 503 and "took too long" in answer.json["error"]
+    assert post.result().status == 201 and len(project.history()) == 1
 
 
 def test_migrations_run_once_and_a_newer_schema_is_refused(ulpgate, postgres, database):
