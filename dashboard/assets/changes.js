@@ -2,10 +2,10 @@
 "use strict";
 
 const CAUSES = {
-  code: ["code", "The commit differs and the environment does not"],
-  dependency: ["dependency", "The environment differs and the commit does not"],
-  both: ["code or dependency", "Both the commit and the environment differ"],
-  rerun: ["same code and dependencies", "Other cases, or a result that does not repeat"],
+  code: ["code", "The commit differs and the dependencies do not"],
+  dependency: ["dependency", "A dependency differs and the commit does not"],
+  both: ["code or dependency", "Both the commit and a dependency differ"],
+  rerun: ["same code and dependencies", "Other cases, another processor, or a result that does not repeat"],
 };
 
 function describeChange(change) {
@@ -27,6 +27,12 @@ function describeCause(change) {
   return [
     h(`span.tag.${change.cause === "code" ? "plain" : "dependency"}`, { title }, words),
     h("span.muted", change.differences.map(describeDifference).join(", ")),
+    change.processor &&
+      h(
+        "span.muted",
+        { title: describeDifference({ key: "processor", ...change.processor }) },
+        "on another processor",
+      ),
     change.worse && change.accepted?.reason && h("span.muted", describeAccepted(change.accepted)),
   ];
 }
@@ -39,6 +45,7 @@ function changeLines(changes) {
     c.after,
     c.cause,
     c.differences,
+    c.processor,
     c.accepted,
     placeOf(c.series),
   ];

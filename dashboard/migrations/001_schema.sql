@@ -84,11 +84,16 @@ EXCEPTION WHEN feature_not_supported THEN
     NULL; -- a server built without it has its slower default
 END $$;
 
+-- Hosted runners change processor from one run to the next, so it is no dependency; nor is the
+-- device, where that is the processor.
 CREATE TABLE environments (
     id integer GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
     project_id integer NOT NULL REFERENCES projects,
     digest text NOT NULL,
     facts jsonb NOT NULL,
+    dependencies jsonb NOT NULL GENERATED ALWAYS AS (
+        CASE WHEN facts -> 'device' = facts -> 'processor' THEN facts - 'device' ELSE facts END
+        - 'processor' - 'vectors') STORED,
     UNIQUE (project_id, digest)
 );
 
@@ -183,13 +188,13 @@ RETURN CASE WHEN $1 IN ('skipped', 'undecided', 'error') THEN $1::text ELSE 'jud
 CREATE FUNCTION tier_of(state) RETURNS text LANGUAGE sql STABLE
 RETURN CASE WHEN $1 NOT IN ('skipped', 'undecided', 'error') THEN $1::text END;
 
--- What differs between two environments. At another commit, the target's own version is its code.
+-- The dependencies that differ. At another commit, the target's own version is its code.
 CREATE FUNCTION differences(before_id integer, after_id integer, same_commit boolean)
 RETURNS json LANGUAGE sql STABLE
 RETURN (
     SELECT json_agg(json_build_object('key', key, 'before', b.value, 'after', a.value) ORDER BY key)
-    FROM jsonb_each((SELECT facts FROM environments WHERE id = before_id)) b
-    FULL JOIN jsonb_each((SELECT facts FROM environments WHERE id = after_id)) a USING (key)
+    FROM jsonb_each((SELECT dependencies FROM environments WHERE id = before_id)) b
+    FULL JOIN jsonb_each((SELECT dependencies FROM environments WHERE id = after_id)) a USING (key)
     WHERE a.value IS DISTINCT FROM b.value AND (same_commit OR key <> 'target_version'));
 
 CREATE VIEW run_briefs AS
@@ -212,6 +217,13 @@ RETURN (
         'previous_commit', previous.commit, 'what', c.what, 'worse', c.worse,
         'confirmed', c.confirmed, 'before', c.before, 'after', c.after,
         'accepted', a.notes -> 'accepted', 'differences', coalesce(d.list, '[]'),
+        'processor', (
+            SELECT json_build_object('before', was.facts -> 'processor',
+                                     'after', now.facts -> 'processor')
+            FROM environments was, environments now
+            WHERE a.environment_id <> b.environment_id
+              AND was.id = b.environment_id AND now.id = a.environment_id
+              AND was.facts -> 'processor' <> now.facts -> 'processor'),
         'cause', CASE WHEN d.list IS NULL AND same.code THEN 'rerun'
                       WHEN d.list IS NULL THEN 'code'
                       WHEN same.code THEN 'dependency'
@@ -296,8 +308,8 @@ LEFT JOIN LATERAL (
                     AND r.notes -> 'accepted' ->> 'tier' = 'lossy') ledger (accepted)
     WHERE r.series_id = last.series_id AND r.position IS NOT NULL AND r.covers
       AND (r.position, r.started, r.run_id) > (last.position, last.started, last.run_id)
-      AND (r.position > last.position OR r.environment_id <> (
-          SELECT environment_id FROM results
+      AND (r.position > last.position OR (
+          SELECT differences(environment_id, r.environment_id, true) IS NOT NULL FROM results
           WHERE (run_id, series_id) = (last.run_id, last.series_id)))
       AND (r.state < last.tier OR ledger.accepted OR (
           SELECT bool_and(EXISTS (SELECT FROM sightings

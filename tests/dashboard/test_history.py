@@ -123,6 +123,26 @@ def test_a_change_is_put_down_to_the_code_or_a_dependency(project):
     assert marked == [False, False, True, False, True]
 
 
+def test_another_processor_is_told_of_but_is_no_dependency(project):
+    def post(made, processor, device=None):
+        facts = {"processor": processor, "vectors": processor, "device": device or processor}
+        made["environments"][0] |= facts
+        project.post(made)
+
+    post(report(1), "Xeon")
+    post(report(2, [op(tier="wrong")], [finding()]), "EPYC")
+    post(report(2, id="again", started=iso(NOW - 9)), "Xeon")
+    assert statuses(project) == {"rms_norm-3f9a": "open"}
+    assert [point["differences"] for point in project.history()] == [None] * 3
+    post(report(2, [op(tier="eager")], id="moved", started=iso(NOW - 8)), "Xeon", "a GPU")
+    assert statuses(project) == {"rms_norm-3f9a": "fixed"}
+    assert [(change["cause"], change["processor"]) for change in changes(project)] == [
+        ("code", {"before": "Xeon", "after": "EPYC"}),
+        ("rerun", {"before": "EPYC", "after": "Xeon"}),
+        ("dependency", None),
+    ]
+
+
 def test_a_shift_is_taken_back_if_the_next_result_returns(project):
     for n in range(1, 7):
         project.post(report(n, [op(score=0.3 if n == 6 else 0.1)]))
