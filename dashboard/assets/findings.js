@@ -5,6 +5,7 @@ const STATUSES = {
   open: "open",
   fixed: "fixed",
   accepted: "accepted as lossy",
+  retired: "retired",
   off_main: "not seen on main",
 };
 

@@ -45,6 +45,15 @@ function commitLink(commit, repository) {
   return h("a", { href, title: commit }, h("code", shortCommit(commit)));
 }
 
+const seriesLink = (series) =>
+  h(
+    "a",
+    { href: pageLink("series", series.id) },
+    nameOf(series),
+    " ",
+    h("span.muted", series.dtype),
+  );
+
 function runLine(run, again = false) {
   return h(
     "span.run-line",
@@ -70,6 +79,10 @@ function heading(title, subtitle, ...actions) {
 function card(title, body, aside) {
   return h("section.card", h("div.card-head", h("h2", {}, title), aside), body);
 }
+
+// A card that starts closed.
+const folded = (title, body, open = false) =>
+  h("details.card", { open: open && "" }, h("summary.card-head", h("h2", {}, title)), body);
 
 // A column whose title starts with # holds figures. On a phone, rows wrap and have no heading, so
 // figures, and cells whose title ends with a colon, are labelled.

@@ -51,7 +51,7 @@ const byDtype = (a, b) => dtypeRank(a) - dtypeRank(b);
 const describeDifference = (d) =>
   `${d.key} ${text(d.before) || "none"} → ${text(d.after) || "none"}`;
 
-function describeAccepted(accepted) {
-  const owner = accepted.owner ? ` (${text(accepted.owner)})` : "";
-  return `accepted as ${text(accepted.tier)}${accepted.reason ? `: ${text(accepted.reason)}` : ""}${owner}`;
-}
+// What the ledger did, why, and on whose word.
+const withReason = (deed, { reason, owner }) =>
+  deed + (reason ? `: ${text(reason)}` : "") + (owner ? ` (${text(owner)})` : "");
+const describeAccepted = (accepted) => withReason(`accepted as ${text(accepted.tier)}`, accepted);

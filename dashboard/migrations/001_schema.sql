@@ -97,7 +97,7 @@ CREATE TABLE environments (
     UNIQUE (project_id, digest)
 );
 
--- The last four columns are kept current by each post, and are all that the overview needs.
+-- The columns after `dtype` are kept current by each post, and are all that the overview needs.
 CREATE TABLE series (
     id integer GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
     project_id integer NOT NULL REFERENCES projects,
@@ -112,8 +112,11 @@ CREATE TABLE series (
     trend_runs integer[],
     trend_states json,
     trend_figures json,
+    retired_run_id integer, -- the main branch's last run whose ledger had retired it
+    retired_notes json, -- reason, owner
     UNIQUE (project_id, slug)
 ) WITH (fillfactor = 40);
+CREATE INDEX ON series (project_id) WHERE retired_run_id IS NOT NULL;
 
 -- No foreign keys: one statement writes these rows, and each key would cost a trigger a row.
 CREATE TABLE results (
@@ -255,26 +258,39 @@ RETURN (
     FROM (SELECT DISTINCT position, started, run_id FROM changes WHERE project_id = project
           ORDER BY position DESC, started DESC, run_id DESC LIMIT most OFFSET skipped) g);
 
+-- Those that a ledger has retired, and that have not run since.
+CREATE VIEW retired_series AS
+SELECT id, project_id, slug, brief, retired_notes AS notes FROM series_briefs s
+WHERE retired_run_id IS NOT NULL AND (
+    SELECT (r.position, r.started, r.run_id) < (run.position, run.started, run.id)
+        OR r.state = 'skipped'
+    FROM results r, runs run
+    WHERE (r.run_id, r.series_id) = (s.latest_run_id, s.id) AND run.id = s.retired_run_id);
+
 -- Each series' latest result. OFFSET 0 holds the planner to a look-up a series, even before the
 -- tables have been analysed. A commit that does not build has a run and no results, and ages earlier
--- results as any other does.
+-- results as any other does. What was only skipped is in no ledger, so nothing will retire it: it
+-- goes once it is stale.
 CREATE FUNCTION cells(project integer)
 RETURNS TABLE (series series, result results, run text, commit text, stale boolean)
 LANGUAGE sql STABLE
 BEGIN ATOMIC
-    SELECT s, r.whole, run.slug, run.commit,
-        (run.commit IS NOT NULL
-         AND r.position < max(r.position) FILTER (WHERE run.commit IS NOT NULL)
-                          OVER (PARTITION BY s.target, s.runner, s.kind))
-        OR (r.started < now() - interval '3 days'
-            AND r.position < (SELECT max(later.position) FROM runs later
-                              WHERE later.project_id = project AND later.position IS NOT NULL))
-        OR r.started < now() - interval '30 days'
-    FROM series s,
-    LATERAL (SELECT results AS whole, position, started FROM results
-             WHERE (run_id, series_id) = (s.latest_run_id, s.id) OFFSET 0) r,
-    LATERAL (SELECT slug, commit FROM runs WHERE id = s.latest_run_id OFFSET 0) run
-    WHERE s.project_id = project;
+    SELECT * FROM (
+        SELECT s, r.whole, run.slug, run.commit,
+            (run.commit IS NOT NULL
+             AND r.position < max(r.position) FILTER (WHERE run.commit IS NOT NULL)
+                              OVER (PARTITION BY s.target, s.runner, s.kind))
+            OR (r.started < now() - interval '3 days'
+                AND r.position < (SELECT max(later.position) FROM runs later
+                                  WHERE later.project_id = project AND later.position IS NOT NULL))
+            OR r.started < now() - interval '30 days' AS stale
+        FROM series s,
+        LATERAL (SELECT results AS whole, position, started FROM results
+                 WHERE (run_id, series_id) = (s.latest_run_id, s.id) OFFSET 0) r,
+        LATERAL (SELECT slug, commit FROM runs WHERE id = s.latest_run_id OFFSET 0) run
+        WHERE s.project_id = project
+          AND s.id <> ALL (ARRAY(SELECT id FROM retired_series WHERE project_id = project))) cell
+    WHERE NOT (stale AND (whole).state = 'skipped' AND (whole).notes -> 'accepted' IS NULL);
 END;
 
 -- A finding ends at the first later result that searched its series, with other code or
@@ -285,6 +301,8 @@ SELECT f.*, last.series_id, last.brief, last.started,
     coalesce(first.run_id, last.run_id) AS first_run_id, last.run_id AS last_run_id,
     ending.run_id AS ending_run_id,
     CASE WHEN last.position IS NULL THEN 'off_main'
+         WHEN ending.run_id IS NULL AND (SELECT true FROM retired_series WHERE id = last.series_id)
+             THEN 'retired'
          WHEN ending.run_id IS NULL AND last.tier = 'lossy' AND last.brief ->> 'known' IS NOT NULL
              THEN 'accepted'
          WHEN ending.run_id IS NULL THEN 'open'

@@ -107,6 +107,18 @@ SELECT coalesce(known, added.id), run.id, run.position, run.started,
 FROM posted LEFT JOIN added USING (slug), runs run WHERE run.id = $2::integer
 ON CONFLICT DO NOTHING;
 
+-- name: retire_series
+-- $2 is the run. A series' results may arrive after the news of its end.
+INSERT INTO series AS s (project_id, slug, target, runner, kind, name, variant, dtype,
+                         retired_run_id, retired_notes)
+SELECT $1::integer, key, target, runner, kind, name, variant, dtype, $2::integer, notes
+FROM json_each($3::json), json_to_record(value) AS p (
+    target text, runner text, kind text, name text, variant text, dtype text, notes json)
+ON CONFLICT (project_id, slug) DO UPDATE
+SET retired_run_id = excluded.retired_run_id, retired_notes = excluded.retired_notes
+WHERE (SELECT (a.position, a.started, a.id) > (b.position, b.started, b.id) FROM runs a, runs b
+       WHERE a.id = excluded.retired_run_id AND b.id = s.retired_run_id) IS NOT FALSE;
+
 -- name: count_run
 UPDATE runs SET
     counts = (SELECT coalesce(json_object_agg(state, count ORDER BY state), '{}')

@@ -32,6 +32,9 @@ static bool store(PGconn *c, const char *project, const ug_submission *s, ug_err
                    UG_WITH(project, run.text, report.text, ug_parameter_of(&rows, s->findings)),
                    error) &&
         ug_execute(c, "count_run", UG_WITH(run.text, ug_parameter_of(&rows, s->runners)), error) &&
+        (!main || !json_object_size(s->retired) ||
+         ug_execute(c, "retire_series",
+                    UG_WITH(project, run.text, ug_parameter_of(&rows, s->retired)), error)) &&
         (!main || !series.length ||
          ug_history_renew(c, project, series.data, run.text, run.text, error));
     ug_text_free(&described);

@@ -10,7 +10,7 @@
 #include <string.h>
 #include <time.h>
 
-enum { LONGEST_NAME = 256, LONGEST_TEXT = 1 << 16, MOST_ANCESTORS = 1000, DEEPEST = 64 };
+enum { LONGEST_TEXT = 1 << 16, MOST_ANCESTORS = 1000, DEEPEST = 64 };
 
 static bool is_given(const json_t *value)
 {
@@ -79,7 +79,7 @@ static bool read_links(const json_t *run, const char *key, json_t *links, ug_err
     json_t *child = json_object_get(run, "commit");
     for (size_t i = 0; i < UG_MIN(json_array_size(list), MOST_ANCESTORS); i++) {
         json_t *parent = json_array_get(list, i);
-        if (!json_string_length(parent) || json_string_length(parent) > LONGEST_NAME)
+        if (!json_string_length(parent) || json_string_length(parent) > UG_LONGEST_LABEL)
             return ug_fail(error, UG_BAD_INPUT, "%s[%zu] must name a commit", key, i);
         if (json_string_length(child) && !json_equal(child, parent))
             json_array_append_new(links, json_pack("[OO]", child, parent));
@@ -115,15 +115,16 @@ static bool read_run(json_t *row, const json_t *run, ug_error *error)
     static const char *const texts[] = {"commit", "branch", "subject", "repository", "url"};
     const char *value, *id = ug_json_string_at(row, "digest"), *default_branch;
     for (int i = 0; i < UG_COUNT(texts); i++) {
-        if (!ug_read_label(run, texts[i], i < 2 ? LONGEST_NAME : LONGEST_TEXT, "", &value, error))
+        if (!ug_read_label(run, texts[i], i < 2 ? UG_LONGEST_LABEL : LONGEST_TEXT, "", &value,
+                           error))
             return false;
         if (*value)
             json_object_set_new(row, texts[i], json_string(value));
     }
     json_t *links = json_array();
     json_object_set_new(row, "links", links);
-    if (!ug_read_label(run, "id", LONGEST_NAME, id, &id, error) ||
-        !ug_read_label(run, "default_branch", LONGEST_NAME, "", &default_branch, error) ||
+    if (!ug_read_label(run, "id", UG_LONGEST_LABEL, id, &id, error) ||
+        !ug_read_label(run, "default_branch", UG_LONGEST_LABEL, "", &default_branch, error) ||
         !read_time(run, "started", row, "started", error) ||
         !read_time(run, "commit_time", row, "committed", error) ||
         !read_count(run, "depth", row, error) || !read_count(run, "pull_request", row, error) ||
@@ -154,11 +155,13 @@ static bool is_too_deep(const json_t *json, int depth)
 static bool read_outline(json_t *report, ug_error *error)
 {
     const json_t *findings = json_object_get(report, "findings");
+    const json_t *retired = json_object_get(report, "retired");
     const json_t *run = json_object_get(report, "run");
     if (!ug_json_expect(report, "a report", JSON_OBJECT, error) ||
         !ug_json_expect_version(report, "format", UG_REPORT_FORMAT, error) ||
         !ug_json_expect(json_object_get(report, "results"), "results", JSON_ARRAY, error) ||
         (findings && !ug_json_expect(findings, "findings", JSON_ARRAY, error)) ||
+        (retired && !ug_json_expect(retired, "retired", JSON_ARRAY, error)) ||
         (is_given(run) && !ug_json_expect(run, "run", JSON_OBJECT, error)))
         return false;
     if (is_too_deep(report, 0))
@@ -224,6 +227,7 @@ bool ug_submission_read(ug_submission *s, const char *text, size_t size, ug_erro
                          .results = json_array(),
                          .findings = json_array(),
                          .environments = json_object(),
+                         .retired = json_object(),
                          .runners = json_object()};
     size_t mark = size >= 3 && strncmp(text, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
     json_error_t problem;
@@ -245,5 +249,6 @@ void ug_submission_free(ug_submission *s)
     json_decref(s->results);
     json_decref(s->findings);
     json_decref(s->environments);
+    json_decref(s->retired);
     json_decref(s->runners);
 }

@@ -4,12 +4,13 @@
 
 #include "base/json.h"
 
-enum { UG_LARGEST_REPORT = 16 << 20, UG_MOST_VALUES = 500000 };
+enum { UG_LARGEST_REPORT = 16 << 20, UG_MOST_VALUES = 500000, UG_LONGEST_LABEL = 256 };
 
 typedef struct ug_submission {
     ug_text body; /* the report, with the time at which its run started */
     json_t *run, *results, *findings;
     json_t *environments; /* by digest */
+    json_t *retired;      /* series, by slug */
     json_t *runners;      /* a set */
 } ug_submission;
 

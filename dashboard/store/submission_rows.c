@@ -1,4 +1,4 @@
-/* Reads a posted report's results and findings. */
+/* Reads a posted report's results, findings and retired series. */
 #include "dashboard/store/submission.h"
 
 #include "base/json_lists.h"
@@ -11,7 +11,6 @@
 #include <math.h>
 #include <string.h>
 
-enum { LONGEST_NAME = 256 };
 enum { TARGET, RUNNER, KIND, NAME, VARIANT, DTYPE, PARTS };
 
 static const char *const part_names[PARTS] = {"target", "runner",  "kind",
@@ -30,14 +29,21 @@ static bool read_parts(const reader *r, const json_t *item, const char **parts, 
 {
     const json_t *environment = json_object_get(r->report, "environment");
     const char *fallbacks[PARTS] = {[RUNNER] = "local", [VARIANT] = "", [DTYPE] = ""};
-    if (!ug_read_label(environment, "target", LONGEST_NAME, "unknown", &fallbacks[TARGET], error))
+    if (!ug_read_label(environment, "target", UG_LONGEST_LABEL, "unknown", &fallbacks[TARGET],
+                       error))
         return ug_fail_at(error, "environment");
     for (int i = 0; i < PARTS; i++)
-        if (!ug_read_label(item, part_names[i], LONGEST_NAME, fallbacks[i], &parts[i], error))
+        if (!ug_read_label(item, part_names[i], UG_LONGEST_LABEL, fallbacks[i], &parts[i], error))
             return false;
     if (json_object_get(item, "folder") && !json_object_get(item, "runner"))
         parts[TARGET] = fallbacks[TARGET];
     return true;
+}
+
+static void set_parts(json_t *row, const char *const *parts)
+{
+    for (int i = 0; i < PARTS; i++)
+        json_object_set_new(row, part_names[i], json_string(parts[i]));
 }
 
 static json_t *environment_of(reader *r, const char *const *parts)
@@ -151,8 +157,7 @@ static bool read_result(reader *r, const json_t *result, size_t index, ug_error 
         json_pack("{ss sI sO ss sI sb}", "slug", slug.text, "ordinal", (json_int_t)index + 1,
                   "environment", environment_of(r, parts), "state", ug_state_names[state], "cases",
                   (json_int_t)cases, "covers", r->searched && cases > 0 && ug_state_is_tier(state));
-    for (int i = 0; i < PARTS; i++)
-        json_object_set_new(row, part_names[i], json_string(parts[i]));
+    set_parts(row, parts);
     set_figures(r, row, result);
     if (json_object_get(result, "reason") || json_object_get(result, "accepted"))
         json_object_set_new(row, "notes", ug_json_pick(result, "reason accepted"));
@@ -183,9 +188,9 @@ static bool read_finding(reader *r, const json_t *finding, size_t index, json_t 
     int tier;
     if (!ug_json_expect(finding, "it", JSON_OBJECT, error) ||
         !read_parts(r, finding, parts, error) ||
-        !ug_read_label(finding, "id", LONGEST_NAME, "", &id, error) ||
-        !ug_read_label(finding, "model", LONGEST_NAME, "", &model, error) ||
-        !ug_read_label(finding, "tensor", LONGEST_NAME, "", &tensor, error) ||
+        !ug_read_label(finding, "id", UG_LONGEST_LABEL, "", &id, error) ||
+        !ug_read_label(finding, "model", UG_LONGEST_LABEL, "", &model, error) ||
+        !ug_read_label(finding, "tensor", UG_LONGEST_LABEL, "", &tensor, error) ||
         !ug_json_read_word(json_object_get(finding, "tier"), "tier", ug_tier_names, UG_TIERS, &tier,
                            error))
         return false;
@@ -218,6 +223,17 @@ static bool read_finding(reader *r, const json_t *finding, size_t index, json_t 
            ug_fail_memory(error);
 }
 
+static bool read_retired(const reader *r, const json_t *series, ug_error *error)
+{
+    const char *parts[PARTS];
+    if (!ug_json_expect(series, "it", JSON_OBJECT, error) || !read_parts(r, series, parts, error))
+        return false;
+    json_t *row = json_pack("{so}", "notes", ug_json_pick(series, "reason owner"));
+    set_parts(row, parts);
+    return json_object_set_new(r->submission->retired, ug_slug_of(parts, PARTS).text, row) == 0 ||
+           ug_fail_memory(error);
+}
+
 bool ug_submission_read_rows(ug_submission *s, const json_t *report, ug_error *error)
 {
     reader r = {.submission = s,
@@ -228,6 +244,7 @@ bool ug_submission_read_rows(ug_submission *s, const json_t *report, ug_error *e
                             !json_is_true(json_object_get(report, "interrupted"))};
     const json_t *results = json_object_get(report, "results");
     const json_t *findings = json_object_get(report, "findings");
+    const json_t *retired = json_object_get(report, "retired");
     json_t *seen = json_object();
     bool ok = true;
     for (size_t i = 0; ok && i < json_array_size(results); i++)
@@ -236,6 +253,9 @@ bool ug_submission_read_rows(ug_submission *s, const json_t *report, ug_error *e
     for (size_t i = 0; ok && i < json_array_size(findings); i++)
         ok = read_finding(&r, json_array_get(findings, i), i, seen, error) ||
              ug_fail_at(error, "findings[%zu]", i);
+    for (size_t i = 0; ok && i < json_array_size(retired); i++)
+        ok = read_retired(&r, json_array_get(retired, i), error) ||
+             ug_fail_at(error, "retired[%zu]", i);
     UG_EACH_MEMBER (slug, row, r.rows)
         json_array_append(s->results, row);
     json_decref(seen);

@@ -3,7 +3,7 @@
 import random
 
 import pytest
-from support.dashboard import NOW, finding, iso, model, op, report, sha
+from support.dashboard import NOW, finding, iso, model, op, report, retired, sha
 
 SHALLOW = {"depth": None, "ancestors": []}
 
@@ -174,6 +174,31 @@ def test_a_commit_that_does_not_build_makes_old_results_stale(project):
     assert not project.cell()["stale"]
     project.post(report(2, []))
     assert project.cell()["stale"]
+
+
+@pytest.mark.parametrize("order", [1, -1], ids=["in order", "backwards"])
+def test_a_retired_series_leaves_the_overview_until_it_runs_again(project, order):
+    def shown():
+        return {cell["name"]: cell["stale"] for cell in project.get("overview")["series"]}
+
+    ledger = {"retired": [retired("dyt"), retired("rope")]}
+    first = [op(), op("dyt", "wrong"), op("dyt", "skipped", dtype="fp16"), op("rope"), op("lost")]
+    for made in [
+        report(1, first, [finding("dyt")]),
+        report(2, [op(), op("rope", "skipped")]) | ledger,
+        report(3, pull_request=1) | {"retired": [retired("lost")]},
+    ][::order]:
+        project.post(made)
+    assert shown() == {"rms_norm": False, "lost": True}
+    assert statuses(project) == {"dyt-3f9a": "retired"}
+    assert "fused, 1 stale" in project.fetch("badge.svg").text
+    listed = {r["series"]["name"]: r["series"]["id"] for r in project.get("overview")["retired"]}
+    history = project.get(f"series/{listed['dyt']}")
+    assert (history["retired"], len(history["points"])) == ({"reason": "nobody used it"}, 1)
+
+    project.post(report(4, [op(), op("dyt", "wrong")], [finding("dyt")]) | ledger)
+    assert shown() == {"rms_norm": False, "lost": True, "dyt": False}
+    assert statuses(project) == {"dyt-3f9a": "open"}
 
 
 def test_a_finding_is_fixed_only_by_a_later_run_that_covered_it(project):

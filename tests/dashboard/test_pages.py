@@ -8,7 +8,8 @@ import threading
 import pytest
 from selenium.webdriver import ActionChains
 from support.browser import Browser
-from support.dashboard import NOW, Server, finding, iso, model, op, report, sha
+from support.command import ROOT
+from support.dashboard import NOW, Server, finding, iso, model, op, report, retired, sha
 
 EVIDENCE = {
     "tensor": "y",
@@ -153,16 +154,28 @@ def test_a_flaky_finding_and_a_broken_build_do_not_look_well(browser, project):
     assert "not seen since" in browser.text and "fixed" not in browser.text
 
 
+def test_a_retired_op_is_listed_apart_with_its_reason(browser, project):
+    project.post(report(1, [op(), op("dyt")]))
+    project.post(report(2) | {"retired": [retired("dyt")]})
+    browser.open(project.page(), "overview")
+    assert len(browser.all(".cell")) == 1 and "1 retired" in browser.text
+    browser.all("summary")[0].click()
+    browser.follow("dyt", "series")
+    assert "was fused" in browser.text and "retired it: nobody used it" in browser.text
+
+
 def pages_of(project):
+    """The address of every page, which is its name unless it is given here."""
     run, found = project.get("runs")["main"][0]["id"], project.get("findings")["findings"][0]["id"]
     series = [cell["id"] for cell in project.get("overview")["series"] if cell["kind"] == "model"]
-    return {
+    pages = {
         "overview": "",
         "series": f"series/{series[0]}",
         "run": f"runs/{run}",
         "finding": f"findings/{found}",
         "compare": f"compare?a={run}&b={run}",
-    } | {view: view for view in ("runs", "findings", "changes")}
+    }
+    return {page.name: page.name for page in (ROOT / "dashboard/pages").iterdir()} | pages
 
 
 def test_pages_fit_a_phone_in_the_dark(browser, story):

@@ -79,6 +79,7 @@ def test_a_malformed_report_is_refused_with_the_cause_and_stores_nothing(project
         (report(1, [op(cases=-1)]), "results[0]: cases must be"),
         (report(1, [op("a\0b")]), "not valid JSON"),
         (report(1, findings=[finding(), 7]), "findings[1]: it must be an object"),
+        (report(1) | {"retired": [{"kind": "op"}]}, "retired[0]: name is missing"),
         (report(1, started="tomorrow"), "run: started must be a time"),
         (report(1, started="2026-02-31T00:00:00Z"), "2026-02-31"),
         (report(1, parents=[3]), "run: parents[0] must name a commit"),

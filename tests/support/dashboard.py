@@ -240,6 +240,11 @@ def model(name="mini_llama3", tier="eager", drift=1.2, level=1e-3, **keys):
     return op(name, tier) | figures | keys
 
 
+def retired(name, **keys):
+    place = {key: op(name)[key] for key in ("target", "runner", "kind", "name", "dtype")}
+    return place | {"reason": "nobody used it"} | keys
+
+
 def finding(name="rms_norm", label="3f9a", **keys):
     return {
         "id": f"{name}-{label}",

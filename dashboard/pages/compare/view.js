@@ -68,13 +68,7 @@ function resultComparison(a, b, placeKey) {
       some.map(({ pair, ratio }) => {
         const { series } = pair[1] ?? pair[0];
         return [
-          h(
-            "a",
-            { href: pageLink("series", series.id) },
-            nameOf(series),
-            " ",
-            h("span.muted", series.dtype),
-          ),
+          seriesLink(series),
           h("span.muted", placeOf(series)),
           side(a.run, pair[0]),
           side(b.run, pair[1]),
@@ -91,8 +85,7 @@ function resultComparison(a, b, placeKey) {
         ? draw(differing)
         : note("No tier or level differs, and no figure by more than a quarter."),
     ),
-    rest.length > 0 &&
-      h("details.card", h("summary.card-head", h("h2", `${count(rest.length)} alike`)), draw(rest)),
+    rest.length > 0 && folded(`${count(rest.length)} alike`, draw(rest)),
   ];
 }
 

@@ -179,11 +179,6 @@ views.finding = ({ finding, detail, sightings }) => {
             )
           : h("code.muted", REPLAY),
       ),
-    has(reproducer) &&
-      h(
-        "details.card",
-        h("summary.card-head", h("h2", text(reproducer.name))),
-        h("pre", text(reproducer.text)),
-      ),
+    has(reproducer) && folded(text(reproducer.name), h("pre", text(reproducer.text))),
   ];
 };

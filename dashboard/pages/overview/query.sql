@@ -11,6 +11,9 @@ SELECT json_build_object(
     'open_findings', (SELECT count(*) FROM finding_states
                       WHERE project_id = $1::integer AND status = 'open'),
     'changes', change_feed($1::integer, 5, 0, 6),
+    'retired', (SELECT coalesce(json_agg(json_build_object('series', brief, 'notes', notes)
+                                         ORDER BY slug), '[]')
+                FROM retired_series WHERE project_id = $1::integer),
     'series', (SELECT coalesce(json_agg(cell), '[]') FROM (
         SELECT (series).slug AS id, (series).target, (series).runner, (series).kind, (series).name,
             nullif((series).variant, '') AS variant, (series).dtype,

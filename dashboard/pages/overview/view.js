@@ -102,8 +102,21 @@ function legend() {
   );
 }
 
-views.overview = ({ latest, reports, series, changes, open_findings: open }) => {
-  if (!series.length) {
+function retiredTable(retired) {
+  const wordsOf = ({ series: s }) => `${nameOf(s)} ${placeOf(s)} ${dtypeRank(s)}`;
+  const rows = retired
+    .sort((a, b) => wordsOf(a).localeCompare(wordsOf(b)))
+    .map(({ series, notes }) => [
+      seriesLink(series),
+      h("span.muted", placeOf(series)),
+      h("span.words", text(notes.reason)),
+      h("span.muted", text(notes.owner)),
+    ]);
+  return folded(`${count(rows.length)} retired`, table(["Name", "Where", "Why", "Owner"], rows));
+}
+
+views.overview = ({ latest, reports, series, retired, changes, open_findings: open }) => {
+  if (!series.length && !retired.length) {
     return [
       heading(settings.project),
       card("Nothing from the main branch yet", [
@@ -143,6 +156,7 @@ views.overview = ({ latest, reports, series, changes, open_findings: open }) => 
       changes.length > 0 && h("a", { href: pageLink("changes") }, "All changes"),
     ),
     filteredMatrices(series),
+    retired.length > 0 && retiredTable(retired),
     legend(),
   ];
 };

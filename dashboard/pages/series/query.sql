@@ -17,6 +17,7 @@ SELECT json_build_object(
     'more', (SELECT count(*) > $3::integer FROM near),
     'repository', (SELECT repository FROM near WHERE age = 0),
     'stale', (SELECT stale FROM cells($1::integer) WHERE (series).id = s.id),
+    'retired', (SELECT notes FROM retired_series WHERE id = s.id),
     'points', (SELECT coalesce(json_agg(point), '[]') FROM (
         SELECT slug AS run, commit, subject, dirty, started, status_of(state) AS status,
             tier_of(state) AS tier, cases, score, worst_score, drift, drift_limit, level, losses,

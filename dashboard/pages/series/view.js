@@ -188,7 +188,7 @@ function historyTable(points, describeRun) {
   );
 }
 
-views.series = ({ series, points, related, findings, stale, more, repository }) => {
+views.series = ({ series, points, related, findings, stale, retired, more, repository }) => {
   const latest = Number(query.get("offset")) ? null : points.at(-1);
   const describeRun = (p) =>
     runLine(
@@ -216,7 +216,7 @@ views.series = ({ series, points, related, findings, stale, more, repository }) 
       [nameOf(series), " ", h("span.muted", series.dtype)],
       [
         stale && pill("stale"),
-        latest && pill(stateOf(latest), `${stale ? "was " : ""}${stateOf(latest)}`),
+        latest && pill(stateOf(latest), `${stale || retired ? "was " : ""}${stateOf(latest)}`),
         joined([
           latest?.level > 0 && `level ${level(latest.level)}`,
           series.kind,
@@ -227,6 +227,7 @@ views.series = ({ series, points, related, findings, stale, more, repository }) 
       button(fileLink(`series/${series.id}.csv`), "CSV"),
       button(fileLink(`series/${series.id}.svg`), "Badge"),
     ),
+    retired && h("p.warning", withReason("The ledger has retired it", retired)),
     related.length > 1 && h("nav.chips", chips),
     points.length
       ? historyPlots(points, series.id)
@@ -235,11 +236,10 @@ views.series = ({ series, points, related, findings, stale, more, repository }) 
     points.length > 0 && card("What changed", historyEvents(points, describeRun)),
     findings.length > 0 && card("Findings", findingTable(findings)),
     points.length > 0 &&
-      h(
-        "details.card",
-        { open: points.length <= 20 && "" },
-        h("summary.card-head", h("h2", plural(points.length, "result"))),
+      folded(
+        plural(points.length, "result"),
         historyTable(points, describeRun),
+        points.length <= 20,
       ),
   ];
 };
