@@ -14,7 +14,7 @@ enum { TEXT_TYPE = 25 };
 static char *find_statement(const char *name)
 {
     char heading[80];
-    UG_FORMAT(heading, "\n-- name: %s\n", name);
+    UG_FORMAT(heading, "-- name: %s\n", name);
     for (const ug_embedded *file = NULL; (file = ug_embedded_next("sql/", file));) {
         const char *start = strstr(file->text, heading);
         const char *end = start ? strstr(start + 1, "\n-- name: ") : NULL;
