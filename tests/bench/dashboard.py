@@ -67,18 +67,25 @@ def count_runs(project):
     return low
 
 
-def load(project, first, end):
-    """Results a second, from four posters. Making the reports is not timed."""
-    seconds = 0
+def fill(project, first, end):
+    """A project's posts take turns, so the posters make their next reports meanwhile."""
     with ThreadPoolExecutor(len(RUNNERS)) as posters:
-        for start in range(first, end, MEASURED_RUNS):
-            bodies = [make_report(n) for n in range(start, min(end, start + MEASURED_RUNS))]
-            began = time.perf_counter()
-            answers = list(posters.map(project.send, bodies))
-            seconds += time.perf_counter() - began
-            assert all(answer.status in (200, 201) for answer in answers), answers[0].text
-            print(f"  {start + len(bodies):,} of {end:,} runs", end="\r", file=sys.stderr)
-    return (end - first) * RESULTS / seconds
+        answers = posters.map(lambda n: project.send(make_report(n)), range(first, end))
+        for done, answer in enumerate(answers, first + 1):
+            assert answer.status in (200, 201), answer.text
+            if done % 100 == 0:
+                print(f"  {done:,} of {end:,} runs", end="\r", file=sys.stderr)
+
+
+def ingestion_rate(project, first):
+    """Results a second, from four posters. Making the reports is not timed."""
+    bodies = [make_report(n) for n in range(first, first + MEASURED_RUNS)]
+    with ThreadPoolExecutor(len(RUNNERS)) as posters:
+        began = time.perf_counter()
+        answers = list(posters.map(project.send, bodies))
+        seconds = time.perf_counter() - began
+    assert all(answer.status in (200, 201) for answer in answers), answers[0].text
+    return MEASURED_RUNS * RESULTS / seconds
 
 
 def copy_rate(data):
@@ -126,11 +133,10 @@ def measure(server, data, runs):
     project = server.project("bench")
     stored = count_runs(project)
     if stored < runs - MEASURED_RUNS:
-        rate = load(project, stored, runs - MEASURED_RUNS)
+        fill(project, stored, runs - MEASURED_RUNS)
         stored = runs - MEASURED_RUNS
-        print(f"loaded {stored:,} runs at {rate:,.0f} results/s")
     spent = processor_seconds(server.process.pid)
-    rate = load(project, stored, stored + MEASURED_RUNS)
+    rate = ingestion_rate(project, stored)
     each = (processor_seconds(server.process.pid) - spent) / MEASURED_RUNS
     cells = project.get("overview")["series"]
     print(f"{(stored + MEASURED_RUNS) * RESULTS:,} results in {len(cells):,} series")
