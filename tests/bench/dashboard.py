@@ -119,7 +119,10 @@ def p95(server, paths):
 
 def processor_seconds(pid):
     """Of a process and all below it, those that have ended included."""
-    ticks = Path(f"/proc/{pid}/stat").read_text().rsplit(") ", 1)[1].split()[11:15]
+    try:
+        ticks = Path(f"/proc/{pid}/stat").read_text().rsplit(") ", 1)[1].split()[11:15]
+    except OSError:  # it has just ended, as autovacuum's workers do
+        return 0
     own = sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
     return own + sum(map(processor_seconds, children_of(pid)))
 
