@@ -22,11 +22,13 @@ function describeChange(change) {
   ];
 }
 
+const differenceList = (all) => h("span.muted", all.map(describeDifference).join(", "));
+
 function describeCause(change) {
   const [words, title] = CAUSES[change.cause];
   return [
     h(`span.tag.${change.cause === "code" ? "plain" : "dependency"}`, { title }, words),
-    h("span.muted", change.differences.map(describeDifference).join(", ")),
+    change.differences.length > 0 && differenceList(change.differences),
     change.processor &&
       h(
         "span.muted",

@@ -29,7 +29,12 @@ function matrix(cells, drawCell) {
       };
       return h(
         "tr",
-        h("th", { scope: "row" }, row[0].name, row[0].variant && h("span.variant", row[0].variant)),
+        h(
+          "th",
+          { scope: "row" },
+          row[0].name.split(/(?<=_)/).map((word) => [word, h("wbr")]),
+          row[0].variant && h("span.variant", row[0].variant),
+        ),
         places.map((place) => place.map((column, i) => h(`td${edge(i)}`, at(column)))),
       );
     });

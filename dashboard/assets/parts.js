@@ -84,30 +84,17 @@ function card(title, body, aside) {
 const folded = (title, body, open = false) =>
   h("details.card", { open: open && "" }, h("summary.card-head", h("h2", {}, title)), body);
 
-// A column whose title starts with # holds figures. On a phone, rows wrap and have no heading, so
-// figures, and cells whose title ends with a colon, are labelled.
+// A column whose title starts with # holds figures, and an empty one is left out. On a phone, rows
+// wrap and have no heading, so figures, and cells whose title ends with a colon, are labelled.
 function table(titles, rows) {
+  const shown = [...titles.keys()].filter((i) => rows.some((row) => row[i] || row[i] === 0));
   const kind = (i) => (titles[i].startsWith("#") ? ".number" : "");
   const words = titles.map((title) => title.replace(/^#|:$/g, ""));
-  const cell = (content, i) =>
-    h(`td${kind(i)}`, { "data-label": words[i] !== titles[i] && words[i] }, content);
-  return h(
-    "div.scroll",
-    h(
-      "table.list",
-      h(
-        "thead",
-        h(
-          "tr",
-          words.map((title, i) => h(`th${kind(i)}`, title)),
-        ),
-      ),
-      h(
-        "tbody",
-        rows.map((row) => h("tr", row.map(cell))),
-      ),
-    ),
-  );
+  const label = (i) => words[i] !== titles[i] && words[i];
+  const cells = (row) => shown.map((i) => h(`td${kind(i)}`, { "data-label": label(i) }, row[i]));
+  const head = shown.map((i) => h(`th${kind(i)}`, words[i]));
+  const body = rows.map((row) => h("tr", cells(row)));
+  return h("div.scroll", h("table.list", h("thead", h("tr", head)), h("tbody", body)));
 }
 
 function facts(pairs) {

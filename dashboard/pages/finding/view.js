@@ -9,7 +9,8 @@ function heatMap(evidence) {
   const rows = list(evidence.map).map(list);
   const columns = Math.max(0, ...rows.map((row) => row.length));
   if (!columns) return null;
-  const size = Math.max(14, Math.min(56, Math.floor(900 / columns), Math.floor(340 / rows.length)));
+  const room = Math.min(900, document.body.clientWidth - 64);
+  const size = Math.max(14, Math.floor(Math.min(56, room / columns, 340 / rows.length)));
   const heatOf = (score) => HEAT.filter((end) => !(number(score) <= end)).length;
   const block = (score, column, row) => {
     const [x, y] = [column * size, row * size];

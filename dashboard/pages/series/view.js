@@ -158,7 +158,7 @@ function historyEvents(points, describeRun) {
         differences && [
           describeRun(point),
           "New dependencies, no change",
-          h("span.muted", differences.map(describeDifference).join(", ")),
+          differenceList(differences),
           compare(points[i - 1]?.run),
         ],
     ].filter(Boolean);
@@ -215,8 +215,10 @@ views.series = ({ series, points, related, findings, stale, retired, more, repos
     heading(
       [nameOf(series), " ", h("span.muted", series.dtype)],
       [
-        stale && pill("stale"),
-        latest && pill(stateOf(latest), `${stale || retired ? "was " : ""}${stateOf(latest)}`),
+        latest &&
+          (stale || retired
+            ? pill("stale", `${retired ? "retired" : "stale"}, was ${stateOf(latest)}`)
+            : pill(stateOf(latest))),
         joined([
           latest?.level > 0 && `level ${level(latest.level)}`,
           series.kind,
