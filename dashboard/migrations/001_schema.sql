@@ -258,12 +258,12 @@ RETURN (
     FROM (SELECT DISTINCT position, started, run_id FROM changes WHERE project_id = project
           ORDER BY position DESC, started DESC, run_id DESC LIMIT most OFFSET skipped) g);
 
--- Those that a ledger has retired, and that have not run since.
+-- Those that a ledger has retired, and that have neither run nor been in the ledger since.
 CREATE VIEW retired_series AS
 SELECT id, project_id, slug, brief, retired_notes AS notes FROM series_briefs s
 WHERE retired_run_id IS NOT NULL AND (
     SELECT (r.position, r.started, r.run_id) < (run.position, run.started, run.id)
-        OR r.state = 'skipped'
+        OR (r.state = 'skipped' AND r.notes -> 'accepted' IS NULL)
     FROM results r, runs run
     WHERE (r.run_id, r.series_id) = (s.latest_run_id, s.id) AND run.id = s.retired_run_id);
 

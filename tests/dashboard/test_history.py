@@ -199,6 +199,8 @@ def test_a_retired_series_leaves_the_overview_until_it_runs_again(project, order
     project.post(report(4, [op(), op("dyt", "wrong")], [finding("dyt")]) | ledger)
     assert shown() == {"rms_norm": False, "lost": True, "dyt": False}
     assert statuses(project) == {"dyt-3f9a": "open"}
+    project.post(report(5, [op("dyt", "skipped", accepted={"tier": "wrong"})]))
+    assert project.cell("dyt")["status"] == "skipped"
 
 
 def test_a_finding_is_fixed_only_by_a_later_run_that_covered_it(project):
