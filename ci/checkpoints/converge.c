@@ -209,7 +209,8 @@ bool ug_converge_checkpoints(const ug_convergence *convergence, json_t *report, 
     bool ok = begin(&c, trainings, error);
     for (size_t i = 0; ok && i < json_array_size(trainings); i++)
         ok = take_training(&c, i, json_array_get(trainings, i), error);
-    if (ok && !c.used && ug_report_total(report, NULL, "cases"))
+    if (ok && !c.used && ug_report_total(report, NULL, "cases") &&
+        !ug_report_total(report, NULL, "failed"))
         ug_report_fall_short(report, "no kernel of the target ran");
     ug_trainer_end(&c.trainer);
     ug_crew_end(c.crew);
