@@ -70,6 +70,8 @@ static bool find_commit(github *g, const json_t *decision, ug_error *error)
     const json_t *pull = json_object_get(event, "pull_request"),
                  *head = json_object_get(pull, "head");
     const char *commit = ug_json_string_at(head, "sha");
+    if (!*commit && json_is_integer(member(decision, "run", "pull_request")))
+        commit = ug_json_string_at(json_object_get(event, "workflow_run"), "head_sha");
     if (!*commit)
         commit = ug_json_string_at(json_object_get(decision, "run"), "commit");
     if (!*commit && !ug_ends_with(variable("GITHUB_REF", ""), "/merge"))

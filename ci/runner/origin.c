@@ -109,7 +109,32 @@ static void describe_commit(json_t *run, const char *folder)
                        !take_equals(ug_git(folder, "status", "--porcelain", "-uno", NULL), "")));
 }
 
-static void describe_actions(json_t *run)
+/* Whether the checkout is of the ref that the job is for. A job that another workflow or a comment
+ * starts is for the default branch, whatever it checks out. */
+static bool is_of_ref(const json_t *run, const char *folder)
+{
+    const char *commit = ug_json_string_at(run, "commit"), *tip = variable("GITHUB_SHA");
+    return !*tip || strcmp(commit, tip) == 0 ||
+           take_equals(ug_git(folder, "merge-base", "--end-of-options", commit, tip, NULL), commit);
+}
+
+/* `cause` is the run that started this one. Gives its pull request, which GitHub leaves out where
+ * that is from a fork; and a fork's branch may be called main. */
+static long long describe_cause(json_t *run, const json_t *cause)
+{
+    const char *branch = ug_json_string_at(cause, "head_branch");
+    const char *source = ug_json_string_at(json_object_get(cause, "head_repository"), "full_name");
+    if (strcasecmp(source, variable("GITHUB_REPOSITORY")) == 0)
+        offer(run, "branch", ug_json_text(branch));
+    else if (*branch)
+        offer(run, "branch", json_sprintf("%.*s:%s", (int)strcspn(source, "/"), source, branch));
+    /* A push lists the pull requests that are open from its branch, even those of other forks. */
+    const json_t *pull = json_array_get(json_object_get(cause, "pull_requests"), 0);
+    bool of_pull = strncmp(ug_json_string_at(cause, "event"), "pull_request", 12) == 0;
+    return of_pull ? json_integer_value(json_object_get(pull, "number")) : 0;
+}
+
+static void describe_actions(json_t *run, const char *folder)
 {
     const char *repository = variable("GITHUB_REPOSITORY"), *id = variable("GITHUB_RUN_ID");
     const char *server =
@@ -121,9 +146,6 @@ static void describe_actions(json_t *run)
         offer(run, "url", json_sprintf("%s/%s/actions/runs/%s", server, repository, id));
     if (*id)
         offer(run, "id", json_sprintf("%s-%s", id, *attempt ? attempt : "1"));
-    offer_variable(run, "commit", "GITHUB_SHA");
-    offer_variable(run, "branch", "GITHUB_HEAD_REF");
-    offer_variable(run, "branch", "GITHUB_REF_NAME");
     ug_error ignored;
     json_t *event = *variable("GITHUB_EVENT_PATH")
                         ? ug_json_load(variable("GITHUB_EVENT_PATH"), &ignored)
@@ -134,6 +156,17 @@ static void describe_actions(json_t *run)
         json_integer_value(json_object_get(json_object_get(event, "pull_request"), "number"));
     if (!number && strncmp(ref, "refs/pull/", 10) == 0)
         number = strtoll(ref + 10, NULL, 10);
+    const json_t *cause = json_object_get(event, "workflow_run");
+    offer(run, "commit", json_string(ug_json_string_at(cause, "head_sha")));
+    offer_variable(run, "commit", "GITHUB_SHA");
+    offer_variable(run, "branch", "GITHUB_HEAD_REF");
+    if (is_of_ref(run, folder)) {
+        offer_variable(run, "branch", "GITHUB_REF_NAME");
+    } else {
+        number = number ? number : describe_cause(run, cause);
+        offer(run, "branch", ug_git(folder, "symbolic-ref", "--quiet", "--short", "HEAD", NULL));
+        offer(run, "branch", json_string("(unmerged)"));
+    }
     if (number > 0)
         json_object_set_new(run, "pull_request", json_integer(number));
     json_decref(event);
@@ -172,7 +205,7 @@ json_t *ug_describe_run(const char *folder)
                   "commit", "subject", "commit_time", "parents", "depth", "ancestors", "branch",
                   "default_branch", "pull_request", "dirty", false);
     describe_commit(run, folder);
-    describe_actions(run);
+    describe_actions(run, folder);
     describe_gitlab(run);
     describe_branches(run, folder);
     offer(run, "id", json_sprintf("%08x%08x", randombytes_random(), randombytes_random()));

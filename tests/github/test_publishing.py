@@ -1,5 +1,6 @@
 """The status and the comment, against a GitHub that fails in the ways that the real one does."""
 
+import json
 import math
 
 import pytest
@@ -46,6 +47,15 @@ def test_the_merge_commit_never_gets_the_status(github):
     run = publish(github, decision(run={}), GITHUB_EVENT_PATH="")
     assert "head commit" in run.err
     assert not github.requests
+
+
+def test_a_job_that_the_pull_requests_workflow_starts_tells_its_head(github, tmp_path):
+    (event := tmp_path / "started.json").write_text(
+        json.dumps({"workflow_run": {"head_sha": HEAD}})
+    )
+    merged = {"run": {"commit": "e" * 40, "pull_request": 7}}
+    assert publish(github, BLOCKED | merged, GITHUB_EVENT_PATH=event).status == 0
+    assert github.statuses[0]["sha"] == HEAD and len(github.comments) == 1
 
 
 def test_enterprise_urls_and_a_persons_token_work(tmp_path):
