@@ -6,6 +6,7 @@
 #include "base/json_lists.h"
 #include "base/macros.h"
 #include "ci/runner/config.h"
+#include "ci/runner/origin.h"
 #include "ci/setup/survey.h"
 #include "kernels/loader.h"
 
@@ -151,12 +152,22 @@ static void add_matrix(ug_text *text, const ug_config *config, json_t *own_machi
     }
 }
 
+static void add_default_branch(ug_text *text)
+{
+    json_t *run = ug_describe_run(".");
+    const char *named = ug_json_string_at(run, "default_branch");
+    const char *current = ug_json_string_at(run, "branch");
+    add_scalar(text, *named ? named : *current ? current : "main");
+    json_decref(run);
+}
+
 static bool write_workflow(json_t *done, const ug_config *config, const char *action,
                            ug_error *error)
 {
-    enum { PACKAGES, MATRIX, ACTION, CORPUS, LEDGER, UPLOADS };
+    enum { PACKAGES, MATRIX, ACTION, CORPUS, LEDGER, UPLOADS, BRANCH };
     blank blanks[] = {{.name = "@PACKAGES@"}, {.name = "@MATRIX@"}, {.name = "@ACTION@"},
-                      {.name = "@CORPUS@"},   {.name = "@LEDGER@"}, {.name = "@UPLOADS@"}};
+                      {.name = "@CORPUS@"},   {.name = "@LEDGER@"}, {.name = "@UPLOADS@"},
+                      {.name = "@BRANCH@"}};
     json_t *targets = json_object_get(done, "targets");
     for (int i = 0; i < config->n_targets; i++)
         json_array_append_new(targets, json_pack("{ss ss*}", "target", config->targets[i].target,
@@ -168,6 +179,7 @@ static bool write_workflow(json_t *done, const ug_config *config, const char *ac
     add_matrix(&blanks[MATRIX].value, config, json_object_get(done, "own_machines"));
     ug_text_add(&blanks[ACTION].value, "%s", action ? action : "");
     bool action_exists = action || ug_survey_action(&blanks[ACTION].value);
+    add_default_branch(&blanks[BRANCH].value);
     add_scalar(&blanks[CORPUS].value, config->corpus);
     add_scalar(&blanks[LEDGER].value, config->ledger);
     ug_text_add(&blanks[UPLOADS].value, "%.*s", (int)strlen(uploads_template) - 1,

@@ -51,7 +51,7 @@ static void add_workflow_steps(ug_text *steps, const json_t *done)
     if (!json_is_true(json_object_get(done, "action_exists")))
         ug_text_add(steps,
                     "\n- The workflow gets ulpgate from %s. Push a copy of it\n"
-                    "  there, or change the three `uses:` lines.",
+                    "  there, or change the `uses:` lines that name it.",
                     ug_json_string_at(done, "action"));
     if (access(".git", F_OK) != 0)
         ug_text_add(steps,

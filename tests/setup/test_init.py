@@ -55,10 +55,12 @@ def test_the_starter_passes_and_every_example_in_the_comments_is_valid(ulpgate):
 
 
 def test_the_workflow_passes_actionlint_and_gives_a_pull_request_nothing(ulpgate):
+    git(ulpgate.folder, "init", "-q", "-b", "trunk")
     _, workflow = init(ulpgate)
+    assert workflow[True]["push"] == {"branches": ["trunk"]}  # as PyYAML reads `on`
     assert (linted := actionlint(ulpgate.folder)).status == 0, linted
     jobs = workflow["jobs"]
-    for name in "pull-request", "nightly":
+    for name in "pull-request", "push", "nightly":
         runners = [entry["runner"] for entry in jobs[name]["strategy"]["matrix"]["include"]]
         assert runners == ["cpu", "cuda", "xpu"]
         assert "permissions" not in jobs[name]

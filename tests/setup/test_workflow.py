@@ -1,5 +1,6 @@
 """From `ulpgate init` to a blocked pull request, by the steps of the workflow that it wrote."""
 
+import json
 import math
 import os
 import re
@@ -64,7 +65,7 @@ def test_the_workflow_grows_a_corpus_passes_and_blocks(tmp_path, repository, git
 
     night = github.environment(git(repository, "rev-parse", "HEAD"), None, branch="main")
     assert run("nightly", night).status == 0
-    (corpus,) = actions.cache.values()
+    (corpus,) = [kept for key, kept in actions.cache.items() if "corpus" in key]
     assert list(corpus.rglob("*.json"))
     assert actions.run_job(workflow, "gate", night, needs_failed=True).status == 1
 
@@ -89,6 +90,25 @@ def test_the_workflow_grows_a_corpus_passes_and_blocks(tmp_path, repository, git
     assert actions.run_job(workflow, "gate", github.environment(head)).status == 1
     assert "cpu" in comment["body"]
     assert "width" not in comment["body"]
+
+
+def test_a_push_has_a_base_and_its_undelivered_report_is_kept(tmp_path, repository, github):
+    workflow = yaml.safe_load((repository / ".github/workflows/ulpgate.yml").read_text())
+    actions, before = Actions(tmp_path, repository), git(repository, "rev-parse", "HEAD")
+    git(repository, "commit", "-q", "--allow-empty", "-m", "Change nothing")
+    pushed = github.environment(git(repository, "rev-parse", "HEAD"), None, branch="main") | HEADERS
+
+    def push(**added):
+        assert (run := actions.run_job(workflow, "push", pushed | added, "cpu")).status == 0, run
+        return json.loads((actions.artifacts["ulpgate-report-cpu"] / "report.json").read_text())
+
+    assert "base" not in push()  # the branch's first
+    (spool,) = actions.cache.values()
+    (spool / "waiting.json").write_text("{}")
+    report = push(BEFORE=before)
+    assert (report["base"]["commit"], report["run"]["branch"]) == (before, "main")
+    assert [(kept / "waiting.json").exists() for kept in actions.cache.values()] == [True, True]
+    assert actions.run_job(workflow, "gate", pushed).status == 0
 
 
 def test_the_action_alone_blocks(tmp_path, repository, github):

@@ -53,6 +53,7 @@ class Actions:
             "runner.temp": temp,
             "github.run_id": temp.name,
             "github.run_attempt": 1,
+            "github.event.before": environment.get("BEFORE", "0" * 40),
             "github.token": environment["GITHUB_TOKEN"],
             "secrets.ULPGATE_TOKEN": "",
             "env.PACKAGES": workflow.get("env", {}).get("PACKAGES"),

@@ -6,6 +6,8 @@ name: ulpgate
 
 on:
   pull_request:
+  push:
+    branches: [@BRANCH@]
   schedule:
     - cron: "23 2 * * *"
   workflow_dispatch:
@@ -14,7 +16,7 @@ permissions:
   contents: read
 
 concurrency:
-  group: ulpgate-${{ github.ref }}
+  group: ulpgate-${{ github.event_name }}-${{ github.event.pull_request.number || github.sha }}
   cancel-in-progress: ${{ github.event_name == 'pull_request' }}
 
 env:
@@ -56,8 +58,58 @@ jobs:
         run: ulpgate ci --base "$RUNNER_TEMP/base" || test $? -eq 1
 @UPLOADS@
 
+  # Checks what was merged, and gives a dashboard a result for each commit.
+  push:
+    if: github.event_name == 'push'
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+@MATRIX@
+    name: push (${{ matrix.runner }})
+    runs-on: ${{ matrix.machine }}
+    timeout-minutes: 45
+    env:
+      ULPGATE_RUNNER: ${{ matrix.runner }}
+    steps:
+      - uses: actions/checkout@v6
+        with:
+          fetch-depth: 0
+          persist-credentials: false
+      - uses: @ACTION@
+        with:
+          mode: install
+          packages: ${{ env.PACKAGES }}
+      - uses: actions/cache/restore@v5
+        with:
+          path: @CORPUS@
+          key: ulpgate-corpus-${{ matrix.runner }}/newest
+          restore-keys: ulpgate-corpus-${{ matrix.runner }}/
+      - uses: actions/cache/restore@v5
+        with:
+          path: .ulpgate/spool
+          key: ulpgate-spool-${{ matrix.runner }}/${{ github.run_id }}-${{ github.run_attempt }}
+          restore-keys: ulpgate-spool-${{ matrix.runner }}/
+      - name: Run the kernels
+        # A first push, or a forced one, has no commit before it to be the base.
+        run: |
+          mkdir -p .ulpgate/spool
+          base=()
+          git worktree add --force --detach "$RUNNER_TEMP/base" "$BEFORE" && base=(--base "$RUNNER_TEMP/base")
+          ulpgate ci "${base[@]}" || test $? -eq 1
+        env:
+          BEFORE: ${{ github.event.before }}
+          ULPGATE_TOKEN: ${{ secrets.ULPGATE_TOKEN }}
+      # Reports that the dashboard did not answer for wait in the spool, and go with the next.
+      - uses: actions/cache/save@v5
+        if: ${{ !cancelled() }}
+        with:
+          path: .ulpgate/spool
+          key: ulpgate-spool-${{ matrix.runner }}/${{ github.run_id }}-${{ github.run_attempt }}
+@UPLOADS@
+
   nightly:
-    if: github.event_name != 'pull_request'
+    if: github.event_name == 'schedule' || github.event_name == 'workflow_dispatch'
     strategy:
       fail-fast: false
       matrix:
@@ -77,6 +129,11 @@ jobs:
         with:
           mode: install
           packages: ${{ env.PACKAGES }}
+      - uses: actions/cache/restore@v5
+        with:
+          path: .ulpgate/spool
+          key: ulpgate-spool-${{ matrix.runner }}/${{ github.run_id }}-${{ github.run_attempt }}
+          restore-keys: ulpgate-spool-${{ matrix.runner }}/
       # A cache cannot be changed: each night saves a new one, and a prefix finds the newest.
       - uses: actions/cache/restore@v5
         with:
@@ -84,9 +141,16 @@ jobs:
           key: ulpgate-corpus-${{ matrix.runner }}/${{ github.run_id }}-${{ github.run_attempt }}
           restore-keys: ulpgate-corpus-${{ matrix.runner }}/
       - name: Grow the corpus
-        run: ulpgate ci --time 1800 || test $? -eq 1
+        run: |
+          mkdir -p .ulpgate/spool
+          ulpgate ci --time 1800 || test $? -eq 1
         env:
           ULPGATE_TOKEN: ${{ secrets.ULPGATE_TOKEN }}
+      - uses: actions/cache/save@v5
+        if: ${{ !cancelled() }}
+        with:
+          path: .ulpgate/spool
+          key: ulpgate-spool-${{ matrix.runner }}/${{ github.run_id }}-${{ github.run_attempt }}
       - uses: actions/cache/save@v5
         if: ${{ !cancelled() }}
         with:
@@ -97,7 +161,7 @@ jobs:
   # The only job that may write, and it runs none of the repository's code. With a fork's read-only
   # token there is no comment, but the verdict, the summary and the annotations are the same.
   gate:
-    needs: [pull-request, nightly]
+    needs: [pull-request, push, nightly]
     if: always() # a required check that is skipped counts as passed
     runs-on: ubuntu-24.04
     timeout-minutes: 20
