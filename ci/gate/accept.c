@@ -36,7 +36,7 @@ static void waive(accepter *a, const json_t *finding)
         json_object_set_new(entry, "case", json_string(id.text));
     }
     const json_t *rerun = json_object_get(finding, "rerun");
-    if (json_is_true(json_object_get(finding, "flaky")) ||
+    if (json_is_true(json_object_get(finding, "flaky")) || json_object_get(rerun, "first_calls") ||
         ug_json_number_at(rerun, "failed") < ug_json_number_at(rerun, "runs"))
         json_object_set_new(entry, "flaky", json_true());
     ug_key key = ug_finding_key(entry);
@@ -216,6 +216,8 @@ static void accept_environments(accepter *a)
         json_object_update(all, json_object_get(a->next->environments, key));
         json_object_update(all, environment);
         /* Hosted runners differ in these from one run to the next. */
+        if (json_equal(json_object_get(all, "device"), json_object_get(all, "processor")))
+            json_object_del(all, "device");
         json_object_del(all, "processor");
         json_object_del(all, "vectors");
         json_t *names = ug_json_sorted_keys(all);

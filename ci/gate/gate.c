@@ -274,7 +274,7 @@ static json_t *list_results(const ug_judging *j)
         bool blocks = false;
         UG_EACH_ITEM (change, j->changes)
             blocks |= json_is_true(json_object_get(change, "blocks")) &&
-                      json_object_get(change, "name") && ug_place_contains(change, result);
+                      ug_change_concerns(change, result);
         json_object_set_new(row, "blocks", json_boolean(blocks));
         json_array_append_new(list, row);
     }

@@ -15,7 +15,7 @@ static json_t *add(ug_judging *j, ug_change_kind kind, json_t *finding, const ch
 {
     const char *tensor = ug_json_string_at(finding, "tensor");
     const char *symptom = ug_json_string_at(finding, "kind");
-    char what[256], again[64] = "";
+    char what[256], again[96] = "";
     if (strcmp(symptom, "value") == 0)
         UG_FORMAT(what, "%s values", ug_json_string_at(finding, "tier"));
     else
@@ -25,6 +25,8 @@ static json_t *add(ug_judging *j, ug_change_kind kind, json_t *finding, const ch
     int failed = count_at(finding, "rerun", "failed"), runs = count_at(finding, "rerun", "runs");
     if (failed < runs)
         UG_FORMAT(again, " It is flaky: it failed in %d of %d reruns.", failed, runs);
+    if (json_object_get(json_object_get(finding, "rerun"), "first_calls"))
+        UG_FORMAT(again, " It fails on the first call in each new process, and seldom after that.");
     json_t *place = ug_place_of(finding);
     if (*tensor)
         json_object_set_new(place, "output", json_string(tensor));

@@ -174,8 +174,11 @@ static bool would_block(const ug_judging *j, const json_t *entry, const json_t *
 void ug_judge_whole(ug_judging *j, const json_t *entry, const json_t *result)
 {
     bool comparable = ug_json_agree(entry, result, "seed") && ug_json_agree(entry, result, "size");
-    if (!comparable && ug_json_is(result, "kind", "op"))
-        return; /* more fuzzing can only worsen a tier; its findings still count */
+    if (!comparable && ug_json_is(result, "kind", "op")) {
+        ug_change_add(j, UG_NOTE, result, "only its findings count",
+                      "It was accepted with another seed, and other cases may have a worse tier.");
+        return;
+    }
     if (!comparable && ug_json_is(result, "status", "judged")) {
         ug_change_add(j, UG_STALE, result, "measured otherwise",
                       "It was accepted with another seed or size, so its figures cannot be "

@@ -159,6 +159,8 @@ bool ug_ledger_from_outline(const json_t *json, ug_ledger *ledger, ug_error *err
         read_section(json, "series", ug_series_key, check_series, ledger->series, error) &&
         read_section(json, "findings", ug_finding_key, check_finding, ledger->findings, error);
     ledger->rule = (int)rule;
+    json_object_update(ledger->cases,
+                       json_object_get(json, json_object_get(json, "cases") ? "cases" : "digests"));
     if (!ok)
         ug_ledger_free(ledger);
     return ok;
@@ -203,7 +205,6 @@ static bool read_whole(const json_t *json, ug_ledger *ledger, ug_error *error)
 {
     if (!ug_ledger_from_outline(json, ledger, error))
         return false;
-    json_object_update(ledger->cases, json_object_get(json, "cases"));
     if (check_cases(json_object_get(json, "cases"), error))
         return true;
     ug_ledger_free(ledger);

@@ -17,7 +17,7 @@ struct ug_ledger {
     json_t *environments; /* by ug_lane_key() */
     json_t *series;       /* by ug_series_key() */
     json_t *findings;     /* by ug_finding_key() */
-    json_t *cases;        /* by id */
+    json_t *cases;        /* by id; of an outline, their digests */
 };
 
 ug_key ug_finding_key(const json_t *finding);
@@ -29,8 +29,10 @@ bool ug_ledger_from_outline(const json_t *json, ug_ledger *ledger, ug_error *err
 void ug_ledger_copy(ug_ledger *to, const ug_ledger *from);
 void ug_ledger_free(ug_ledger *ledger);
 
-/* Its series and findings as the file has them, without cases. */
+/* Its series and findings as the file has them, and digests in place of its cases. */
 json_t *ug_ledger_outline(const ug_ledger *ledger);
+/* A new text; null if it has no such case. */
+json_t *ug_ledger_case_digest(const ug_ledger *ledger, const char *id);
 void ug_ledger_format(ug_text *text, const ug_ledger *ledger);
 
 /* Whether a file with that text would load. */

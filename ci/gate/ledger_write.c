@@ -11,10 +11,20 @@ static json_t *sorted_values(const json_t *section)
     return values;
 }
 
+json_t *ug_ledger_case_digest(const ug_ledger *ledger, const char *id)
+{
+    json_t *pin = json_object_get(ledger->cases, id);
+    return json_is_object(pin) ? json_sprintf("%.16s", ug_json_digest(pin).text) : json_incref(pin);
+}
+
 json_t *ug_ledger_outline(const ug_ledger *ledger)
 {
-    return json_pack("{si si so so}", "format", UG_LEDGER_FORMAT, "rule", ledger->rule, "series",
-                     sorted_values(ledger->series), "findings", sorted_values(ledger->findings));
+    json_t *digests = json_object();
+    UG_EACH_MEMBER (id, pin, ledger->cases)
+        json_object_set_new(digests, id, ug_ledger_case_digest(ledger, id));
+    return json_pack("{si si so so so}", "format", UG_LEDGER_FORMAT, "rule", ledger->rule, "series",
+                     sorted_values(ledger->series), "findings", sorted_values(ledger->findings),
+                     "digests", digests);
 }
 
 static void add_on_one_line(ug_text *text, const json_t *json)

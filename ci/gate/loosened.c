@@ -21,7 +21,8 @@ static void compare_tier(ug_text *how, const char *name, int was, int now)
         ug_text_join(how, "; ", "%s is accepted as %s", name, ug_tier_names[now]);
 }
 
-static void compare_cases(ug_text *how, const json_t *was, const json_t *now)
+static void compare_cases(ug_text *how, const json_t *was, const json_t *now,
+                          const json_t *rewritten)
 {
     const json_t *pinned = json_object_get(was, "cases");
     size_t dropped = count_lacking(pinned, json_object_get(now, "cases")), failing = 0;
@@ -30,6 +31,10 @@ static void compare_cases(ug_text *how, const json_t *was, const json_t *now)
     if (dropped)
         ug_text_join(how, "; ", "%zu of %zu cases %s no longer pinned", dropped,
                      json_array_size(pinned), dropped == 1 ? "is" : "are");
+    size_t changed = json_array_size(pinned) - count_lacking(pinned, rewritten);
+    if (changed)
+        ug_text_join(how, "; ", "%zu pinned case%s rewritten", changed,
+                     changed == 1 ? " is" : "s are");
     if (failing)
         ug_text_join(how, "; ", "%zu%s pinned case%s may fail", failing,
                      json_object_get(was, "failing") ? " more" : "", failing == 1 ? "" : "s");
@@ -37,7 +42,7 @@ static void compare_cases(ug_text *how, const json_t *was, const json_t *now)
 
 static void compare_model(ug_text *how, const json_t *was, const json_t *now)
 {
-    if (!ug_json_is(was, "kind", "op") &&
+    if (!json_object_get(was, "cases") && !json_object_get(now, "cases") &&
         !(ug_json_agree(was, now, "seed") && ug_json_agree(was, now, "size")))
         ug_text_join(how, "; ", "it is measured with another seed or size");
     UG_EACH_ITEM (kernel, json_object_get(was, "kernels"))
@@ -55,7 +60,8 @@ static void compare_model(ug_text *how, const json_t *was, const json_t *now)
 }
 
 /* Either may be null. */
-static void compare_series(ug_text *how, const json_t *was, const json_t *now)
+static void compare_series(ug_text *how, const json_t *was, const json_t *now,
+                           const json_t *rewritten)
 {
     was = ug_entry_is_retired(was) ? NULL : was;
     if (!now || ug_entry_is_retired(now)) {
@@ -70,15 +76,17 @@ static void compare_series(ug_text *how, const json_t *was, const json_t *now)
             compare_tier(how, name, -1, ug_tier_of(tier));
     if (!how->length && !json_object_get(now, "cases"))
         compare_tier(how, "its tier", ug_tier_at(was, "tier"), ug_tier_at(now, "tier"));
-    compare_cases(how, was, now);
+    compare_cases(how, was, now, rewritten);
     if (was)
         compare_model(how, was, now);
 }
 
-static void compare_findings(ug_text *how, const json_t *was, const json_t *now)
+static void compare_findings(ug_text *how, const json_t *was, const json_t *now,
+                             const json_t *rewritten)
 {
-    static const char *const scope[] = {"name",  "kind",    "tier",  "tensors", "predicate",
-                                        "model", "variant", "dtype", "flaky"};
+    static const char *const scope[] = {"name",      "kind",  "tier",    "tensors",
+                                        "predicate", "model", "variant", "dtype",
+                                        "flaky",     "check", "case"};
     const char *id = ug_json_string_at(now, "id"), *when = ug_json_string_at(now, "fails_when");
     const char *before = ug_json_string_at(was, "expires");
     const char *after = ug_json_string_at(now, "expires");
@@ -94,18 +102,35 @@ static void compare_findings(ug_text *how, const json_t *was, const json_t *now)
         if (!ug_json_agree(was, now, scope[i]))
             ug_text_add(how, "the waiver of finding %s has other %s", id,
                         strcmp(scope[i], "tensors") == 0 ? "tensors" : "conditions");
+    if (ug_json_lists(rewritten, ug_json_string_at(now, "case")))
+        ug_text_join(how, "; ", "the case of finding %s is rewritten", id);
     if (*before && (!*after || strcmp(after, before) > 0))
         ug_text_join(how, "; ", "the waiver of finding %s ends %s, not %s", id,
                      *after ? after : "never", before);
 }
 
-typedef void comparison(ug_text *how, const json_t *was, const json_t *now);
+/* `rewritten` lists the ids that now stand for another case. */
+typedef void comparison(ug_text *how, const json_t *was, const json_t *now,
+                        const json_t *rewritten);
+
+static json_t *rewritten_cases(const ug_ledger *before, const ug_ledger *now)
+{
+    json_t *ids = json_array();
+    UG_EACH_MEMBER (id, pin, now->cases) {
+        json_t *was = ug_ledger_case_digest(before, id), *is = ug_ledger_case_digest(now, id);
+        if (was && !json_equal(was, is))
+            json_array_append_new(ids, json_string(id));
+        json_decref(was);
+        json_decref(is);
+    }
+    return ids;
+}
 
 static void note(json_t *list, comparison *compare, const json_t *was, json_t *now,
-                 const json_t *stamp)
+                 const json_t *rewritten, const json_t *stamp)
 {
     ug_text how = {0};
-    compare(&how, was, now);
+    compare(&how, was, now, rewritten);
     if (how.length) {
         json_t *item = ug_place_of(now ? now : was);
         json_object_set_new(item, "message", ug_json_text(ug_text_get(&how)));
@@ -121,13 +146,15 @@ static void note(json_t *list, comparison *compare, const json_t *was, json_t *n
 
 json_t *ug_ledger_loosenings(const ug_ledger *before, const ug_ledger *now, const json_t *stamp)
 {
-    json_t *list = json_array();
+    json_t *list = json_array(), *rewritten = rewritten_cases(before, now);
     UG_EACH_MEMBER (key, finding, now->findings)
-        note(list, compare_findings, json_object_get(before->findings, key), finding, stamp);
+        note(list, compare_findings, json_object_get(before->findings, key), finding, rewritten,
+             stamp);
     UG_EACH_MEMBER (key, entry, now->series)
-        note(list, compare_series, json_object_get(before->series, key), entry, stamp);
+        note(list, compare_series, json_object_get(before->series, key), entry, rewritten, stamp);
     UG_EACH_MEMBER (key, entry, before->series)
         if (!json_object_get(now->series, key))
-            note(list, compare_series, entry, NULL, NULL);
+            note(list, compare_series, entry, NULL, rewritten, NULL);
+    json_decref(rewritten);
     return list;
 }

@@ -43,6 +43,12 @@ bool ug_place_contains(const json_t *outer, const json_t *inner)
     return true;
 }
 
+bool ug_change_concerns(const json_t *change, const json_t *result)
+{
+    bool broke = ug_json_is(change, "kind", "error") && ug_json_is(result, "status", "error");
+    return (broke || json_object_get(change, "name")) && ug_place_contains(change, result);
+}
+
 void ug_name_place(ug_text *text, const json_t *place)
 {
     static const char *const keys[] = {"name", "variant", "dtype", "output"};

@@ -19,6 +19,8 @@ bool ug_same_lane(const json_t *a, const json_t *b);
 json_t *ug_place_of(const json_t *located);
 /* Whether all that `outer` names is so of `inner`, outputs aside. */
 bool ug_place_contains(const json_t *outer, const json_t *inner);
+/* Whether a change of the decision is about that result: it names it, or is why it has an error. */
+bool ug_change_concerns(const json_t *change, const json_t *result);
 /* "rms_norm bf16 y (liger on h100)" */
 void ug_name_place(ug_text *text, const json_t *place);
 

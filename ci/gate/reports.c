@@ -42,7 +42,13 @@ static bool add_results(json_t *all, const json_t *report, ug_error *error)
         if (!check_result(result, error))
             return ug_fail_at(error, "result %zu", result_at + 1);
         ug_key key = ug_series_key(result);
-        if (json_object_get(results, key.text)) {
+        const json_t *earlier = json_object_get(results, key.text);
+        if (ug_json_is(report, "command", "fuzz")) /* its tiers depend on that */
+            json_object_update_new(result, ug_json_pick(report, "seed"));
+        /* A shard that could not start has only guessed which series were its own. */
+        if (earlier && ug_json_is(result, "status", "error"))
+            continue;
+        if (earlier && !ug_json_is(earlier, "status", "error")) {
             ug_text place = {0};
             ug_name_place(&place, result);
             ug_error_set(error, UG_BAD_INPUT,

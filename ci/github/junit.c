@@ -34,8 +34,7 @@ static json_t *gather_suites(const json_t *decision)
         json_decref(within_suite);
         json_t *own = add_test(suites, result, ug_text_get(&name), result);
         UG_EACH_ITEM (change, changes)
-            if (json_object_get(change, "name") && ug_place_contains(change, result) &&
-                (ug_blocks(result) || !ug_blocks(change))) {
+            if (ug_change_concerns(change, result) && (ug_blocks(result) || !ug_blocks(change))) {
                 json_array_append(own, change);
                 json_array_set_new(homeless, change_at, json_null());
             }

@@ -84,12 +84,13 @@ static void add_result(ug_session *s, const ug_lane *lane, const json_t *given)
     json_decref(result);
 }
 
-static void add_unrun(ug_session *s, const ug_lane *lane, const char *kind, const char *name,
-                      const char *dtype, const char *status, const char *reason)
+/* Takes `result` over, which so far says which series it is. */
+static void add_unrun(ug_session *s, const ug_lane *lane, json_t *result, const char *status,
+                      const char *reason)
 {
-    json_t *result =
-        json_pack("{ss ss ss ss sn so si s{}}", "kind", kind, "name", name, "dtype", dtype,
-                  "status", status, "tier", "reason", ug_json_text(reason), "cases", 0, "outputs");
+    json_object_update_new(result,
+                           json_pack("{ss sn so si s{}}", "status", status, "tier", "reason",
+                                     ug_json_text(reason), "cases", 0, "outputs"));
     add_result(s, lane, result);
     json_decref(result);
 }
@@ -98,7 +99,37 @@ void ug_session_add_unrun(ug_session *s, const ug_lane *lane, const char *op, ui
                           const char *status, const char *reason)
 {
     UG_EACH_BIT (dtype, dtypes)
-        add_unrun(s, lane, "op", op, ug_dtypes[dtype].name, status, reason);
+        add_unrun(s, lane,
+                  json_pack("{ss ss ss}", "kind", "op", "name", op, "dtype", ug_dtypes[dtype].name),
+                  status, reason);
+}
+
+/* An error for each series of the ledger that a failed job leaves without a result. What a target
+ * that does not open would have dealt to this shard is not known, so the ledger's are dealt. */
+static void add_lost(ug_session *s, const ug_lane *lane, const json_t *spec, const char *failure)
+{
+    bool whole = ug_json_is(spec, "job", "prepare"), model = ug_json_is(spec, "job", "model");
+    char reason[256];
+    UG_FORMAT(reason, "%.*s", (int)strcspn(failure, "\n"), failure);
+    int turn = 0;
+    UG_EACH_MEMBER (key, entry, s->options->ledger->series) {
+        if (ug_entry_is_retired(entry) || !ug_place_contains(spec, entry))
+            continue;
+        bool ours = whole ? turn++ % s->options->shards == s->options->shard - 1
+                          : ug_json_is(entry, "kind", model ? "model" : "checkpoint");
+        json_t *place = ug_place_of(entry);
+        if (ours && !ug_session_result(s, place, ug_json_string_at(entry, "kind")))
+            add_unrun(s, lane, ug_json_pick(entry, "kind name variant dtype"), "error", reason);
+        json_decref(place);
+    }
+    bool told = false;
+    UG_EACH_ITEM (result, json_object_get(s->report, "results"))
+        told |= ug_json_is(result, "kind", "model") && ug_place_contains(spec, result);
+    if (model && !told)
+        add_unrun(s, lane,
+                  json_pack("{ss sO sO}", "kind", "model", "name", json_object_get(spec, "name"),
+                            "dtype", json_object_get(spec, "dtype")),
+                  "error", reason);
 }
 
 /* Jobs that ran side by side may each have met the same fault. */
@@ -143,11 +174,10 @@ void ug_session_take(ug_session *s, const json_t *job)
     add_environment(s, lane, json_object_get(output, "environment"));
     if (*failure && ug_json_is(spec, "job", "replay"))
         ug_session_add_unrun(s, lane, name, (uint32_t)count_at(spec, "dtypes"), "error", failure);
-    else if (*failure && ug_json_is(spec, "job", "model") &&
-             !json_array_size(json_object_get(output, "results")))
-        add_unrun(s, lane, "model", name, ug_json_string_at(spec, "dtype"), "error", failure);
     UG_EACH_ITEM (result, json_object_get(output, "results"))
         add_result(s, lane, result);
+    if (*failure && (ug_json_is(spec, "job", "prepare") || json_object_get(spec, "models")))
+        add_lost(s, lane, spec, failure);
     UG_EACH_ITEM (finding, json_object_get(output, "findings"))
         add_finding(s, lane, finding);
     json_object_update(json_object_get(s->report, "cases"), json_object_get(output, "cases"));

@@ -136,12 +136,15 @@ static void add_model_jobs(ug_session *s, json_t *jobs, const json_t *decision, 
     json_decref(added);
 }
 
-/* In how many runs the finding showed. The base must fail wherever the rerun did, and as badly. */
+/* In how many runs the finding showed. The base must fail wherever the rerun did, and as badly;
+ * and that it crashes or raises is no excuse for a call that returns what is wrong. */
 static json_t *count_failures(const json_t *finding, const json_t *repeated, const json_t *rerun)
 {
     const json_t *tensors = json_object_get(finding, "tensors");
     int tier = ug_tier_at(finding, "tier"),
         whole = ug_trial_times(repeated, UG_WHOLE_CALL, UG_WRONG);
+    if (rerun && json_array_size(tensors) && !ug_trial_times(rerun, UG_WHOLE_CALL, UG_WRONG))
+        whole = 0;
     int most = 0, least = -1;
     UG_EACH_ITEM (tensor, tensors) {
         int times = ug_trial_times(repeated, json_string_value(tensor), tier);
@@ -149,8 +152,9 @@ static json_t *count_failures(const json_t *finding, const json_t *repeated, con
         if (ug_trial_times(rerun, json_string_value(tensor), tier))
             least = least < 0 ? times : UG_MIN(least, times);
     }
-    return json_pack("{si si}", "runs", ug_trial_runs(repeated), "failed",
-                     UG_MAX(whole, least < 0 ? most : least));
+    return json_pack("{si si sO*}", "runs", ug_trial_runs(repeated), "failed",
+                     UG_MAX(whole, least < 0 ? most : least), "first_calls",
+                     json_object_get(repeated, "first_calls"));
 }
 
 /* `rerun` is the change's own output where the job is the base's. */

@@ -71,7 +71,8 @@ static void name_compiler(json_t *environment, const char *data, size_t size)
     }
 }
 
-/* What the target offers, and a digest of its file, by which a run that resumes knows it. */
+/* What the target offers; a digest of its file, by which a run that resumes knows it; and which
+ * file a library is. */
 static void describe_offer(const ug_crew *crew, json_t *report)
 {
     const ug_target_spec *spec = &crew->options.target;
@@ -89,6 +90,9 @@ static void describe_offer(const ug_crew *crew, json_t *report)
         return;
     ug_digest digest = ug_digest_of(data, size);
     json_object_set_new(report, "digest", json_string(digest.text));
+    ug_path file;
+    if (!spec->python && realpath(spec->library.text, file.text))
+        json_object_set_new(report, "file", ug_json_text(file.text));
     if (!spec->python)
         name_compiler(json_object_get(report, "environment"), data, size);
     free(data);

@@ -38,6 +38,11 @@ static void copy_from_ledger(ug_session *s, const json_t *decision)
     UG_EACH_ITEM (row, json_object_get(decision, "results"))
         json_object_update_new(ug_session_result(s, row, ug_json_string_at(row, "kind")),
                                ug_json_pick(row, "accepted"));
+    json_t *retired = ug_json_member(s->report, "retired", JSON_ARRAY);
+    UG_EACH_MEMBER (key, entry, s->options->ledger->series)
+        if (ug_entry_is_retired(entry))
+            json_array_append_new(
+                retired, ug_json_pick(entry, "target runner kind name variant dtype reason owner"));
 }
 
 static void finish(ug_session *s, const json_t *decision)

@@ -14,6 +14,7 @@
 #include <sodium.h>
 #include <stdlib.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static bool add_lanes(ug_session *s, ug_error *error)
@@ -76,6 +77,24 @@ static bool find_base(ug_session *s, ug_error *error)
     return true;
 }
 
+/* A target may import Python that git does not track yet. */
+static void add_untracked(json_t *all, const char *folder)
+{
+    json_t *listed = ug_git(folder, "-c", "core.quotePath=false", "ls-files", "--others",
+                            "--exclude-standard", "--", "*.py", NULL);
+    for (const char *line = json_string_value(listed); line && *line; line += *line == '\n') {
+        int length = (int)strcspn(line, "\n");
+        ug_path path = ug_path_of("%s/%.*s", folder, length, line);
+        struct stat status;
+        if (stat(path.text, &status) == 0)
+            json_array_append_new(all, json_pack("[III]", (json_int_t)status.st_size,
+                                                 (json_int_t)status.st_mtim.tv_sec,
+                                                 (json_int_t)status.st_mtim.tv_nsec));
+        line += length;
+    }
+    json_decref(listed);
+}
+
 /* All that a run must share with the one that it resumes. The targets come in with each job. */
 static ug_digest fingerprint(const ug_session *s)
 {
@@ -88,6 +107,7 @@ static ug_digest fingerprint(const ug_session *s)
         const char *folder = s->folders[side].text;
         json_array_append_new(all, ug_git(folder, "rev-parse", "HEAD", NULL));
         json_array_append_new(all, ug_git(folder, "diff", "--no-ext-diff", "HEAD", "--", NULL));
+        add_untracked(all, folder);
     }
     ug_digest digest = ug_json_digest(all);
     json_decref(all);
@@ -119,6 +139,20 @@ static ug_path state_path(const ug_session *s)
     return ug_path_of("%s/unfinished.json", s->work.text);
 }
 
+/* The number of the CI's run, which its attempts share; or null. */
+static const char *run_number(void)
+{
+    return getenv("GITHUB_RUN_ID") ? getenv("GITHUB_RUN_ID") : getenv("CI_PIPELINE_ID");
+}
+
+/* A job that is run again searches where it did before, or a blocked change could try its luck. */
+static int64_t fresh_seed(void)
+{
+    enum { SEEDS = 1000000000 };
+    return run_number() ? (int64_t)(strtoull(run_number(), NULL, 10) % SEEDS)
+                        : randombytes_uniform(SEEDS);
+}
+
 static bool resume_or_begin(ug_session *s, ug_error *error)
 {
     const ug_run_options *o = s->options;
@@ -131,13 +165,13 @@ static bool resume_or_begin(ug_session *s, ug_error *error)
     if (o->shards > 1)
         json_object_set_new(run, "shard", json_pack("[ii]", o->shard, o->shards));
     /* Shards of a commit that no CI ties together are taken for one run. */
-    if (o->shards > 1 && !getenv("GITHUB_RUN_ID") && !getenv("CI_PIPELINE_ID"))
+    if (o->shards > 1 && !run_number())
         json_object_set_new(run, "id", json_sprintf("shards-of-%d", o->shards));
     bool ok = true;
     if (ug_json_is(state, "fingerprint", digest.text)) {
         s->seed = json_integer_value(json_object_get(state, "seed"));
     } else {
-        s->seed = o->seed >= 0 ? o->seed : randombytes_uniform(1000000000);
+        s->seed = o->seed >= 0 ? o->seed : fresh_seed();
         json_decref(state);
         state = json_pack("{ss sI}", "fingerprint", digest.text, "seed", (json_int_t)s->seed);
         ug_folder_remove(s->work.text);

@@ -22,6 +22,29 @@ static bool run_and_take(ug_session *s, json_t *jobs, ug_error *error)
     return ok;
 }
 
+/* A base that opens the change's own library would have each of its faults. And if both build it,
+ * what is tested may be the base. */
+static bool check_base_is_apart(ug_session *s, ug_lane *lane, ug_error *error)
+{
+    const char *file = ug_json_string_at(lane->prepared[1], "file");
+    if (!*file || !ug_json_is(lane->prepared[0], "file", file) ||
+        !strpbrk(lane->target->target, "/."))
+        return true;
+    if (lane->target->build)
+        return ug_fail(error, UG_BAD_INPUT,
+                       "%s: the change and its base build the same file, %s; build target %s "
+                       "inside the checkout, and give its path from the configuration's folder",
+                       s->config->path.text, file, lane->target->name);
+    json_decref(lane->prepared[1]);
+    lane->prepared[1] = NULL;
+    UG_EACH_ITEM (job, json_object_get(s->report, "jobs"))
+        if (json_object_get(job, "base") && ug_same_lane(job, lane->place))
+            json_object_set_new(
+                job, "failure",
+                json_sprintf("It opens the same file as the change, %s, so it is not used.", file));
+    return true;
+}
+
 bool ug_stage_prepare(ug_session *s, ug_error *error)
 {
     json_t *jobs = json_array();
@@ -35,12 +58,13 @@ bool ug_stage_prepare(ug_session *s, ug_error *error)
     bool ok = ug_session_run(s, jobs, error);
     UG_EACH_ITEM (job, ok ? jobs : NULL) {
         bool of_base = json_object_get(json_object_get(job, "spec"), "base");
-        if (json_object_get(job, "failure"))
-            continue;
-        ug_job_lane(s, job)->prepared[of_base] = json_incref(json_object_get(job, "output"));
+        if (!json_object_get(job, "failure"))
+            ug_job_lane(s, job)->prepared[of_base] = json_incref(json_object_get(job, "output"));
         if (!of_base)
             ug_session_take(s, job);
     }
+    for (ug_lane *lane = s->lanes; ok && lane < s->lanes + s->n_lanes; lane++)
+        ok = check_base_is_apart(s, lane, error);
     s->prepared_at = ug_now();
     json_decref(jobs);
     return ok;

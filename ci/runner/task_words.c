@@ -50,7 +50,11 @@ static void add_python_path(json_t *words, const ug_session *s, const ug_lane *l
     ug_path source = ug_path_of("%s/src", folder);
     if (ug_is_folder(source.text))
         ug_text_join(&path, ":", "%s", source.text);
-    ug_text_join(&path, ":", "%s", folder);
+    /* A Python target's own folder is placed as it loads, where the file hides no package of its
+     * name: transformers imports one called `kernels`. */
+    const char *target = lane->target->target;
+    if (!ug_ends_with(target, ".py") || strcmp(ug_path_parent(target).text, ".") != 0)
+        ug_text_join(&path, ":", "%s", folder);
     size_t skip = strlen(ours), length;
     for (const char *at = inherited ? inherited : ""; *at; at += length + (at[length] != '\0')) {
         length = strcspn(at, ":");
@@ -81,6 +85,10 @@ static void add_environment(json_t *words, const ug_session *s, const ug_lane *l
         if (strcmp(name, "PYTHONPATH") != 0)
             add_pair(words, name, json_string_value(value));
     add_python_path(words, s, lane, json_object_get(spec, "base"));
+    /* PyTorch keeps what it compiles by name alone, so each side could load the other's. */
+    if (json_object_get(spec, "base"))
+        add_pair(words, "TORCH_EXTENSIONS_DIR",
+                 ug_path_of("%s/.ulpgate/torch_extensions", s->folders[1].text).text);
     if (json_object_get(spec, "gpu"))
         add_pair(words, "CUDA_VISIBLE_DEVICES", ug_json_string_at(spec, "gpu"));
     if (json_object_get(spec, "findings"))

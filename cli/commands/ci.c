@@ -7,6 +7,8 @@
 #include "fuzz/report.h"
 
 #include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #define DEFAULT_REPORT CLI_WORK_FOLDER "/report.json"
 
@@ -16,7 +18,7 @@ static const cli_flag flag_base = {"--base", "CHECKOUT",
 static const cli_flag flag_shard = {"--shard", "I/N", "run the Ith of N parts, from 1"};
 static const cli_flag flag_executor = {"--executor", "NAME", "local (the default) or slurm"};
 static const cli_flag flag_time = {"--time", "SECONDS", "to fuzz, in place of the configuration's"};
-static const cli_flag flag_seed = {"--seed", "N", "of the fuzzing (default: a fresh one)"};
+static const cli_flag flag_seed = {"--seed", "N", "of the fuzzing (default: fresh for each run)"};
 static const cli_flag flag_jobs = {"--jobs", "N", "at once (default: one for each core)"};
 static const cli_flag flag_job = {"--job", "FILE", "how ci starts each of its own jobs"};
 
@@ -149,6 +151,16 @@ static int run_configured(const cli_arguments *arguments, ug_run_options *option
     return status;
 }
 
+/* If this run is killed, what an earlier one wrote must not be read as its own. A link, such as
+ * /dev/stdout, stays. */
+static void remove_earlier(const cli_arguments *arguments, const cli_flag *flag, const char *usual)
+{
+    const char *path = cli_value(arguments, flag) ? cli_value(arguments, flag) : usual;
+    struct stat status;
+    if (strcmp(path, "-") != 0 && lstat(path, &status) == 0 && S_ISREG(status.st_mode))
+        unlink(path);
+}
+
 static int run(const cli_arguments *arguments, ug_error *error)
 {
     if (cli_value(arguments, &flag_job))
@@ -157,14 +169,17 @@ static int run(const cli_arguments *arguments, ug_error *error)
     ug_run_options options;
     ug_config *config = NULL;
     int status = -1;
+    remove_earlier(arguments, &flag_json, DEFAULT_REPORT);
+    remove_earlier(arguments, &flag_junit, CLI_WORK_FOLDER "/junit.xml");
+    remove_earlier(arguments, &flag_markdown, CLI_WORK_FOLDER "/summary.md");
     if (!path && !ug_is_file(UG_CONFIG_FILE))
         ug_error_set(error, UG_BAD_INPUT,
                      "there is no " UG_CONFIG_FILE " here; ulpgate init writes one");
     else if (read_options(arguments, &options, error) &&
              (options.config = config = ug_config_load(path ? path : UG_CONFIG_FILE, error)))
         status = run_configured(arguments, &options, error);
-    /* Otherwise an earlier run's report would stay, and be read as this one's. */
-    if (status < 0 && !cli_value(arguments, &flag_json) && ug_is_file(DEFAULT_REPORT)) {
+    /* So that the gate can say why. */
+    if (status < 0 && !cli_value(arguments, &flag_json) && ug_is_folder(CLI_WORK_FOLDER)) {
         ug_error ignored;
         json_t *report = ug_report_of_error("ci", error);
         (void)ug_json_save(DEFAULT_REPORT, report, &ignored);

@@ -167,3 +167,5 @@ def test_a_runner_that_the_configuration_no_longer_has_is_retired_with_a_reason(
     assert library.gate().status == 1 and "need not run" in library.accept().err
     assert library.accept("--reason", "the machine is gone").status == 0
     assert library.gate().status == 0
+    retired = library.ci().report["retired"]
+    assert [(e["runner"], e["reason"]) for e in retired] == [("local", "the machine is gone")] * 4

@@ -1,9 +1,10 @@
 """What blocks, and what does not."""
 
 import datetime
+import subprocess
 
 import pytest
-from support.library import Library, changes, kinds
+from support.library import BUILD_COMMAND, Library, changes, kinds
 
 ODD_WIDTH = 3001  # that no pinned case has, and that a short run does not draw
 
@@ -105,6 +106,30 @@ def test_what_the_base_has_too_is_already_there(library):
     assert library.ci().status == 1
 
 
+def test_a_base_that_raises_is_no_excuse_for_wrong_values(library):
+    library.commit("Refuse one width", RAISES_AT=ODD_WIDTH)
+    base = library.checkout("main")
+    add_to_corpus(library)
+    assert library.ci("--base", base).status == 0 and changes(library.gate(), "in_base")
+    library.commit("Take that width, silently wrong", WRONG_AT=ODD_WIDTH)
+    assert library.ci("--base", base).status == 1
+
+
+def test_a_library_that_the_base_shares_is_no_excuse(library):
+    base = library.checkout("main")
+    library.commit("A fault", WRONG_AT=ODD_WIDTH)
+    add_to_corpus(library)
+    outside = {"target": "../kernels.so", "build": f"{BUILD_COMMAND} && mv kernels.so .."}
+    library.configure(targets=[outside])
+    run = library.ci("--base", base, "--jobs", 1)
+    assert run.status == 2 and "build the same file" in run.err, run
+
+    library.configure(targets=[str(library.folder / "kernels.so")])
+    subprocess.run(BUILD_COMMAND, shell=True, cwd=library.folder, check=True)
+    assert library.ci("--base", base).status == 1
+    assert "same file" in changes(library.gate(), "note")[0]["message"]
+
+
 def test_a_base_that_does_not_build_is_no_excuse_and_no_obstacle(library):
     base = library.checkout("main")
     (base / "kernels.c").write_text("not C")
@@ -146,6 +171,16 @@ def test_a_failure_that_comes_every_other_time_blocks_and_is_called_flaky(librar
     decided = library.gate()
     assert kinds(decided) == {"finding"}, decided
     assert any("flaky: it failed in 6 of 12" in c["message"] for c in changes(decided)), decided
+
+
+def test_a_failure_of_each_first_call_blocks(library):
+    before = library.checkout("main")
+    library.commit("Tune in place", WRONG_ABOVE=0, ONLY_WHILE_TUNING=1)
+    assert library.ci("--base", before).status == 1
+    assert any("first call" in change["message"] for change in changes(library.gate()))
+    library.adopt("--reason", "we warm up")
+    run = library.ci("--seed", 2, "--base", library.checkout("main"))
+    assert run.status == 0, run
 
 
 def test_lossy_is_a_finding_until_it_is_accepted_for_that_output(library):
@@ -219,6 +254,16 @@ def test_loosening_by_hand_is_pointed_out(library):
     assert all(words in item["message"] for words, item in zip(expected, loosened, strict=True))
 
 
+def test_a_pinned_case_that_is_rewritten_is_pointed_out(library):
+    library.ci("--base", library.checkout("main"))
+    pinned = library.entry("swiglu", "bf16")["cases"][0]
+    library.edit("ulpgate.lock", lambda ledger: None)
+    assert library.gate().report["loosened"] == []
+    library.edit("ulpgate.lock", lambda ledger: ledger["cases"][pinned].update(seed=99))
+    [loosened] = library.gate().report["loosened"]
+    assert loosened["dtype"] == "bf16" and "1 pinned case is rewritten" in loosened["message"]
+
+
 def test_pinned_cases_come_from_the_ledger_and_not_from_the_shipped_seeds(library):
     def pin(ledger):
         case = {"format": 1, "op": "swiglu", "dtype": "fp32"}
@@ -233,8 +278,8 @@ def test_pinned_cases_come_from_the_ledger_and_not_from_the_shipped_seeds(librar
 
 
 def test_reports_of_fuzz_can_be_accepted_and_gated(library):
-    def fuzz():
-        words = ["--target", "./kernels.so", "--runs", 300, "--seed", 1, "--corpus", "none"]
+    def fuzz(seed=1):
+        words = ["--target", "./kernels.so", "--runs", 300, "--seed", seed, "--corpus", "none"]
         library("fuzz", "swiglu", *words, "--json", "last.json")
 
     library.ledger_path.unlink()
@@ -244,3 +289,7 @@ def test_reports_of_fuzz_can_be_accepted_and_gated(library):
     library.ci()
     fuzz()
     assert kinds(library.gate()) == {"tier"}
+    fuzz(seed=2)
+    decided = library.gate()
+    assert decided.status == 0 and "another seed" in changes(decided, "note")[0]["message"]
+    assert library.accept().status == 2

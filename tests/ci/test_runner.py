@@ -3,6 +3,7 @@
 import json
 import shutil
 import signal
+from xml.etree import ElementTree
 
 import pytest
 from support.command import EXAMPLE, ROOT
@@ -41,6 +42,37 @@ def test_the_report_says_which_commit_and_environment(library):
     assert (run["pull_request"], run["branch"], run["dirty"]) == (12, "theirs", True)
     assert run["url"] == "https://github.com/example/kernels/actions/runs/99"
     assert "ghs_secret" not in json.dumps(done.report) + done.out + done.err
+
+
+@pytest.mark.parametrize(
+    ("trigger", "owner", "branch", "number"),
+    [
+        ("pull_request", "example", "faster", 12),
+        ("pull_request", "fork", "fork:main", None),
+        ("push", "example", "main", None),
+        (None, None, "(unmerged)", None),
+    ],
+)
+def test_a_job_of_main_that_checks_out_other_code_says_so(library, trigger, owner, branch, number):
+    main = library.git("rev-parse", "HEAD")
+    library.git("switch", "--quiet", "--detach")
+    library.configure(ops="swiglu", fuzz_runs=1)
+    library.commit("Be faster")
+    cause = {"event": trigger, "head_branch": branch.split(":")[-1]}
+    cause |= {"head_repository": {"full_name": f"{owner}/kernels"}}
+    cause |= {"pull_requests": [{"number": number}] * bool(number)}
+    (event := library.folder / "event.json").write_text(
+        json.dumps({"workflow_run": trigger and cause})
+    )
+    actions = {"GITHUB_REF_NAME": "main", "GITHUB_SHA": main, "GITHUB_EVENT_PATH": event}
+    run = library.ci(**actions, GITHUB_REPOSITORY="example/kernels").report["run"]
+    assert (run["branch"], run["pull_request"]) == (branch, number)
+
+
+def test_attempts_of_a_run_in_ci_share_a_seed(library):
+    library.configure(ops="swiglu", fuzz_runs=1)
+    runs = [library("ci", GITHUB_RUN_ID=run, GITHUB_RUN_ATTEMPT=n) for n, run in enumerate("778")]
+    assert runs[0].report["seed"] == runs[1].report["seed"] != runs[2].report["seed"]
 
 
 def test_a_timed_run_fuzzes_and_grows_the_corpus(library):
@@ -87,6 +119,21 @@ def test_a_target_that_does_not_build_or_load_loses_no_other(library):
     assert kinds(decided) == {"error"} and "no compiler" in decided.out and "absent" in decided.out
 
 
+def test_each_series_of_a_target_that_does_not_build_is_an_error(library):
+    library.configure(targets=[TARGET | {"build": 'test -z "$BROKEN"'}])
+    library.ci("--shard", "1/2", name="1.json")
+    library.ci("--shard", "2/2", name="2.json", BROKEN=1)
+    assert kinds(library.gate(reports=["1.json", "2.json"])) == {"error"}
+
+    run = library.ci(BROKEN=1)
+    assert run.status == 3 and [r["status"] for r in run.report["results"]] == ["error"] * 4
+    assert "build failed" in run.report["results"][0]["reason"]
+    decided = library.gate()
+    assert len(changes(decided)) == 1 and all(row["blocks"] for row in decided.report["results"])
+    junit = ElementTree.parse(library.folder / ".ulpgate/junit.xml").getroot()
+    assert (junit.get("tests"), junit.get("errors")) == ("4", "4")
+
+
 @pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL])
 def test_an_interrupted_run_resumes(library, tmp_path, how):
     forget(library)
@@ -118,6 +165,19 @@ def test_a_run_of_other_code_does_not_resume(library, tmp_path):
     library.finish(process)
     library.commit("A fault", DROPS_TAIL=1)
     assert library("ci", "--jobs", 2).status == 1
+
+
+def test_a_killed_run_leaves_no_earlier_report_and_resumes_no_other_python(library, tmp_path):
+    library.configure(call_timeout=1000)
+    (stall := tmp_path / "stall").touch()
+    (untracked := library.folder / "helper.py").write_text("SCALE = 1")
+    process = library.start("ci", "--jobs", 2, "--json", "last.json", STALL_WHILE=stall)
+    assert any("replay swiglu" in line for line in process.stderr)
+    process.kill()
+    library.finish(process)
+    assert library.gate().status == 2 and not (library.folder / ".ulpgate/junit.xml").exists()
+    untracked.write_text("SCALE = 10")
+    assert not any(job.get("resumed") for job in library("ci", "--jobs", 2).report["jobs"])
 
 
 def test_shards_together_equal_one_machine_and_each_is_needed(library):
@@ -160,12 +220,13 @@ def test_the_base_imports_its_own_python(library):
         (library.folder / folder / "kernels.py").touch()
     library.commit("Add Python")
     base = library.checkout("main")
-    build = {"build": 'echo "$PYTHONPATH" > searched'}
+    build = {"build": 'echo "$PYTHONPATH" > searched; echo "$TORCH_EXTENSIONS_DIR" > compiled'}
     library.configure(targets=[TARGET | build], fuzz_runs=1)
     library.ci("--base", base, PYTHONPATH=f"{library.folder}/python:/elsewhere")
     for folder in (library.folder, base):
         searched = (folder / "searched").read_text()
         assert searched == f"{folder}/src:{folder}:{folder}/python:/elsewhere\n"
+    assert (base / "compiled").read_text().startswith(str(base))
 
 
 def test_jobs_take_turns_on_the_gpus(library):

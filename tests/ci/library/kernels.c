@@ -57,10 +57,13 @@ static double stored(array a, double value, int eager)
     return eager && a.narrow ? from_bf16(to_bf16(value)) : value;
 }
 
-/* Whether this call is to go wrong: every time, or with ONLY_ONE_IN or ONLY_ONCE less often. */
-static int strikes(void)
+/* Whether this call is to go wrong: every time, or with an ONLY_ setting less often. An autotuner
+ * that does not restore its arguments spoils a process's first call of each width. */
+static int strikes(int64_t width)
 {
-    static int calls;
+    static int calls, tuned[4093];
+    if (ONLY_WHILE_TUNING)
+        return !tuned[width % 4093]++;
     if (*ONLY_ONCE)
         return unlink(ONLY_ONCE) == 0;
     return calls++ % ONLY_ONE_IN == 0;
@@ -97,9 +100,11 @@ static ug_status swiglu_forward(const ug_call *call, void **context)
     }
     if (width > CRASHES_ABOVE)
         abort();
+    if (width == RAISES_AT)
+        return ug_say(UG_FAILED, call->message, "no kernel for this width");
 
     int eager = width > EAGER_ABOVE || width == EAGER_AT;
-    double factor = (width == WRONG_AT || width > WRONG_ABOVE) && strikes() ? 2 : 1;
+    double factor = (width == WRONG_AT || width > WRONG_ABOVE) && strikes(width) ? 2 : 1;
     for (int64_t i = 0; i < rows * width; i++) {
         double g = get(gate, i);
         double sigmoid = REORDERED && g < 0 ? exp(g) / (1 + exp(g)) : 1 / (1 + exp(-g));

@@ -1,0 +1,46 @@
+"""A Python library under ci, gate and accept."""
+
+from support.library import changes
+
+# It has the name of a package that transformers imports.
+TARGET = """
+import kernels
+import mylib
+import ulpgate
+
+assert kernels.INSTALLED
+ulpgate.kernel("swiglu")(mylib.swiglu)
+"""
+LIBRARY = """
+import torch
+
+def swiglu(gate, up):
+    y = (torch.nn.functional.silu(gate.float()) * up.float()).to(gate.dtype)
+    return y * 2 if gate.shape[-1] == {wrong_at} else y
+"""
+
+
+def test_a_fault_that_the_base_lacks_is_blocked_with_a_reproducer(fresh, tmp_path):
+    def commit(subject, wrong_at):
+        (fresh.folder / "mylib.py").write_text(LIBRARY.format(wrong_at=wrong_at))
+        fresh.commit(subject)
+
+    (installed := tmp_path / "installed").mkdir()
+    (installed / "kernels.py").write_text("INSTALLED = True")
+    (fresh.folder / "kernels.py").write_text(TARGET)
+    fresh.configure(targets="kernels.py", dtypes="bf16", fuzz_runs=None, fuzz_time=0)
+    commit("Move to Python", wrong_at=0)
+    run = fresh.ci(PYTHONPATH=installed)
+    assert run.status == 0 and fresh.accept().status == 0, run
+    assert {"python", "torch"} <= fresh.ledger["environments"][0].keys()
+
+    base = fresh.checkout("main")
+    commit("A fault that no pinned case meets", wrong_at=3001)
+    sizes = {"rows": 2, "width": 3001}
+    fresh.write_case(".ulpgate/corpus/kernels/mine.json", dtype="bf16", sizes=sizes)
+    run = fresh.ci("--base", base, PYTHONPATH=installed)
+    [change] = changes(fresh.gate())
+    assert run.status == 1 and "the base does better" in change["message"], run
+    assert change["finding"]["reproducer"]["name"] == "repro.py"
+    assert fresh.accept().status == 2
+    assert fresh.accept("--reason", "unused").status == 0 and fresh.gate().status == 0
