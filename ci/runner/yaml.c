@@ -73,6 +73,21 @@ static bool add_pair(converter *c, json_t *object, const yaml_node_pair_t *pair,
     return value && json_object_set_new(object, name, value) == 0;
 }
 
+/* `<<: *shared` adds the keys that the mapping lacks. Of a list of those, the first wins. */
+static bool merge(const converter *c, json_t *object, const yaml_node_t *node, ug_error *error)
+{
+    json_t *shared = json_incref(json_object_get(object, "<<"));
+    size_t count = json_is_array(shared) ? json_array_size(shared) : shared != NULL;
+    json_object_del(object, "<<");
+    bool ok = true;
+    for (size_t i = 0; ok && i < count; i++) {
+        json_t *each = json_is_array(shared) ? json_array_get(shared, i) : shared;
+        ok = json_object_update_missing(object, each) == 0;
+    }
+    json_decref(shared);
+    return ok || refuse(c, node, " takes a mapping, or a list of them", "<<", error);
+}
+
 static json_t *convert(converter *c, const yaml_node_t *node, int depth, ug_error *error)
 {
     if (depth > DEEPEST || ++c->count > MOST_VALUES) {
@@ -97,6 +112,7 @@ static json_t *convert(converter *c, const yaml_node_t *node, int depth, ug_erro
         for (const yaml_node_pair_t *pair = node->data.mapping.pairs.start;
              ok && pair < node->data.mapping.pairs.top; pair++)
             ok = add_pair(c, json, pair, depth + 1, error);
+        ok = ok && merge(c, json, node, error);
     }
     note_line(c, json, false, node);
     if (ok)
@@ -114,6 +130,12 @@ static bool load(yaml_parser_t *parser, yaml_document_t *document, const char *p
     for (size_t i = 0; parser->error == YAML_READER_ERROR && i < parser->problem_offset && text[i];
          i++)
         line += text[i] == '\n';
+    const char *start = text;
+    for (size_t i = 1; i < line && strchr(start, '\n'); i++)
+        start = strchr(start, '\n') + 1;
+    if (parser->error == YAML_SCANNER_ERROR && start[strspn(start, " ")] == '\t')
+        return ug_fail(error, UG_BAD_INPUT, "%s:%zu: not valid YAML: indent with spaces, not tabs",
+                       path, line);
     return ug_fail(error, UG_BAD_INPUT, "%s:%zu: not valid YAML: %s%s%s", path, line,
                    parser->problem ? parser->problem : "it cannot be read",
                    parser->context ? ", " : "", parser->context ? parser->context : "");

@@ -26,7 +26,9 @@ MISTAKES = [
     ("targets: [a/k.so, b/k.so]\n", 1, "two targets are named k"),
     ("targets:\n  - build: make\n", 2, "needs `target:`"),
     ("targets: cpu\nrunners: [a, b]\n", 2, "must be a mapping"),
-    ("targets: cpu\nops:\n\t- swiglu\n", 3, "not valid YAML"),
+    ("targets: cpu\nops:\n\t- swiglu\n", 3, "indent with spaces, not tabs"),
+    ("targets: cpu\nops: [a\n", 3, "not valid YAML"),
+    ("targets: cpu\nrunners:\n  a: {<<: 3}\n", 3, "<< takes a mapping"),
     ("targets: cpu\n---\nops: swiglu\n", 3, "second document"),
     ("targets: &loop [*loop]\n", 1, "nested too deeply"),
     pytest.param('{"a":' * 100_000, 1, "nested too deeply", id="brackets"),
@@ -82,8 +84,7 @@ def test_bad_usage_is_refused(library, words, message):
 
 
 def conflicted(text):
-    return text.replace('  "rule"', '<<<<<<< HEAD\n  "rule": 1,\n=======\n  "rule"', 1)
-
+    return text.replace('  "rule"', '
 
 @pytest.mark.parametrize(
     ("name", "damage", "message"),
@@ -169,3 +170,15 @@ def test_a_runner_that_the_configuration_no_longer_has_is_retired_with_a_reason(
     assert library.gate().status == 0
     retired = library.ci().report["retired"]
     assert [(e["runner"], e["reason"]) for e in retired] == [("local", "the machine is gone")] * 4
+
+
+def test_a_merge_key_adds_what_a_mapping_lacks(ulpgate):
+    (ulpgate.folder / "ulpgate.yaml").write_text(
+        "targets:\n"
+        "- &one {target: cpu, name: one, ops: swiglu, dtypes: fp32}\n"
+        "- {name: two, <<: [{dtypes: bf16}, *one]}\n"
+        "fuzz_time: 0\n"
+    )
+    run = ulpgate("ci")
+    ran = {(r["target"], r["name"], r["dtype"]) for r in run.report["results"]}
+    assert ran == {("one", "swiglu", "fp32"), ("two", "swiglu", "bf16")}, run
