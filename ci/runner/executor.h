@@ -29,6 +29,8 @@ typedef struct ug_batch {
     const volatile sig_atomic_t *interrupts;
     /* Once for each task, when it has its result or has failed for good. */
     void (*ended)(const ug_task *task, void *context);
+    /* Now and then while tasks run on this machine; may be null. */
+    void (*tick)(void *context);
     void *context;
 } ug_batch;
 

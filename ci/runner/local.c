@@ -60,6 +60,7 @@ bool ug_execute_locally(const ug_batch *batch, ug_error *error)
     slot *slots = calloc(batch->slots, sizeof *slots);
     int home = open(".", O_PATH | O_CLOEXEC), begun = 0, ended = 0;
     bool ok = slots || ug_fail_memory(error);
+    double ticked = ug_now();
     while (ok && ended < batch->count) {
         int before = begun + ended;
         for (slot *s = slots; ok && s < slots + batch->slots; s++) {
@@ -75,6 +76,10 @@ bool ug_execute_locally(const ug_batch *batch, ug_error *error)
                 ended++;
                 batch->ended(task, batch->context);
             }
+        }
+        if (batch->tick && ug_now() > ticked + 0.5) {
+            batch->tick(batch->context);
+            ticked = ug_now();
         }
         if (batch->interrupts && *batch->interrupts)
             ok = ug_fail(error, UG_CANNOT_RUN, "interrupted");

@@ -22,6 +22,7 @@ typedef struct backing {
 typedef struct stage {
     ug_session *session;
     ug_batch batch;
+    const json_t *jobs;
     backing *backings; /* of the tasks, in their order */
     int done, count, takers;
 } stage;
@@ -135,6 +136,18 @@ static void ended(const ug_task *task, void *context)
         }
         if (has_ended(job))
             announce(g, job);
+    }
+}
+
+/* A taker's jobs end long before it does. */
+static void tick(void *context)
+{
+    stage *g = context;
+    UG_EACH_ITEM (job, g->jobs) {
+        if (has_ended(job) || !ug_is_file(result_of(job)))
+            continue;
+        read_result(job);
+        announce(g, job);
     }
 }
 
@@ -273,7 +286,9 @@ bool ug_session_run(ug_session *s, json_t *jobs, ug_error *error)
                          .folder = s->work.text,
                          .interrupts = s->options->interrupts,
                          .ended = ended,
+                         .tick = tick,
                          .context = &g},
+               .jobs = jobs,
                .backings = calloc(count + 1, sizeof(backing)),
                .count = (int)count};
     bool ok = (g.batch.tasks && g.backings) || ug_fail_memory(error);

@@ -97,6 +97,16 @@ def test_a_job_that_hangs_loses_no_other_result(library, tmp_path, jobs):
     assert "only a run that finished" in library.accept("--reason", "anyway").err
 
 
+def test_a_queued_job_is_told_as_it_ends(library):
+    width = library.ledger["cases"][library.entry("swiglu", "fp32")["cases"][0]]["sizes"]["width"]
+    library.configure(job_timeout=60)
+    library.commit("Stall in the second job", COMPILES_FOR_EVER_AT=width)
+    process = library.start("ci", "--jobs", 1)
+    assert any("replay rms_norm" in line for line in process.stderr)
+    process.terminate()
+    assert "replay swiglu" not in process.stderr.read() and library.finish(process).status == 3
+
+
 def test_pinning_stops_when_compiling_has_taken_its_time(fresh):
     only_pins = {"fuzz_runs": None, "fuzz_time": 0, "replay_time": 0, "pin_time": 2}
     fresh.configure(ops="swiglu", dtypes="bf16", **only_pins)
