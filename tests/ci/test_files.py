@@ -84,7 +84,8 @@ def test_bad_usage_is_refused(library, words, message):
 
 
 def conflicted(text):
-    return text.replace('  "rule"', '
+    return text.replace('  "rule"', '<<<<<<< HEAD\n  "rule": 1,\n=======\n  "rule"', 1)
+
 
 @pytest.mark.parametrize(
     ("name", "damage", "message"),
