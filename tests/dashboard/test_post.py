@@ -37,6 +37,25 @@ def test_a_report_of_fuzz_shows_outside_any_checkout(tmp_path, project):
     assert ulpgate("replay", case, "--target", EXAMPLE).status == 1
 
 
+def test_an_op_whose_removal_is_accepted_stops_being_stale(tmp_path, project):
+    def posted():
+        library.ci(ULPGATE_SERVER=project.server.url, ULPGATE_TOKEN=project.token)
+        return {cell["name"]: cell["stale"] for cell in project.get("overview")["series"]}
+
+    library, small = Library.create(tmp_path), {"dtypes": ["fp32"], "fuzz_runs": 20}
+    library.configure(ops=["rms_norm", "swiglu"], **small)
+    assert posted() == {"rms_norm": False, "swiglu": False}
+    assert library.accept().status == 0
+    library.configure(ops=["rms_norm"], **small)
+    library.commit("Drop SwiGLU")
+    assert posted() == {"rms_norm": False, "swiglu": True}
+    assert library.accept("--reason", "nobody used it").status == 0
+    library.commit("Accept that")
+    assert posted() == {"rms_norm": False}
+    [gone] = project.get("overview")["retired"]
+    assert gone["notes"] == {"reason": "nobody used it", "owner": "maintainer"}
+
+
 def test_ci_posts_and_other_reports_get_the_checkouts_commit(tmp_path, project):
     library = Library.create(tmp_path)
     library.configure(server=project.server.url, ops=["rms_norm"], dtypes=["fp32"], fuzz_runs=20)
