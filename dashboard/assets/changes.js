@@ -5,7 +5,7 @@ const CAUSES = {
   code: ["code", "The commit differs and the dependencies do not"],
   dependency: ["dependency", "A dependency differs and the commit does not"],
   both: ["code or dependency", "Both the commit and a dependency differ"],
-  rerun: ["same code and dependencies", "Other cases, another processor, or a result that does not repeat"],
+  rerun: ["same code and dependencies", "Other cases, another processor, or a flaky result"],
 };
 
 function describeChange(change) {

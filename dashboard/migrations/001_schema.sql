@@ -268,9 +268,9 @@ WHERE retired_run_id IS NOT NULL AND (
     WHERE (r.run_id, r.series_id) = (s.latest_run_id, s.id) AND run.id = s.retired_run_id);
 
 -- Each series' latest result. OFFSET 0 holds the planner to a look-up a series, even before the
--- tables have been analysed. A commit that does not build has a run and no results, and ages earlier
--- results as any other does. What was only skipped is in no ledger, so nothing will retire it: it
--- goes once it is stale.
+-- tables have been analysed. A commit that does not build has a run and no results, and ages
+-- earlier results as any other does. What was only skipped is in no ledger, so nothing will retire
+-- it: it goes once it is stale.
 CREATE FUNCTION cells(project integer)
 RETURNS TABLE (series series, result results, run text, commit text, stale boolean)
 LANGUAGE sql STABLE
