@@ -1,9 +1,11 @@
 """ulpgate.check: runs the `ulpgate` command on one kernel, and raises what it finds."""
 
+import ctypes
 import json
 import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -15,6 +17,7 @@ from typing import Any
 from ulpgate import api
 
 DEFAULT_SECONDS = 10
+_PR_SET_PDEATHSIG = 1
 
 StrPath = str | os.PathLike[str]
 
@@ -122,9 +125,11 @@ def own_command() -> str | None:
 
 
 def _run(command: list[str], added: dict[str, str]) -> tuple[int, str]:
+    prctl = ctypes.CDLL(None).prctl  # looked up first, which is not safe after a fork
     try:
         done = subprocess.run(
             command,
+            preexec_fn=lambda: prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL)),  # it ends when we do
             env=os.environ | added,
             stdin=subprocess.DEVNULL,
             capture_output=True,

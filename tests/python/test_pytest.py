@@ -9,6 +9,7 @@ from xml.etree import ElementTree
 
 import pytest
 from support.command import BUILD, ROOT
+from support.dashboard import children_of, is_running, wait_until
 
 import ulpgate
 from ulpgate import checking
@@ -121,6 +122,19 @@ def test_a_check_on_import_does_not_start_itself_again(tmp_path):
     command = [sys.executable, "script.py"]
     done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True)
     assert done.returncode == 1 and b"cannot be called on import" in done.stderr, done
+
+
+def test_a_check_ends_when_its_caller_is_killed(tmp_path):
+    text = "import ulpgate\nf = ulpgate.kernel('softmax')(lambda x: x.softmax(-1))\n"
+    (tmp_path / "script.py").write_text(
+        text + "__name__ == '__main__' and ulpgate.check(f, time=60)"
+    )
+    environment = os.environ | {"PYTHONPATH": str(BUILD / "lib/ulpgate/python")}
+    with subprocess.Popen([sys.executable, "script.py"], cwd=tmp_path, env=environment) as caller:
+        (command,) = wait_until(lambda: children_of(caller.pid))
+        started = [command, *wait_until(lambda: children_of(command))]
+        caller.kill()
+    wait_until(lambda: not any(map(is_running, started)), seconds=5)
 
 
 @ulpgate.kernel("softmax")
