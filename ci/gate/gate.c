@@ -172,6 +172,14 @@ static void note_silent_newcomers(ug_judging *j)
     }
 }
 
+/* Asked for by name, and with no tier to accept. A second variant is often skipped. */
+static bool is_idle_training(const json_t *result)
+{
+    bool first = ug_json_is(result, "variant", "logits") || ug_json_is(result, "variant", "full");
+    return (first && ug_json_is(result, "status", "skipped")) ||
+           (json_object_get(result, "variant") && ug_json_is(result, "status", "undecided"));
+}
+
 static void judge_results(ug_judging *j)
 {
     json_t *fresh = json_object();
@@ -187,10 +195,11 @@ static void judge_results(ug_judging *j)
             if (!is_told_by_a_job(j, result))
                 ug_change_add(j, UG_JOB_ERROR, result, "could not run", "%s", reason);
         } else if (!entry) {
-            if (!ug_json_is(result, "status", "skipped"))
+            if (is_idle_training(result))
+                ug_change_add(j, UG_NOTE, result, ug_json_string_at(result, "status"),
+                              "Nothing holds it: %s", reason);
+            else if (!ug_json_is(result, "status", "skipped"))
                 gather(fresh, result);
-            else if (ug_json_is(result, "variant", "logits")) /* a model of which nothing runs */
-                ug_change_add(j, UG_NOTE, result, "skipped", "%s", reason);
         } else if (ug_json_is(result, "status", "skipped") && !recovered) {
             ug_change_add(j, UG_NOT_RUN, result, "skipped", "It used to run: %s", reason);
         } else if (json_object_get(entry, "cases")) {

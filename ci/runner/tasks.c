@@ -82,9 +82,9 @@ static void read_result(json_t *job)
     if (json_is_true(json_object_get(output, "interrupted")))
         failure = "it was interrupted";
     /* That the target declines or lacks something is in its results, and for the gate to judge. */
-    bool skipped =
-        json_array_size(json_object_get(output, "results")) &&
-        (strstr(failure, "no case ") == failure || strstr(failure, " was not judged in "));
+    bool skipped = json_array_size(json_object_get(output, "results")) &&
+                   (strstr(failure, "no case ") == failure ||
+                    strstr(failure, " was not judged in ") || strstr(failure, " is undecided: "));
     if (*failure && !skipped)
         json_object_set_new(job, "failure", ug_json_text(failure));
     if (output)

@@ -76,6 +76,15 @@ def test_a_kernel_that_the_model_no_longer_calls_blocks(trained):
     assert change["kind"] == "missing" and "swiglu" in change["message"]
 
 
+def test_a_model_that_is_undecided_blocks_and_once_retired_is_still_told(trained):
+    idle = {"status": "undecided", "tier": None, "reason": "no kernel ran", "outputs": {}}
+    edit_model(trained, lambda result: result.update(idle))
+    assert kinds(trained.gate()) == {"missing"} and trained.accept().status == 2
+    assert trained.accept("--reason", "no patch").status == 0
+    decided = trained.gate()
+    assert decided.status == 0 and "no kernel ran" in changes(decided, "note")[0]["message"]
+
+
 def test_figures_of_another_size_are_not_compared(trained):
     edit_model(trained, lambda result: result.update(size="full"))
     assert kinds(trained.gate()) == {"stale"} and trained.accept().status == 2
