@@ -191,14 +191,18 @@ RETURN CASE WHEN $1 IN ('skipped', 'undecided', 'error') THEN $1::text ELSE 'jud
 CREATE FUNCTION tier_of(state) RETURNS text LANGUAGE sql STABLE
 RETURN CASE WHEN $1 NOT IN ('skipped', 'undecided', 'error') THEN $1::text END;
 
--- The dependencies that differ. At another commit, the target's own version is its code.
+-- The dependencies that differ. At another commit, the target's own version is its code; and a
+-- target that did not load, and so has no device, has not lost the facts that it could not tell.
 CREATE FUNCTION differences(before_id integer, after_id integer, same_commit boolean)
 RETURNS json LANGUAGE sql STABLE
 RETURN (
     SELECT json_agg(json_build_object('key', key, 'before', b.value, 'after', a.value) ORDER BY key)
     FROM jsonb_each((SELECT dependencies FROM environments WHERE id = before_id)) b
     FULL JOIN jsonb_each((SELECT dependencies FROM environments WHERE id = after_id)) a USING (key)
-    WHERE a.value IS DISTINCT FROM b.value AND (same_commit OR key <> 'target_version'));
+    WHERE a.value IS DISTINCT FROM b.value
+      AND (same_commit OR (key <> 'target_version' AND (a.value <> b.value OR (
+          SELECT bool_and(facts ? 'device') FROM environments
+          WHERE id IN (before_id, after_id))))));
 
 CREATE VIEW run_briefs AS
 SELECT r.*, json_build_object(

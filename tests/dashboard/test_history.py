@@ -143,6 +143,17 @@ def test_another_processor_is_told_of_but_is_no_dependency(project):
     ]
 
 
+def test_a_commit_that_does_not_build_has_not_changed_its_dependencies(project):
+    untold = {"environments": [{"target": "mine", "runner": "h100"}]}
+    project.post(report(1))
+    project.post(report(2, [op(tier="error")]) | untold)
+    project.post(report(3))
+    added = report(4, [op(tier="eager")])
+    added["environments"][0]["triton"] = "3.6"
+    project.post(added)
+    assert [change["cause"] for change in changes(project)] == ["code", "code", "both"]
+
+
 def test_a_shift_is_taken_back_if_the_next_result_returns(project):
     for n in range(1, 7):
         project.post(report(n, [op(score=0.3 if n == 6 else 0.1)]))
