@@ -133,6 +133,14 @@ bool ug_file_write(const char *path, const void *data, size_t size, ug_error *er
     return false;
 }
 
+/* Whichever command makes our working folder, `git add .` must not take the corpus with it. */
+static void keep_out_of_git(const char *folder)
+{
+    ug_error ignored;
+    if (strcmp(folder, ".ulpgate") == 0 || ug_ends_with(folder, "/.ulpgate"))
+        (void)ug_file_write(ug_path_of("%s/.gitignore", folder).text, "*\n", 2, &ignored);
+}
+
 bool ug_folder_create(const char *path, ug_error *error)
 {
     if (!ug_is_folder(path)) {
@@ -144,6 +152,8 @@ bool ug_folder_create(const char *path, ug_error *error)
         if (cause && !ug_is_folder(path))
             return ug_fail(error, UG_CANNOT_RUN, "%s: cannot create the folder: %s", path,
                            strerror(cause));
+        if (!cause)
+            keep_out_of_git(path);
     }
     return access(path, W_OK) == 0 ||
            ug_fail(error, UG_CANNOT_RUN, "%s: cannot write there: %s", path, strerror(errno));

@@ -96,12 +96,38 @@ void ug_finding_add_reproducer(json_t *finding, ug_crew *crew, int seat, const c
     json_decref(tensors);
 }
 
+typedef struct search {
+    ug_path ending, found;
+} search;
+
+static bool note_match(const char *path, void *context, ug_error *error)
+{
+    (void)error;
+    search *s = context;
+    if (ug_ends_with(path, s->ending.text))
+        s->found = ug_path_of("%s", path);
+    return true;
+}
+
+/* `ci` keeps its findings deeper down, by runner and target. */
+static ug_path find_by_id(const char *findings, const char *id)
+{
+    search s = {.ending = ug_path_of("/%s/finding.json", id)};
+    s.found = ug_path_of("%s%s", findings, s.ending.text);
+    ug_error ignored;
+    if (!ug_is_file(s.found.text))
+        (void)ug_folder_walk(findings, "finding.json", note_match, &s, &ignored);
+    return s.found;
+}
+
 json_t *ug_finding_load(const char *name, const char *findings, ug_path *path, ug_error *error)
 {
-    ug_path by_id = ug_path_of("%s/%s/finding.json", findings, name);
     *path = ug_path_of(ug_is_folder(name) ? "%s/finding.json" : "%s", name);
-    if (!ug_is_file(path->text) && ug_is_file(by_id.text))
-        *path = by_id;
+    if (!ug_is_file(path->text)) {
+        ug_path by_id = find_by_id(findings, name);
+        if (ug_is_file(by_id.text))
+            *path = by_id;
+    }
     json_t *json = ug_json_load(path->text, error);
     ug_case c;
     if (json && !ug_case_load(path->text, &c, error)) {

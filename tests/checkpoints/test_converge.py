@@ -31,7 +31,7 @@ def test_right_code_passes_every_check_and_an_unknown_model_does_not(ulpgate, tm
     unknown = [r for r in run.report["results"] if r["name"] == "hf:lama"]
     assert {(r["status"], r["tier"]) for r in unknown} == {("skipped", None)}
     assert run.status == 3 and "the nearest is llama" in run.err
-    assert not [path for path in (tmp_path / ".ulpgate").rglob("*") if path.is_file()]
+    assert not [path for path in (tmp_path / ".ulpgate").rglob("[!.]*") if path.is_file()]
 
 
 def test_each_check_fails_on_its_planted_fault_and_says_how_to_see_it_again(ulpgate):

@@ -94,7 +94,7 @@ def test_two_runs_share_one_corpus_and_one_findings_folder(ulpgate):
     assert statuses[:2] == [1, 1] and statuses[2] != 2
     assert all("incomplete" not in json.loads(path.read_text()) for path in reports)
     assert ulpgate("replay", ".ulpgate", "--target", "cpu").status == 0
-    assert not list(ulpgate.folder.glob(".ulpgate/**/.*"))
+    assert not list(ulpgate.folder.glob(".ulpgate/*/**/.*"))
 
 
 def descendants(process):
@@ -120,3 +120,11 @@ def test_nothing_outlives_a_killed_ci(library, build):
     if not build:
         wait_until(lambda: list(library.folder.glob(".ulpgate/**/corpus*/**/*.json")))
     assert_none_outlives(library, process, 2)
+
+
+def test_working_files_stay_out_of_git_and_findings_are_found_where_ci_puts_them(ulpgate):
+    subprocess.run(["git", "init", "--quiet"], cwd=ulpgate.folder, check=True)
+    (found, *_) = ulpgate(*FUZZ, ULPGATE_FINDINGS=".ulpgate/findings/cpu/mine/replay").findings
+    status = subprocess.check_output(["git", "status", "--short"], cwd=ulpgate.folder, text=True)
+    assert status == "?? report.json\n"
+    assert ulpgate("explain", found["id"]).status == 0
