@@ -2,6 +2,7 @@
 
 import os
 import random
+from pathlib import Path
 
 import pytest
 from support.command import need_gpu
@@ -11,7 +12,7 @@ GPU_JOBS = min(JOBS, 3)  # more processes only take turns on the one GPU
 LOSSES = ("cross_entropy", "linear_cross_entropy", "kl_div")
 
 
-def is_known_fault_of_pytorch(finding):
+def is_known_fault_of_pytorch(ulpgate, finding):
     """docs/findings.md traces each of these."""
     op, dtype, kind, tensor = (finding[key] for key in ("name", "dtype", "kind", "tensor"))
     on_gpu = "NVIDIA" in finding["environment"]["device"]
@@ -21,8 +22,9 @@ def is_known_fault_of_pytorch(finding):
     if op == "multi_token_attention" and not on_gpu:  # the convolution's backward sums in 16 bits
         summed = finding["tier"] == "lossy" or kind == "non_finite"
         return dtype != "fp32" and tensor == "grad_scores" and summed
-    if op == "multi_token_attention":  # cuDNN's error is not for each element
-        return on_gpu and tensor == "grad_weight" and abs(worst["exact"]) < worst["got"] ** 2
+    if op == "multi_token_attention":  # cuDNN's transforms spread one position's error over others
+        target = Path(__file__).with_name("torch_without_cudnn.py")
+        return ulpgate("replay", finding["folder"], "--target", target).status == 0
     if op == "attention":
         return on_gpu and "misaligned" in finding["summary"]
     if op == "layer_norm" and on_gpu:
@@ -58,4 +60,4 @@ def test_pytorch_shows_only_its_known_faults(ulpgate, device, runs):
     if device == "cuda":
         need_gpu()
     run = soak(ulpgate, "torch", runs, GPU_JOBS, "--device", device)
-    assert [f["id"] for f in run.findings if not is_known_fault_of_pytorch(f)] == []
+    assert [f["id"] for f in run.findings if not is_known_fault_of_pytorch(ulpgate, f)] == []

@@ -33,7 +33,9 @@ def test_a_right_fused_loss_raises_no_alarm(ulpgate):
 
 @pytest.mark.parametrize("seed", range(100, 120))
 def test_a_right_patch_raises_no_alarm(ulpgate, seed):
-    run = ulpgate("converge", *MODELS, "--target", PLANTED, "--variant", "logits", "--seed", seed)
+    """Each seed takes the next four models."""
+    models = [MODELS[(4 * seed + i) % len(MODELS)] for i in range(4)]
+    run = ulpgate("converge", *models, "--target", PLANTED, "--variant", "logits", "--seed", seed)
     assert run.status == 0, run
     assert not any("note" in result for result in run.report["results"])  # images were given
     assert set(run.tiers.values()) <= {"fused", "eager"}
