@@ -3,8 +3,10 @@
 
 #include "base/file.h"
 #include "base/macros.h"
+#include "base/process.h"
 #include "dashboard/store/submission.h"
 #include "dashboard/web/clients.h"
+#include "dashboard/web/rate.h"
 
 #include <errno.h>
 #include <malloc.h>
@@ -27,6 +29,7 @@ struct ug_server {
     ug_site_settings site;
     struct MHD_Daemon *daemon;
     ug_clients clients;
+    ug_rates rates;
     sem_t writers;
 };
 
@@ -126,6 +129,16 @@ static void refuse_for_errno(exchange *e)
     end_upload(e);
 }
 
+static bool keeps_rate(ug_server *server, exchange *e)
+{
+    int wait = ug_rate_count(&server->rates, strtoull(e->grant.token.text, NULL, 10), ug_now());
+    if (!wait)
+        return true;
+    (void)ug_reply_refuse(&e->reply, 429, "a token may make %d posts a minute", UG_POSTS_A_MINUTE);
+    ug_reply_header(&e->reply, "Retry-After", "%d", wait);
+    return false;
+}
+
 static enum MHD_Result begin(ug_server *server, struct MHD_Connection *connection, exchange *e,
                              const char *method, const char *path)
 {
@@ -139,7 +152,8 @@ static enum MHD_Result begin(ug_server *server, struct MHD_Connection *connectio
                             .secure = strcmp(scheme, "https") == 0};
     MHD_get_connection_values(connection, MHD_GET_ARGUMENT_KIND, add_to_query, question.query);
     ug_client_enter(&server->clients, client_of(connection), UG_BEING_SERVED);
-    bool posting = ug_route(&server->site, &question, &e->grant, &e->reply);
+    bool posting =
+        ug_route(&server->site, &question, &e->grant, &e->reply) && keeps_rate(server, e);
     json_decref(question.query);
 
     uint64_t size = strtoull(header_of(connection, MHD_HEADER_KIND, "Content-Length"), NULL, 10);
@@ -288,6 +302,7 @@ ug_server *ug_server_open(const char *address, void (*complain)(const char *), u
     server->listener = -1;
     server->complain = complain;
     pthread_mutex_init(&server->clients.lock, NULL);
+    pthread_mutex_init(&server->rates.lock, NULL);
     sem_init(&server->writers, 0, WRITERS);
     if (listen_at(server, address, error))
         return server;
@@ -320,6 +335,7 @@ void ug_server_close(ug_server *server)
         close(server->listener);
     sem_destroy(&server->writers);
     pthread_mutex_destroy(&server->clients.lock);
+    pthread_mutex_destroy(&server->rates.lock);
     free(server);
 }
 
