@@ -54,6 +54,13 @@ bool ug_target_locate(const char *typed, const char *device, ug_target_spec *spe
     if (!ug_is_file(spec->argument.text))
         return ug_fail(error, UG_CANNOT_RUN, "target %s is not a shared library or a Python file",
                        typed);
+    static const char *const sources[] = {".c", ".cc", ".cpp", ".cu", ".cl"};
+    for (int i = 0; i < UG_COUNT(sources); i++)
+        if (ug_ends_with(typed, sources[i]))
+            return ug_fail(error, UG_CANNOT_RUN,
+                           "target %s is source code: build it into a shared library that exports "
+                           "ulpgate_open(), and give the path of that",
+                           typed);
     ug_path stem = ug_path_stem(typed);
     UG_FORMAT(spec->name, "%s", stem.text);
     spec->python = ug_ends_with(typed, ".py");

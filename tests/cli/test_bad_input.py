@@ -128,6 +128,7 @@ def test_a_bad_file_in_the_corpus_stops_the_run_and_stays(ulpgate):
         ("lieger", {}, "did you mean liger?"),
         ("missing.so", {}, "missing.so: No such file"),
         ("text.so", {}, "target text does not load"),
+        ("mine.cu", {}, "mine.cu is source code: build it into a shared library"),
         (BUILD / "lib/libulpgate.so", {}, "does not export ulpgate_open()"),
         (FAULTY, {"FAULT": "bad_abi"}, "of the target interface"),
         (FAULTY, {"FAULT": "open_fails"}, "failed to open on purpose"),
@@ -142,6 +143,7 @@ def test_a_bad_file_in_the_corpus_stops_the_run_and_stays(ulpgate):
 )
 def test_a_target_that_does_not_load_exits_3(ulpgate, target, environment, message):
     (ulpgate.folder / "text.so").write_text("not a library")
+    (ulpgate.folder / "mine.cu").write_text("__global__ void mine() {}")
     (ulpgate.folder / "broken.py").write_text("1 / 0")
     assert_refused(ulpgate("fuzz", "--target", target, "--runs", 10, **environment), 3, message)
 
