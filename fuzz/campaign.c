@@ -2,6 +2,7 @@
  * that is new; the supervisor then borrows that worker to shrink it. */
 #include "fuzz/campaign.h"
 
+#include "base/json_lists.h"
 #include "base/process.h"
 #include "fuzz/backlog.h"
 #include "fuzz/corpus.h"
@@ -145,9 +146,7 @@ static void add_results(const supervisor *s, json_t *report)
         if (s->campaign->n_ops && UG_HAS(search->ops, op) &&
             !ug_report_total(report, ug_op_at(op)->name, "cases"))
             ug_report_fall_short(report, "no case of %s ran", ug_op_at(op)->name);
-    size_t i;
-    const json_t *result;
-    json_array_foreach (json_object_get(report, "results"), i, result)
+    UG_EACH_ITEM (result, json_object_get(report, "results"))
         if (json_is_string(json_object_get(result, "tier")))
             return;
     ug_report_fall_short(report, "nothing was judged: the run was too short for a sharp case");

@@ -91,6 +91,14 @@ ug_failure ug_outcome_failure(const ug_outcome *outcome, ug_symptom symptom)
                         symptom <= UG_EXCEPTION ? outcome->cause : 0};
 }
 
+ug_failure ug_outcome_gravest(const ug_outcome *outcome)
+{
+    ug_symptom symptom = 0;
+    while (symptom + 1 < UG_SYMPTOMS && !outcome->symptoms[symptom])
+        symptom++;
+    return ug_outcome_failure(outcome, symptom);
+}
+
 ug_failure ug_outcome_primary_failure(const ug_outcome *outcome, ug_symptom symptom,
                                       const ug_graph *graph)
 {

@@ -63,6 +63,8 @@ ug_failure ug_outcome_failure(const ug_outcome *outcome, ug_symptom symptom);
 /* The same, less the gradients that a failed output accounts for: they are made from it. */
 ug_failure ug_outcome_primary_failure(const ug_outcome *outcome, ug_symptom symptom,
                                       const ug_graph *graph);
+/* Of an outcome that has failed. */
+ug_failure ug_outcome_gravest(const ug_outcome *outcome);
 /* Whether one symptom of a result can be another in a milder or luckier case: poison, once read,
  * makes numbers wrong; and a wrong number is at times an infinite one, or only a lossy one. */
 bool ug_symptom_includes(ug_symptom symptom, ug_symptom other);

@@ -1,4 +1,5 @@
 /* Runs stored cases as they are. Nothing is shrunk or written. */
+#include "base/json_lists.h"
 #include "fuzz/campaign.h"
 
 #include "base/process.h"
@@ -96,9 +97,7 @@ json_t *ug_replay(const ug_crew_options *options, const char *const *paths, int 
         for (int dtype = 0; dtype < UG_FLOAT_DTYPES; dtype++)
             if (r.seen[op][dtype])
                 ug_report_add_op(report, r.crew, op, dtype, 0);
-    const char *key;
-    json_t *finding;
-    json_object_foreach (r.findings, key, finding)
+    UG_EACH_MEMBER (key, finding, r.findings)
         json_array_append(json_object_get(report, "findings"), finding);
     json_object_set_new(report, "seconds", ug_json_figure(ug_now() - started));
     json_decref(r.findings);

@@ -1,6 +1,7 @@
 /* Builds reports from tallies. */
 #include "fuzz/report.h"
 
+#include "base/json_lists.h"
 #include "base/process.h"
 #include "base/version.h"
 
@@ -91,10 +92,8 @@ void ug_report_add_op(json_t *report, const ug_crew *crew, int op, ug_dtype dtyp
 int64_t ug_report_total(const json_t *report, const char *op, const char *key)
 {
     int64_t total = 0;
-    size_t i;
-    const json_t *result;
-    json_array_foreach (json_object_get(report, "results"), i, result)
-        if (!op || strcmp(ug_json_string_at(result, "name"), op) == 0)
+    UG_EACH_ITEM (result, json_object_get(report, "results"))
+        if (!op || ug_json_is(result, "name", op))
             total += json_integer_value(json_object_get(result, key));
     return total;
 }
@@ -114,9 +113,7 @@ int ug_report_finish(json_t *report)
 {
     if (!ug_report_total(report, NULL, "cases")) {
         const char *why = "";
-        size_t i;
-        const json_t *result;
-        json_array_foreach (json_object_get(report, "results"), i, result)
+        UG_EACH_ITEM (result, json_object_get(report, "results"))
             if (!*why || json_object_get(result, "declined_reason"))
                 why = ug_json_string_at(result, "reason");
         bool says_more = *why && strcmp(why, "no case ran") != 0;

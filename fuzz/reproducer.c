@@ -2,6 +2,7 @@
 #include "fuzz/reproducer.h"
 
 #include "base/embed.h"
+#include "base/json_lists.h"
 
 #include <ctype.h>
 #include <math.h>
@@ -103,16 +104,12 @@ static void add_case(ug_text *text, const char *library, const ug_case *c, const
                 ug_op_at(c->op)->name, ceil(ug_json_number_at(json, "timeout")));
     add_settings(text, c);
     ug_text_add(text, "static tensor tensors[] = {\n");
-    size_t i;
-    const json_t *tensor;
-    json_array_foreach (json_object_get(json, "inputs"), i, tensor)
+    UG_EACH_ITEM (tensor, json_object_get(json, "inputs"))
         add_tensor(text, tensor, "INPUT");
-    json_array_foreach (json_object_get(json, "upstream"), i, tensor)
+    UG_EACH_ITEM (tensor, json_object_get(json, "upstream"))
         add_tensor(text, tensor, "UPSTREAM");
-    json_array_foreach (json_object_get(json, "results"), i, tensor)
-        add_tensor(text, tensor,
-                   strcmp(ug_json_string_at(tensor, "role"), "output") == 0 ? "OUTPUT"
-                                                                            : "GRADIENT");
+    UG_EACH_ITEM (tensor, json_object_get(json, "results"))
+        add_tensor(text, tensor, ug_json_is(tensor, "role", "output") ? "OUTPUT" : "GRADIENT");
     ug_text_add(text, "};\n");
 }
 

@@ -354,10 +354,7 @@ json_t *ug_triage_explain(ug_crew *crew, ug_case *c, ug_error *error)
         return json;
     }
     json_decref(evidence);
-    ug_symptom gravest = 0;
-    while (!outcome->symptoms[gravest])
-        gravest++;
-    ug_failure failure = ug_outcome_failure(outcome, gravest);
+    ug_failure failure = ug_outcome_gravest(outcome);
     inquiry q = {.prober = {crew, 0, failure, .attempts = 1, .budget = to_learn},
                  .known = {.op = c->op, .failure = failure},
                  .outcome = *outcome,

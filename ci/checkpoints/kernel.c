@@ -10,9 +10,7 @@
 static bool record(const ug_kernel_merge *merge, ug_checks *checks, const ug_merger *m,
                    const char *tensor, const ug_outcome *outcome, ug_error *error)
 {
-    ug_failure failure = {0};
-    for (int symptom = 0; !failure.ports && symptom < UG_SYMPTOMS; symptom++)
-        failure = ug_outcome_failure(outcome, symptom);
+    ug_failure failure = ug_outcome_gravest(outcome);
     json_t *evidence = NULL;
     ug_attempt how = {.about = &failure, .evidence = &evidence};
     if (failure.symptom >= UG_UNWRITTEN && !ug_crew_try(merge->crew, 0, &m->c, how, error))

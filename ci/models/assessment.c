@@ -85,10 +85,7 @@ static void note_outcome(ug_assessment *a, ug_site site, const ug_case *c, const
     ug_cell_count(&a->cells[c->op], outcome);
     if (!ug_outcome_failed(outcome))
         return;
-    ug_symptom gravest = 0;
-    while (!outcome->symptoms[gravest])
-        gravest++;
-    ug_failure failure = ug_outcome_failure(outcome, gravest);
+    ug_failure failure = ug_outcome_gravest(outcome);
     if (!takes_over(a, ug_failure_tier(&failure), site.step))
         return;
     ug_problem problem = ug_case_problem(c, ug_case_plan(c), tensors);

@@ -1,6 +1,7 @@
 /* `run_batch FILE` gives the Slurm executor the tasks of a JSON file, and prints a line of JSON as
  * each ends. The file is {"folder", "runners": [{"partition", "gpus", "jobs", "options"}],
  * "tasks": [{"name", "arguments", "environment", "result", "log", "time_limit", "runner"}]}. */
+#include "base/json_lists.h"
 #include "ci/runner/executor.h"
 
 enum { MOST_TASKS = 16, MOST_WORDS = 32 };
@@ -41,28 +42,27 @@ int main(int argc, char **argv)
     static ug_task tasks[MOST_TASKS];
     static const char *words[MOST_TASKS][2][MOST_WORDS];
     ug_error error = {UG_BAD_INPUT, "too few arguments"};
-    json_t *json = argc > 1 ? ug_json_load(argv[1], &error) : NULL, *item;
+    json_t *json = argc > 1 ? ug_json_load(argv[1], &error) : NULL;
     ug_batch batch = {.tasks = tasks,
                       .folder = ug_json_string_at(json, "folder"),
                       .interrupts = &interrupts,
                       .ended = print_end};
-    size_t i;
-    json_array_foreach (json_object_get(json, "runners"), i, item)
-        runners[i] = (ug_runner_config){
+    UG_EACH_ITEM (item, json_object_get(json, "runners"))
+        runners[item_at] = (ug_runner_config){
             .jobs = integer_at(item, "jobs"),
             .slurm = {.partition = json_string_value(json_object_get(item, "partition")),
                       .gpus = integer_at(item, "gpus"),
                       .options = json_object_get(item, "options")}};
-    json_array_foreach (json_object_get(json, "tasks"), i, item)
-        tasks[batch.count++] =
-            (ug_task){.name = ug_json_string_at(item, "name"),
-                      .arguments = words_of(json_object_get(item, "arguments"), words[i][0]),
-                      .environment = words_of(json_object_get(item, "environment"), words[i][1]),
-                      .folder = batch.folder,
-                      .result = ug_json_string_at(item, "result"),
-                      .log = ug_json_string_at(item, "log"),
-                      .time_limit = integer_at(item, "time_limit"),
-                      .runner = &runners[integer_at(item, "runner")]};
+    UG_EACH_ITEM (item, json_object_get(json, "tasks"))
+        tasks[batch.count++] = (ug_task){
+            .name = ug_json_string_at(item, "name"),
+            .arguments = words_of(json_object_get(item, "arguments"), words[item_at][0]),
+            .environment = words_of(json_object_get(item, "environment"), words[item_at][1]),
+            .folder = batch.folder,
+            .result = ug_json_string_at(item, "result"),
+            .log = ug_json_string_at(item, "log"),
+            .time_limit = integer_at(item, "time_limit"),
+            .runner = &runners[integer_at(item, "runner")]};
     signal(SIGINT, count_interrupt);
     bool ok = json && ug_execute_on_slurm(&batch, &error);
     if (!ok)
