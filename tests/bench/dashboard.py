@@ -22,7 +22,8 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from support.dashboard import Server, children_of, finding, model, op, report
+from support.dashboard import Server, finding, model, op, report
+from support.processes import children_of
 
 RUNNERS = ["a100", "h100", "h100-old", "mi300"]
 OPS, MODELS, DTYPES = 140, 20, ["fp32", "bf16", "fp16"]

@@ -8,17 +8,8 @@ import subprocess
 from pathlib import Path
 
 from support.command import BUILD
-from support.dashboard import (
-    Server,
-    as_account,
-    children_of,
-    finding,
-    is_running,
-    op,
-    open_folder,
-    report,
-    wait_until,
-)
+from support.dashboard import Server, as_account, finding, op, open_folder, report
+from support.processes import children_of, is_running, wait_until
 
 POSTERS, EACH, RESULTS = 32, 3, 20
 

@@ -8,18 +8,10 @@ import shutil
 import signal
 import subprocess
 import time
-from pathlib import Path
 
 import pytest
 from support.command import BUILD, EXAMPLE, FAULTY, ROOT
-
-
-def wait_for(condition):
-    for _ in range(6000):
-        if result := condition():
-            return result
-        time.sleep(0.02)
-    pytest.fail("it never happened")
+from support.processes import children_of, is_running, wait_until
 
 
 def without_times(report):
@@ -125,23 +117,11 @@ def test_edges_of_an_instrumented_target_are_feedback(ulpgate, compiler, flag):
     assert plain["edges"] == 0 and instrumented["edges"] > 10
 
 
-def children_of(process):
-    listed = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text()
-    return [int(pid) for pid in listed.split()]
-
-
-def is_running(pid):
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
-    except (FileNotFoundError, ProcessLookupError):
-        return False
-
-
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_ctrl_c_loses_nothing(ulpgate, stop):
     process = ulpgate.start("fuzz", "--target", EXAMPLE, "--time", 500, "--jobs", 2)
-    wait_for(lambda: list(ulpgate.folder.glob(".ulpgate/findings/*/finding.json")))
-    workers = children_of(process)
+    wait_until(lambda: list(ulpgate.folder.glob(".ulpgate/findings/*/finding.json")))
+    workers = children_of(process.pid)
     process.send_signal(stop)
     run = ulpgate.finish(process)
     assert run.status == 1 and run.report["interrupted"], run
@@ -154,7 +134,7 @@ def test_ctrl_c_does_not_wait_for_a_hung_kernel(ulpgate):
     process = ulpgate.start(
         "fuzz", "--target", FAULTY, "--timeout", 5000, "--seed", 1, FAULT="hang"
     )
-    wait_for(lambda: (ulpgate.folder / ".ulpgate/corpus/faulty").is_dir())
+    wait_until(lambda: (ulpgate.folder / ".ulpgate/corpus/faulty").is_dir())
     time.sleep(1)
     process.send_signal(signal.SIGINT)
     run = ulpgate.finish(process)
@@ -166,12 +146,12 @@ def test_ctrl_c_does_not_wait_for_a_hung_kernel(ulpgate):
 
 def test_workers_die_with_a_killed_supervisor(ulpgate):
     process = ulpgate.start("fuzz", "--target", "cpu", "--time", 500, "--jobs", 2)
-    wait_for(ulpgate.corpus)
-    workers = children_of(process)
+    wait_until(ulpgate.corpus)
+    workers = children_of(process.pid)
     process.kill()
     ulpgate.finish(process)
     assert len(workers) == 2
-    wait_for(lambda: not any(map(is_running, workers)))
+    wait_until(lambda: not any(map(is_running, workers)))
     assert ulpgate("replay", ".ulpgate/corpus", "--target", "cpu").status == 0
 
 

@@ -9,8 +9,8 @@ import subprocess
 
 import pytest
 from support.command import BUILD, EXAMPLE
-from support.dashboard import children_of, is_running, wait_until
 from support.library import Library
+from support.processes import children_of, is_running, wait_until
 
 FUZZ = ("fuzz", "--target", EXAMPLE, "--dtype", "fp32", "--runs", 300, "--seed", 1)
 CONVERGE = ("converge", "mini_llama3", "--variant", "logits", "--dtype", "fp32")

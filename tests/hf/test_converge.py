@@ -5,7 +5,6 @@ import json
 import os
 import signal
 import textwrap
-import time
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,6 +12,7 @@ import pytest
 from hf.bugs import BUGS, PLANTED, assert_caught, config_with
 from support import releases
 from support.command import ROOT, Ulpgate
+from support.processes import processes_in, wait_until
 
 EXAMPLE = ROOT / "examples" / "python" / "patch_llama.py"
 FAULTS = ["crash", "hang", "exception", "declined", "nothing"]
@@ -24,23 +24,6 @@ BY_TYPE = ["hf:mixtral", "hf:gemma2", "hf:qwen2_vl", "hf:lama", "hf:vit"]
 
 def by_name(report):
     return {Path(result["name"].removeprefix("hf:")).stem: result for result in report["results"]}
-
-
-def processes_in(folder):
-    found = []
-    for link in Path("/proc").glob("[0-9]*/cwd"):
-        try:
-            found += [link.parent.name] if link.readlink() == folder else []
-        except OSError:  # it has ended
-            continue
-    return found
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 300
-    while not condition() and time.monotonic() < deadline:
-        time.sleep(0.05)
-    assert condition()
 
 
 def run_mixed(folder):
@@ -237,7 +220,7 @@ def test_a_target_with_kernels_but_no_patch_is_told_so(ulpgate):
 def test_ctrl_c_ends_every_process_and_writes_the_report(ulpgate):
     model = config_with(ulpgate.folder, "hang")
     process = ulpgate.start("converge", model, "--target", PLANTED, "--device", "cpu")
-    wait_until((ulpgate.folder / "hanging").exists)
+    wait_until((ulpgate.folder / "hanging").exists, seconds=300)
     process.send_signal(signal.SIGINT)
     run = ulpgate.finish(process)
     assert (run.status, run.report["incomplete"]) == (3, "interrupted"), run

@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 
 import pytest
 from support.command import BUILD, ROOT
-from support.dashboard import children_of, is_running, wait_until
+from support.processes import children_of, is_running, wait_until
 
 import ulpgate
 from ulpgate import checking

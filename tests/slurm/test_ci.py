@@ -3,7 +3,7 @@
 import json
 
 from support.command import EXAMPLE, Ulpgate
-from support.slurm import wait_for
+from support.processes import wait_until
 
 CONFIGURATION = {
     "targets": [
@@ -40,7 +40,7 @@ def test_a_run_that_is_told_to_end_leaves_no_job(ulpgate, slurm):
     waiting = {"targets": "cpu", "runners": {"a": {"slurm": {"partition": "closed"}}}}
     (ulpgate.folder / "ulpgate.yaml").write_text(json.dumps(waiting))
     process = ulpgate.start("ci", "--executor", "slurm", **slurm.environment)
-    wait_for(slurm.tasks, "a job")
+    wait_until(slurm.tasks, "a job")
     process.terminate()
     assert ulpgate.finish(process).status == 3
     assert not slurm.tasks()

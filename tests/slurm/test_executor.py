@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from support.command import BUILD
-from support.slurm import wait_for
+from support.processes import wait_until
 
 AWKWARD = 'it\'s "a" $(touch ran) `touch ran` %j é;\\'
 LINGER = 'echo $$ >"$0.pid"; exec sleep 600'
@@ -55,7 +55,7 @@ class Batch:
 
     def running(self, name):
         """The process of a task that lingers, once it has one."""
-        return Path("/proc", wait_for(lambda: self.read(f"{name}.pid").strip(), name))
+        return Path("/proc", wait_until(lambda: self.read(f"{name}.pid").strip(), name))
 
 
 @pytest.fixture
@@ -152,7 +152,7 @@ def start_one_running_and_one_pending(batch, **environment):
     batch.add("running", LINGER)
     batch.add("pending", LINGER, runner=1)
     process = batch.start({}, {"partition": "closed"}, **environment).running("running")
-    wait_for(lambda: len(batch.slurm.tasks()) == 2, "both jobs")
+    wait_until(lambda: len(batch.slurm.tasks()) == 2, "both jobs")
     return process
 
 
@@ -168,10 +168,10 @@ def test_a_cancelled_run_cancels_its_jobs_and_no_others(batch):
 def test_no_job_outlives_an_owner_that_is_killed(batch):
     process = start_one_running_and_one_pending(batch, ULPGATE_SLURM_LEASE="3600")
     os.killpg(batch.process.pid, signal.SIGKILL)
-    wait_for(lambda: not batch.slurm.tasks() and not process.exists(), "the jobs to go")
+    wait_until(lambda: not batch.slurm.tasks() and not process.exists(), "the jobs to go")
 
 
 def test_jobs_end_themselves_when_the_owners_machine_falls_silent(batch):
     process = start_one_running_and_one_pending(batch, ULPGATE_SLURM_LEASE="3")
     batch.process.send_signal(signal.SIGSTOP)  # the guard sees nothing amiss
-    wait_for(lambda: not batch.slurm.tasks() and not process.exists(), "the jobs to go")
+    wait_until(lambda: not batch.slurm.tasks() and not process.exists(), "the jobs to go")

@@ -3,11 +3,11 @@
 import contextlib
 import os
 import signal
-import time
 from pathlib import Path
 
 import pytest
 from support import releases
+from support.processes import wait_until
 
 MODELS = "gemma2 gemma3 gpt2 llama4 mixtral mllama phi3 qwen2 qwen2_vl"
 
@@ -47,13 +47,6 @@ def trainers(folder):
     return found
 
 
-def wait_for(condition):
-    deadline = time.monotonic() + 600
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.1)
-
-
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
 def test_no_run_outlives_the_command(ulpgate, tmp_path, how):
     (tmp_path / "stuck.py").write_text(
@@ -64,11 +57,11 @@ def test_no_run_outlives_the_command(ulpgate, tmp_path, how):
         "    time.sleep(3600)\n"
     )
     process = ulpgate.start("converge", "--checkpoints", "--target", "stuck.py", "--dtype", "fp32")
-    wait_for((tmp_path / "stuck").exists)
+    wait_until((tmp_path / "stuck").exists, seconds=600)
     assert len(trainers(tmp_path)) >= 3
     process.send_signal(how)
     assert ulpgate.finish(process).status == (3 if how == signal.SIGINT else -how)
-    wait_for(lambda: not trainers(tmp_path))
+    wait_until(lambda: not trainers(tmp_path))
 
 
 def test_a_hang_is_a_finding(ulpgate, tmp_path):

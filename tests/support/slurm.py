@@ -13,8 +13,9 @@ import shutil
 import socket
 import subprocess
 import tempfile
-import time
 from pathlib import Path
+
+from support.processes import wait_until
 
 CONFIGURATION = """\
 ClusterName=test
@@ -48,14 +49,6 @@ PartitionName=closed Nodes=node State=DOWN
 """
 
 
-def wait_for(condition, what, seconds=120):
-    deadline = time.monotonic() + seconds
-    while not (value := condition()):
-        assert time.monotonic() < deadline, f"waited {seconds} s for {what}"
-        time.sleep(0.1)
-    return value
-
-
 def free_ports(address):
     with socket.create_server((address, 0)) as first, socket.create_server((address, 0)) as second:
         return first.getsockname()[1], second.getsockname()[1]
@@ -75,10 +68,10 @@ class Slurm:
             files = {"socket": "socket", "key-file": "key", "pid-file": "pid", "seed-file": "seed"}
             flags = [f"--{flag}={self.folder}/munge.{name}" for flag, name in files.items()]
             self._start("munged", "--foreground", "--force", *flags)
-            wait_for(lambda: self._alive() and (self.folder / "munge.socket").exists(), "munged")
+            wait_until(lambda: self._alive() and (self.folder / "munge.socket").exists(), "munged")
             self._start("slurmctld", "-D", "-i")
             self._start("slurmd", "-D", "-N", "node")
-            wait_for(lambda: self._alive() and "idle" in self("sinfo", "-ho%t"), "an idle node")
+            wait_until(lambda: self._alive() and "idle" in self("sinfo", "-ho%t"), "an idle node")
         except BaseException:
             self._stop()
             raise
@@ -101,7 +94,7 @@ class Slurm:
 
     def cancel_all(self):
         self("scancel", f"--user={getpass.getuser()}")
-        wait_for(lambda: not self.tasks(), "the jobs to end")
+        wait_until(lambda: not self.tasks(), "the jobs to end")
 
     def _configure(self):
         # The daemons listen at the address of the host's name, which Debian makes a loopback one.
