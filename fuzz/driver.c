@@ -236,6 +236,7 @@ static bool propose_compiled(uint64_t ops, ug_random *random)
     if (!UG_HAS(ops, c->op))
         return false;
     ug_case_mutate_values(c, random);
+    ug_guide_improve_values(guide_of(c->op), c, random);
     const ug_plan *plan = ug_case_settle(c, &ignored);
     return plan && is_affordable(c, plan) && !is_fatal(c, plan);
 }

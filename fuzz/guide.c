@@ -191,6 +191,12 @@ static int improve(drawing *d, int aspect)
     return most;
 }
 
+static void read_levels(drawing *d)
+{
+    for (int a = 0; a < d->guide->n_aspects; a++)
+        d->lively[a] = levels_of(d->guide, d->c, a) & ~d->guide->dull[a];
+}
+
 /* Improves the aspects from `first` up to `end`, in any order, and gives their new pairs. */
 static int improve_some(drawing *d, int first, int end)
 {
@@ -200,8 +206,7 @@ static int improve_some(drawing *d, int first, int end)
         order[i] = order[place];
         order[place] = first + i;
     }
-    for (int a = 0; a < d->guide->n_aspects; a++)
-        d->lively[a] = levels_of(d->guide, d->c, a) & ~d->guide->dull[a];
+    read_levels(d);
     for (int i = 0; i < end - first; i++)
         found += improve(d, order[i]);
     return found;
@@ -229,6 +234,15 @@ void ug_guide_draw(ug_guide *guide, ug_case *c, ug_affordable *affordable, ug_ra
         levels += __builtin_popcount(d.lively[a]);
     if (found < least_new * levels * levels)
         memset(guide->seen, 0, seen_bytes(guide->n_aspects));
+}
+
+void ug_guide_improve_values(const ug_guide *guide, ug_case *c, ug_random *random)
+{
+    drawing d = {guide, c, .random = random};
+    read_levels(&d);
+    for (int a = 0; a < guide->n_aspects; a++)
+        if (guide->aspects[a].kind == UG_ASPECT_VALUES)
+            improve(&d, a);
 }
 
 /* Nearer to always than to what is usual; the 2 asks for a few cases first. */

@@ -17,6 +17,8 @@ void ug_guide_free(ug_guide *guide);
 
 /* Leaves the case to be settled. It may still cost a little too much. */
 void ug_guide_draw(ug_guide *guide, ug_case *c, ug_affordable *affordable, ug_random *random);
+/* Does the same for the values of a case, and changes nothing that a kernel is compiled for. */
+void ug_guide_improve_values(const ug_guide *guide, ug_case *c, ug_random *random);
 /* Any case that has run. It was `wasted` if it was declined or failed: levels that keep doing that
  * are drawn less, since a fault hides others. */
 void ug_guide_note(ug_guide *guide, const ug_case *c, bool wasted);

@@ -99,12 +99,45 @@ TEST(what_always_fails_is_drawn_far_less_but_still_drawn)
     require(failing > 10 && 3 * failing < usual, "%d cases against %d", failing, usual);
 }
 
+/* Of a pattern of the first tensor with its accent, in new values for one case. */
+static int pairs_of_values(bool guided)
+{
+    ug_case parent = plain_case("softmax", UG_FP16, 3, 5);
+    ug_op_offer offer = ug_offer_of_everything(parent.op);
+    ug_guide *guide = ug_guide_new(parent.op, &offer);
+    ug_random random = {0, 0};
+    bool seen[UG_PATTERNS][UG_ACCENTS] = {0};
+    int pairs = 0;
+    for (int round = 0; round < 40; round++) {
+        ug_case c = parent;
+        ug_case_mutate_values(&c, &random);
+        if (guided)
+            ug_guide_improve_values(guide, &c, &random);
+        settle(&c);
+        ug_guide_note(guide, &c, false);
+        assert_memory_equal(c.sizes, parent.sizes, sizeof c.sizes);
+        assert_true(c.dtype == parent.dtype && c.gradients == parent.gradients &&
+                    c.recipes[0].layout == UG_CONTIGUOUS);
+        pairs += !seen[c.recipes[0].pattern][c.recipes[0].accent];
+        seen[c.recipes[0].pattern][c.recipes[0].accent] = true;
+    }
+    ug_guide_free(guide);
+    return pairs;
+}
+
+TEST(new_values_for_a_compiled_case_cover_more_pairs_and_change_nothing_else)
+{
+    int guided = pairs_of_values(true), blind = pairs_of_values(false);
+    require(guided > 1.5 * blind, "%d pairs against %d", guided, blind);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_first_cases_cover_more_pairs_than_blind_ones),
         cmocka_unit_test(cases_stay_within_the_offer_and_are_seldom_too_dear),
         cmocka_unit_test(what_always_fails_is_drawn_far_less_but_still_drawn),
+        cmocka_unit_test(new_values_for_a_compiled_case_cover_more_pairs_and_change_nothing_else),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
