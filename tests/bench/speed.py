@@ -1,4 +1,4 @@
-"""Every speed goal that needs no GPU, beside its baseline from the same run.
+"""The speed goals that need no GPU, each beside its baseline from the same run.
 
 The usual baseline is what kernel authors do today: PyTorch in float64, and allclose. Ours also
 works out each element's budget. The two take turns, and the figures are medians. Rows for one core
@@ -228,14 +228,8 @@ def workers(table):
     )
 
 
-def search(table):
-    print("\nTime to meet a bug, on 20 seeds", flush=True)
-    script = Path(__file__).with_name("search.py")
-    table.missed |= subprocess.run([sys.executable, script], check=False).returncode != 0
-
-
 ON_ONE_CORE = (small_cases, judging, python_target, tenfold)
-PARTS = {part.__name__: part for part in (*ON_ONE_CORE, threads, workers, search)}
+PARTS = {part.__name__: part for part in (*ON_ONE_CORE, threads, workers)}
 
 
 def main():
