@@ -173,7 +173,7 @@ const ug_graph *ug_op_fullest_graph(int op)
         const ug_option_info *option = &best->options[i];
         for (int choice = 1; option->kind == UG_OPTION_WORD && choice < option->n_choices;
              choice++) {
-            double options[UG_MAX_OPTIONS];
+            double options[UG_MAX_OPTIONS] = {0};
             ug_error ignored;
             for (int o = 0; o < best->n_options; o++)
                 options[o] = o == i ? option->choices[choice] : best->options[o].value;
