@@ -16,6 +16,9 @@ void ug_simulate_sum(const ug_run *run, const ug_node_info *node, const ug_sourc
     ug_indexed memory = {.others = to->view};
     if (index)
         memory = ug_tile_indexed(tile, &to->view, run->graph, node, run->problem->sizes);
+    ug_node_info running = *node; /* which has float32's range, whatever the total is stored in */
+    if (running.precision == UG_STORED)
+        running.precision = UG_STATISTIC;
     int64_t offsets[UG_TILE];
     ug_tile_offsets(tile, &memory.others.strides, offsets);
     for (int i = 0; i < tile->count; i++) {
@@ -26,7 +29,7 @@ void ug_simulate_sum(const ug_run *run, const ug_node_info *node, const ug_sourc
         sum[0] += terms[i];
         sum[3 * to->plane] += terms[i] != 0;
         if (run->request->tier == UG_LOSSY)
-            ug_simulate_rounding(run, node, sum, 1);
+            ug_simulate_rounding(run, &running, sum, 1);
     }
 }
 

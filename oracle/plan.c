@@ -158,7 +158,7 @@ static int produce(planner *p, int node)
         note->dies = p->plan->n_stages;
     note->value = append(p, computed ? UG_COMPUTE : UG_LOAD, node, operands, 0);
 
-    /* A result is emitted before anything else uses it: see mark_overflows() in evaluate.c. */
+    /* A result is emitted before anything else uses it: see ug_instruction_marks(). */
     for (int r = 0; r < ug_graph_ports(p->graph); r++) {
         const ug_port *port = &p->graph->results[r];
         if (level_of_result(p, r) == p->level && port->dims == p->dims &&
