@@ -90,6 +90,10 @@ def is_strided(recipe):
     return recipe.get("layout", "contiguous") not in ("contiguous", "misaligned")
 
 
+def magnitude(recipe):
+    return max(abs(recipe.get(key, 0)) for key in ("scale", "mean", "amount"))
+
+
 # A release has other faults with the same symptoms, and nothing is shrunk here. So a failure counts
 # only if its case has what the bug needs.
 NEEDS = {
@@ -107,13 +111,17 @@ NEEDS = {
     "linear_cross_entropy_frozen_input": lambda gradients, **_: "x" not in gradients,
     "linear_cross_entropy_autocast": lambda options, **_: options["autocast"],
     "rms_norm_fp16_squares": lambda dtype, tensors, **_: (
-        dtype == "fp16"
-        and max(abs(tensors["x"].get(k, 0)) for k in ("scale", "mean", "amount")) > 64
+        dtype == "fp16" and magnitude(tensors["x"]) > 64
     ),
     "cross_entropy_softcap_padding": lambda sizes, options, **_: (
         options["softcap"] and is_ragged(sizes["classes"])
     ),
     "cross_entropy_transposed": lambda tensors, **_: is_strided(tensors["logits"]),
+    "cross_entropy_loss_scale": lambda dtype, options, tensors, **_: (
+        dtype == "fp16"
+        and not (is_strided(tensors["logits"]) or options["softcap"] or options["class_weight"])
+        and magnitude(tensors["grad_loss"]) > 8
+    ),
 }
 
 
@@ -127,7 +135,7 @@ def use_release(release):
 
 
 def real_bugs():
-    bugs = [bug for bug in BUGS.values() if not bug.huge and not bug.gpu]
+    bugs = [bug for bug in BUGS.values() if not bug.huge]
     for release in sorted({bug.release for bug in bugs}):
         own = [bug for bug in bugs if bug.release == release]
         quarries = [Quarry(f"liger/{bug.name}", bug.op, of_bug(bug)) for bug in own]

@@ -156,7 +156,7 @@ def main():
     gpu = has_gpu()
 
     def attempt(bug):
-        if (bug.huge or bug.gpu) and not gpu:
+        if bug.huge and not gpu:
             return Result("skipped", remark="needs a GPU", ok=True)
         try:
             return hunt(bug, root / bug.name, arguments.seed, arguments.jobs, arguments.time)

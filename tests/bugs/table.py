@@ -29,7 +29,6 @@ class Bug:
     case: tuple = ()  # each is in the summary of its smallest case
 
     huge: bool = False  # past 2^31 elements, which takes a GPU
-    gpu: bool = False  # too slow to find under the interpreter
 
     def shown_by(self, finding):
         """By symptom alone, which is all that a replay gives."""
@@ -56,6 +55,7 @@ def case(dtype="fp32", options=None, tensors=None, gradients=None, repeats=None,
 
 
 LAYOUT = "transposed|sliced|stepped|misaligned|repeated|broadcast|contiguous"
+CAPPED = r"softcap is (not off|\d)"  # "softcap is off" and "is not 2" need no cap
 
 
 def _offset_overflow(op):
@@ -89,7 +89,7 @@ _BUGS = [
         "reduction none scales every row by the first upstream gradient",
         case(rows=3, classes=8, options={"reduction": "none"}),
         "value", "grad_logits", when=("reduction is none", "rows is at least 2", "upstream"),
-        unless=f"logits is ({LAYOUT})|softcap|dtype"),
+        unless=f"logits is ({LAYOUT})|{CAPPED}|dtype"),
     Bug("kl_div_padding", "kl_div", "0.3.0", "0.3.1",
         "a width that is no power of two gives NaN",
         case(rows=2, classes=5),
@@ -137,8 +137,7 @@ _BUGS = [
         "the fp16 gradient is rounded before the loss scale multiplies it",
         case("fp16", rows=16, classes=32000, tensors={"grad_loss": ONES | {"mean": 1024}}),
         "value", "grad_logits", "lossy wrong", when=("dtype is fp16", "upstream gradient is"),
-        unless=f"{LAYOUT}|softcap",
-        gpu=True),  # the interpreter spends its minute shrinking this release's other faults
+        unless=f"{LAYOUT}|{CAPPED}"),
     Bug("softmax_offset", "softmax", "0.8.2", None,
         "a row's offset overflows 32 bits",
         case("bf16", rows=7, width=32768, repeats=9363),

@@ -48,7 +48,7 @@ if SOAK:
 
     @pytest.mark.parametrize("name", BUGS)
     def test_bug_is_confirmed_found_in_time_and_gone_from_its_fixed_release(tmp_path, name):
-        if BUGS[name].huge or BUGS[name].gpu:
+        if BUGS[name].huge:
             need_gpu()
         result = hunt.hunt(BUGS[name], tmp_path / name, seed=1)
         assert result.ok, result
