@@ -86,6 +86,22 @@ static bool is_zero_throughout(const ug_operand *x)
     return !x->varies && *x->at.value == 0 && *x->at.error == 0;
 }
 
+/* Whether a comparison is of part of one row's positions with a label that is not among them. */
+static bool misses_label(const machine *m, const code *c)
+{
+    if (c->node->primitive != UG_EQUAL || m->tile.n_blocks > 1 || m->tile.blocks[0].rows > 1)
+        return false;
+    for (int i = 0; i < 2; i++) {
+        const ug_operand *index = &m->registers[c->is.operands[i]];
+        const ug_operand *label = &m->registers[c->is.operands[!i]];
+        if (m->run->graph->nodes[c->node->operands[i]].primitive == UG_INDEX && index->varies &&
+            !label->varies && *label->at.error == 0)
+            return *label->at.value < index->at.value[0] ||
+                   *label->at.value > index->at.value[m->tile.count - 1];
+    }
+    return false;
+}
+
 static ug_operand compute(const machine *m, const code *c)
 {
     const ug_run *run = m->run;
@@ -97,6 +113,8 @@ static ug_operand compute(const machine *m, const code *c)
                     &c->rounding};
     if (c->node->primitive == UG_SELECT && is_zero_throughout(step.in[0]) && !step.in[2]->varies)
         return filled(m, c->is.out, *step.in[2]->at.value, *step.in[2]->at.error, true);
+    if (misses_label(m, c))
+        return filled(m, c->is.out, 0, 0, true);
     if (c->node->primitive == UG_GATHER) {
         ug_indexed memory = indexed(m, c, c->source);
         run->steps->gather(step.out, c->source, &memory, spelt_out(m, in[1]), &m->tile);
