@@ -139,7 +139,7 @@ def real_bugs():
     for release in sorted({bug.release for bug in bugs}):
         own = [bug for bug in bugs if bug.release == release]
         quarries = [Quarry(f"liger/{bug.name}", bug.op, of_bug(bug)) for bug in own]
-        yield Target("liger", quarries, 20, lambda release=release: use_release(release))
+        yield Target("liger", quarries, 10, lambda release=release: use_release(release))
 
 
 def hunt_all(target, seeds, modes, results):
@@ -187,6 +187,11 @@ def measure(pattern, seeds, modes=("guided", "blind")):
         process.join()
 
 
+def ratio(blind, guided):
+    """A bug that both searches miss speaks for neither."""
+    return 1 if blind == guided else min(max(blind / guided, 0.01), 100)
+
+
 @dataclass
 class Row:
     name: str
@@ -207,13 +212,13 @@ class Row:
         missed = f"  missed {self.missed[0]} and {self.missed[1]}" if any(self.missed) else ""
         return (
             f"{self.name:56}{1e3 * seconds:10.1f}{1e3 * blind_seconds:10.1f}"
-            f"{blind_seconds / seconds:7.1f}{cases:9.0f}{blind_cases:9.0f}{missed}"
+            f"{ratio(blind_seconds, seconds):7.1f}{cases:9.0f}{blind_cases:9.0f}{missed}"
         )
 
 
 def sooner(rows, column):
     """The median and the geometric mean, over bugs, of blind over guided."""
-    ratios = [min(max(row.blind[column] / row.guided[column], 0.01), 100) for row in rows]
+    ratios = [ratio(row.blind[column], row.guided[column]) for row in rows]
     return statistics.median(ratios), statistics.geometric_mean(ratios)
 
 
