@@ -19,11 +19,10 @@ def is_known_fault_of_pytorch(ulpgate, finding):
     worst = finding.get("evidence", {}).get("worst", [{}])[0]
     if op in LOSSES:  # a sum is stored in fp16 before it is divided
         return dtype == "fp16" and worst.get("got") in ("inf", "-inf", "nan")
-    if op == "multi_token_attention" and not on_gpu:  # the convolution's backward sums in 16 bits
-        summed = finding["tier"] == "lossy" or kind == "non_finite"
-        return dtype != "fp32" and tensor == "grad_scores" and summed
-    if op == "multi_token_attention":  # cuDNN's transforms spread one position's error over others
-        target = Path(__file__).with_name("torch_without_cudnn.py")
+    if op == "multi_token_attention":
+        # cuDNN's transforms spread one position's error over others; the CPU's sums are in 16 bits.
+        name = "torch_without_cudnn.py" if on_gpu else "torch_with_wide_convolution.py"
+        target = Path(__file__).with_name(name)
         return ulpgate("replay", finding["folder"], "--target", target).status == 0
     if op == "attention":
         return on_gpu and "misaligned" in finding["summary"]
