@@ -101,6 +101,16 @@ static void complain(const char *message)
     insist(false, message); /* no request may be the server's fault */
 }
 
+/* libFuzzer's watchdog would end a wait for the answer early. The request would then still be
+ * served while leaks are looked for, and its memory could be taken for one. */
+static void wait_through_alarms(void)
+{
+    struct sigaction action;
+    sigaction(SIGALRM, NULL, &action);
+    action.sa_flags |= SA_RESTART;
+    sigaction(SIGALRM, &action, NULL);
+}
+
 /* To a server in this process, on the database that DATABASE names. */
 static void try_request(const uint8_t *data, size_t size)
 {
@@ -115,6 +125,7 @@ static void try_request(const uint8_t *data, size_t size)
         address = (struct sockaddr_in){
             .sin_family = AF_INET, .sin_port = htons(port), .sin_addr = {htonl(INADDR_LOOPBACK)}};
         signal(SIGPIPE, SIG_IGN);
+        wait_through_alarms();
     }
     char answer[1 << 16];
     int connection = socket(AF_INET, SOCK_STREAM, 0);
