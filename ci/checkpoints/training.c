@@ -139,7 +139,8 @@ bool ug_training_judge(const ug_training *training, ug_checks *checks, ug_error 
     for (int i = 0; i < UG_COUNT(right_runs); i++)
         if (!ug_training_ran(training, right_runs[i]))
             return ok;
-    /* Then a resumed run has no excuse for other bits. One repeat alone can be luck. */
+    /* Then a resumed run has no excuse for other bits. Where it has others, the trainer has
+     * already gone on repeating both runs, and left any repeat that differed. */
     bool repeats = is_repeated(training, "unbroken", "repeated") &&
                    is_repeated(training, "resumed", "resumed_again");
     if (ok && ug_training_ran(training, "resumed"))

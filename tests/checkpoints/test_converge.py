@@ -63,6 +63,13 @@ def test_each_check_fails_on_its_planted_fault_and_says_how_to_see_it_again(ulpg
             )
 
 
+def test_repeats_that_agree_by_luck_do_not_hold_a_resumed_run_to_their_bits(ulpgate):
+    lucky = FAULTY.with_name("lucky_patch.py")
+    run = ulpgate("converge", "--checkpoints", "--target", lucky, "--dtype", "fp32")
+    assert run.status == 0, run
+    assert tiers(by_run(run.report["results"])["full", "fp32"])["resume"] == "eager"
+
+
 def test_a_patch_that_does_nothing_has_not_passed(ulpgate, tmp_path):
     (tmp_path / "idle.py").write_text("import ulpgate\nulpgate.patch(lambda: None)")
     run = ulpgate("converge", "--checkpoints", "--target", "idle.py", "--dtype", "fp32")

@@ -18,6 +18,10 @@ from ulpgate.checkpoints.forks import Outcome
 if TYPE_CHECKING:
     from ulpgate.checkpoints.training import Patch, Training
 
+# A right patch that seldom changes a bit may have just two outcomes. Two runs of each kind then
+# split by kind up to one time in 8, and eight of each one time in 32,768.
+_MORE_REPEATS = 6
+
 
 def carry_out(path: str) -> None:
     folder = Path(path)
@@ -98,13 +102,32 @@ def _load(target: str | None) -> tuple["Patch | None", dict[str, Any]]:
 def _train(training: "Training", base: Outcome, patch: "Patch | None", seconds: float) -> None:
     training.patch = patch
     outcomes = {"base": base}
-    for name, works in training.runs().items():
+    runs = training.runs()
+    for name, works in runs.items():
         # Nothing can be compared without these.
         if all(
             outcomes.get(need, base)["status"] == "done" for need in ("base", "calls", "unbroken")
         ):
             outcomes[name] = forks.together(works, seconds)
+    for name in ("resumed_again", "repeated") * _MORE_REPEATS:
+        if not _only_resuming_differs(training.folder, outcomes):
+            break
+        outcomes[name] = forks.together(runs[name], seconds)
     _leave(training.folder / "outcomes.json", outcomes)
+
+
+def _only_resuming_differs(folder: Path, outcomes: dict[str, Outcome]) -> bool:
+    """Whether the unbroken and the resumed run each repeat their bits, and not the other's."""
+    names = ("unbroken", "repeated", "resumed", "resumed_again")
+    if any(outcomes.get(name, {}).get("status") != "done" for name in names):
+        return False
+    unbroken, repeated, resumed, again = (_saved(folder / name) for name in names)
+    return unbroken == repeated != resumed == again
+
+
+def _saved(run: Path) -> list[bytes]:
+    files = [*sorted(run.glob("weights/*.safetensors")), *run.glob("*.safetensors")]
+    return [path.read_bytes() for path in files]
 
 
 def _leave(path: Path, content: object) -> None:
