@@ -12,6 +12,11 @@ GPU_JOBS = min(JOBS, 3)  # more processes only take turns on the one GPU
 LOSSES = ("cross_entropy", "linear_cross_entropy", "kl_div")
 
 
+def passes_on(name, ulpgate, finding):
+    target = Path(__file__).with_name(name)
+    return ulpgate("replay", finding["folder"], "--target", target).status == 0
+
+
 def is_known_fault_of_pytorch(ulpgate, finding):
     """docs/findings.md traces each of these."""
     op, dtype, kind, tensor = (finding[key] for key in ("name", "dtype", "kind", "tensor"))
@@ -22,10 +27,12 @@ def is_known_fault_of_pytorch(ulpgate, finding):
     if op == "multi_token_attention":
         # cuDNN's transforms spread one position's error over others; the CPU's sums are in 16 bits.
         name = "torch_without_cudnn.py" if on_gpu else "torch_with_wide_convolution.py"
-        target = Path(__file__).with_name(name)
-        return ulpgate("replay", finding["folder"], "--target", target).status == 0
-    if op == "attention":
-        return on_gpu and "misaligned" in finding["summary"]
+        return passes_on(name, ulpgate, finding)
+    if op == "attention" and on_gpu:
+        return "misaligned" in finding["summary"]
+    if op == "attention":  # a group's gradients are summed in 16 bits
+        grouped = dtype != "fp32" and tensor in ("grad_k", "grad_v")
+        return grouped and passes_on("torch_with_wide_groups.py", ulpgate, finding)
     if op == "layer_norm" and on_gpu:
         return kind == "exception" and "invalid gradient at index 2" in finding["message"]
     if op in ("layer_norm", "embedding"):  # parameter gradients are summed in 16 bits
