@@ -39,6 +39,12 @@ static void insist(bool holds, const char *what)
     abort();
 }
 
+static void write_file(const char *path, const void *data, size_t size)
+{
+    FILE *file = fopen(path, "w");
+    insist(file && fwrite(data, 1, size, file) == size && fclose(file) == 0, "cannot write here");
+}
+
 /* Words between spaces; one that begins with a slash is a sample. */
 static void run(const char *line)
 {
@@ -86,6 +92,27 @@ static void try_report(const uint8_t *data, size_t size)
         insist(ug_ledger_load("accepted", false, &ledger, &error), error.message);
         ug_ledger_free(&ledger);
     }
+}
+
+static void try_ledger(const uint8_t *data, size_t size)
+{
+    (void)data;
+    (void)size;
+    ug_ledger ledger, again;
+    ug_error error;
+    if (!ug_ledger_load(INPUT, false, &ledger, &error))
+        return;
+    ug_text text = {0};
+    ug_ledger_format(&text, &ledger);
+    write_file("rewritten", ug_text_get(&text), strlen(ug_text_get(&text)));
+    insist(ug_ledger_load("rewritten", false, &again, &error), error.message);
+    insist(ledger.rule == again.rule && json_equal(ledger.environments, again.environments) &&
+               json_equal(ledger.series, again.series) &&
+               json_equal(ledger.findings, again.findings) && json_equal(ledger.cases, again.cases),
+           "a ledger changed on its way through its file");
+    ug_text_free(&text);
+    ug_ledger_free(&again);
+    ug_ledger_free(&ledger);
 }
 
 static void try_configuration(const uint8_t *data, size_t size)
@@ -150,7 +177,8 @@ static const struct parser {
         {"finding", "explain " INPUT, .also = NULL},
         {"report", "gate " INPUT " --ledger /ulpgate.lock --markdown out --junit out",
          .also = try_report},
-        {"ledger", "gate /report.json --ledger " INPUT " --markdown out --junit out", .also = NULL},
+        {"ledger", "gate /report.json --ledger " INPUT " --markdown out --junit out",
+         .also = try_ledger},
         {"configuration", .also = try_configuration},
         {"safetensors", "diff " INPUT " /model_finding/values.safetensors",
          .wrapping = AFTER_ITS_LENGTH},
@@ -178,8 +206,7 @@ size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t most, unsigned
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    FILE *file = fopen(INPUT, "w");
-    insist(file && fwrite(data, 1, size, file) == size && fclose(file) == 0, "cannot write here");
+    write_file(INPUT, data, size);
     if (parser->command)
         run(parser->command);
     if (parser->also)
