@@ -83,7 +83,9 @@ def test_the_deb_installs_names_its_libraries_and_is_removed_whole(tmp_path):
     dpkg = ["dpkg", f"--root={root}", "--force-not-root,depends,bad-path,script-chrootless"]
     call(*dpkg, f"--log={tmp_path}/log", "--install", deb)
     site = {"PYTHONPATH": root / "usr/lib/python3/dist-packages"}
-    Installed(tmp_path, root / "usr/bin/ulpgate", root / "usr", "python3", site).check()
+    installed = Installed(tmp_path, root / "usr/bin/ulpgate", root / "usr", "python3", site)
+    installed.check()
+    check_plug_ins(installed)
     assert list(root.rglob("__pycache__"))
     call(*dpkg, f"--log={tmp_path}/log", "--remove", "ulpgate")
     assert not (root / "usr").exists()
