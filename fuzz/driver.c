@@ -220,6 +220,17 @@ static uint64_t without_troubled(uint64_t ops)
     return others ? others : ops;
 }
 
+/* A counted run must not spend the cases of the troubled ops on the others meanwhile. */
+static bool must_wait(uint64_t untroubled)
+{
+    const ug_board *board = loop.worker->board;
+    uint64_t open = board->ops_open;
+    bool waits = board->search.runs && untroubled != open;
+    for (uint64_t ops = untroubled; waits && ops; ops &= ops - 1)
+        waits = !ug_schedule_is_due(&loop.worker->seat->schedule, __builtin_ctzll(ops), open);
+    return waits;
+}
+
 static bool is_affordable(const ug_case *c, const ug_plan *plan)
 {
     return ug_schedule_affords(&loop.worker->seat->schedule, expected_cost(c, plan)) &&
@@ -256,6 +267,10 @@ static bool propose(const uint8_t *data, size_t size, ug_random *random)
     uint64_t ops = without_troubled(board->ops_open);
     if (!ops)
         finish();
+    if (must_wait(ops)) {
+        usleep(1000);
+        return false;
+    }
     /* A schedule that has turned down every proposal for this long must give way. */
     bool stuck = ++loop.proposals > MOST_PASSES;
     if (!stuck && !board->search.huge && !ug_schedule_affords_compiling(schedule) &&

@@ -85,6 +85,28 @@ def test_workers_share_the_runs_and_the_findings(ulpgate):
     assert [finding["fails_when"] for finding in run.findings] == ["width is not a multiple of 4"]
 
 
+SLOW_TO_SHRINK = """
+import time, torch, ulpgate
+
+@ulpgate.kernel("relu_squared", dtypes="fp32")
+def wrong(x):
+    time.sleep(0.02)
+    return torch.relu(x) ** 2 * 1.01
+
+@ulpgate.kernel("swiglu", dtypes="fp32")
+def right(gate, up):
+    return torch.nn.functional.silu(gate) * up
+"""
+
+
+def test_an_op_keeps_its_share_of_the_runs_while_its_finding_is_shrunk(ulpgate):
+    (ulpgate.folder / "mine.py").write_text(SLOW_TO_SHRINK)
+    words = ["--device", "cpu", "--seeds", "none", "--runs", 120, "--jobs", 2, "--seed", 1]
+    run = ulpgate("fuzz", "--target", "mine.py", *words)
+    cases = sum(each["cases"] for each in run.report["results"] if each["name"] == "relu_squared")
+    assert run.status == 1 and cases >= 40, run
+
+
 def test_only_the_ops_and_dtypes_asked_for_run(ulpgate):
     run = ulpgate(
         "fuzz",
