@@ -1,6 +1,22 @@
 /* Mixtral's mixture of experts. Every expert is evaluated, and those not chosen weigh 0. */
 #include "oracle/formulas.h"
 
+/* 1 for k experts. Ties go to the first, but only in rows where they would let in more than k: to
+ * break one between two that are both chosen would put both in doubt. */
+static ug_node choose(ug_node logits, ug_dim experts, ug_dim others, ug_node k)
+{
+    ug_graph *g = logits.graph;
+    ug_node no = ug_integer(g, 0), yes = ug_integer(g, 1);
+    ug_node own = ug_index(g, experts), theirs = ug_index(g, others);
+    ug_node rivals = ug_rename(logits, experts, others);
+    ug_node beaten = ug_select(ug_equal(own, theirs), no, ug_less(logits, rivals));
+    ug_node matched = ug_select(ug_less(rivals, logits), no, yes);
+    ug_node behind = ug_select(ug_less(theirs, own), matched, beaten);
+    ug_node with_ties = ug_less(ug_sum(beaten, others), k);
+    ug_node too_many = ug_less(k, ug_sum(with_ties, experts));
+    return ug_select(too_many, ug_less(ug_sum(behind, others), k), with_ties);
+}
+
 static void define(ug_graph *g)
 {
     ug_dim rows = ug_dim_batch(g, "rows"), experts = ug_dim_count(g, "experts");
@@ -13,9 +29,7 @@ static void define(ug_graph *g)
     ug_node down_weight = ug_parameter(g, "down_weight", UG_SHAPE(experts, width, hidden));
     ug_node top_k = ug_option_integer(g, "top_k", UG_CHOICES(2, 1, 3));
 
-    ug_node own = ug_index(g, experts), same = ug_equal(own, ug_index(g, others));
-    ug_node beaten = ug_less(logits, ug_rename(logits, experts, others));
-    ug_node chosen = ug_less(ug_sum(ug_select(same, ug_integer(g, 0), beaten), others), top_k);
+    ug_node chosen = choose(logits, experts, others, top_k);
     ug_node shares = ug_keep(chosen, ug_softmax(logits, experts));
     shares = ug_div(shares, ug_sum(shares, experts));
 

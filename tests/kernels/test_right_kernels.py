@@ -27,6 +27,21 @@ def test_pytorch_in_16_bits_is_eager_where_it_rounds_between_steps(ulpgate):
     assert run.status == 0 and set(run.tiers.values()) == {"eager"}, run
 
 
+def test_an_expert_that_wins_a_tie_may_overflow_with_its_whole_share(ulpgate):
+    """Half of the upstream gradient overflows in the down projection, and a 64th would not."""
+    constants = {"x": 1, "router_logits": 0, "gate_weight": 0, "up_weight": 0}
+    constants |= {"down_weight": 100, "grad_y": 2000}
+    case = ulpgate.write_case(
+        op="moe",
+        dtype="fp16",
+        sizes={"rows": 1, "experts": 64, "hidden": 1, "width": 1},
+        tensors={name: {"values": "constant", "mean": mean} for name, mean in constants.items()},
+        gradients=["up_weight"],
+    )
+    run = ulpgate("replay", case, "--target", "torch", "--device", "cpu")
+    assert run.total("cases") == 1 and run.findings == [], run
+
+
 def test_the_triton_example_is_fused(ulpgate):
     example = ROOT / "examples/python/rms_norm.py"
     run = ulpgate("fuzz", "--target", example, "--runs", 150, "--seed", 1)

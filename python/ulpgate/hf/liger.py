@@ -145,7 +145,8 @@ def _moe(given: Arguments) -> Call:
     """The op routes by logits, and Liger is given shares. Their logarithms are such logits."""
     call = _call("moe", given, x="x", gate_and_up="gate_up_proj", down_weight="down_proj")
     shares, chosen = given["top_k_weights"].detach().double(), given["top_k_index"].long()
-    logits = shares.new_full((len(shares), len(given["down_proj"])), -80)
+    # The other experts' differ from one another, since a tie would widen the budgets.
+    logits = (-80 - torch.arange(len(given["down_proj"])).to(shares)).expand(len(shares), -1)
     call.inputs["router_logits"] = logits.scatter(1, chosen, shares.log()).float()
     call.options = {"top_k": chosen.shape[1]}
     if given["top_k_weights"].dtype != torch.float32 or (shares.sum(1) - 1).abs().max() > 1e-6:
