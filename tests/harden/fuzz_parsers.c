@@ -39,12 +39,6 @@ static void insist(bool holds, const char *what)
     abort();
 }
 
-static void write_file(const char *path, const void *data, size_t size)
-{
-    FILE *file = fopen(path, "w");
-    insist(file && fwrite(data, 1, size, file) == size && fclose(file) == 0, "cannot write here");
-}
-
 /* Words between spaces; one that begins with a slash is a sample. */
 static void run(const char *line)
 {
@@ -104,7 +98,8 @@ static void try_ledger(const uint8_t *data, size_t size)
         return;
     ug_text text = {0};
     ug_ledger_format(&text, &ledger);
-    write_file("rewritten", ug_text_get(&text), strlen(ug_text_get(&text)));
+    const char *written = ug_text_get(&text);
+    insist(ug_file_write("rewritten", written, strlen(written), &error), error.message);
     insist(ug_ledger_load("rewritten", false, &again, &error), error.message);
     insist(ledger.rule == again.rule && json_equal(ledger.environments, again.environments) &&
                json_equal(ledger.series, again.series) &&
@@ -206,7 +201,8 @@ size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t most, unsigned
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    write_file(INPUT, data, size);
+    ug_error error;
+    insist(ug_file_write(INPUT, data, size, &error), error.message);
     if (parser->command)
         run(parser->command);
     if (parser->also)
