@@ -133,6 +133,16 @@ ug_heard ug_child_listen(const ug_child *child, double seconds, ug_frame *frame)
     return child->pid ? ug_children_listen(child, 1, seconds, frame, &(int){0}) : UG_HEARD_DEATH;
 }
 
+/* Python ends its account of a crash with a line so long that it would hide the rest. */
+static void drop_list_of_modules(int output)
+{
+    char lines[1 << 14];
+    ug_file_tail(output, lines, sizeof lines);
+    const char *last = strrchr(lines, '\n');
+    if (last && last == strstr(last, "\nExtension modules: "))
+        (void)!ftruncate(output, lseek(output, 0, SEEK_END) - (off_t)strlen(last));
+}
+
 ug_exit ug_child_describe_exit(ug_child *child, bool dying)
 {
     ug_exit ending = {"no exit status", ""};
@@ -142,6 +152,7 @@ ug_exit ug_child_describe_exit(ug_child *child, bool dying)
          dying && !ug_process_ended(child->pid) && ug_now() < until;)
         usleep(1000);
     ug_process_describe(ug_process_end(child->pid), ending.how, sizeof ending.how);
+    drop_list_of_modules(child->output);
     ug_file_tail(child->output, ending.words, sizeof ending.words);
     close_files(child);
     return ending;

@@ -19,30 +19,33 @@ typedef enum ug_encoding {
 
 /* Every dtype. Nothing is stored or sent to another build by its number, so the order is free.
  *
- * `underflow` is the largest absolute error of an underflow; fp32 and bf16 may flush. `largest` is
- * 0 for a dtype that we only read from files. `offer` is the target interface's bit for a dtype in
- * which cases run, and 0 for the others. */
+ * `underflow` is the largest absolute error of an underflow; fp32 and bf16 may flush. It is 0 for
+ * codes: integers and 8-bit floats. `largest` is 0 for a dtype of which only the bytes are read.
+ * `offer` is the target interface's bit for a dtype in
+ * which cases run, and 0 for the others. UG_FP4_X2 is two e2m1 codes, the first in the low half;
+ * like any packed codes, it is drawn and compared as the byte that holds them. */
 /* clang-format off */
 #define UG_EACH_DTYPE(X) \
   /* constant        name            in PyTorch         in files       DLPack bits encoding    fraction underflow largest   offer */ \
-    X(UG_BOOL,        "bool",         "bool",            "BOOL",        6,   8, UG_UNSIGNED,      0, 0,         0,              0) \
-    X(UG_UINT8,       "uint8",        "uint8",           "U8",          1,   8, UG_UNSIGNED,      0, 0,         0,              0) \
-    X(UG_UINT16,      "uint16",       "uint16",          "U16",         1,  16, UG_UNSIGNED,      0, 0,         0,              0) \
-    X(UG_UINT32,      "uint32",       "uint32",          "U32",         1,  32, UG_UNSIGNED,      0, 0,         0,              0) \
-    X(UG_UINT64,      "uint64",       "uint64",          "U64",         1,  64, UG_UNSIGNED,      0, 0,         0,              0) \
-    X(UG_INT8,        "int8",         "int8",            "I8",          0,   8, UG_SIGNED,        0, 0,         0,              0) \
-    X(UG_INT16,       "int16",        "int16",           "I16",         0,  16, UG_SIGNED,        0, 0,         0,              0) \
-    X(UG_INT32,       "int32",        "int32",           "I32",         0,  32, UG_SIGNED,        0, 0,         0,              0) \
+    X(UG_BOOL,        "bool",         "bool",            "BOOL",        6,   8, UG_UNSIGNED,      0, 0,         1,              0) \
+    X(UG_UINT8,       "uint8",        "uint8",           "U8",          1,   8, UG_UNSIGNED,      0, 0,         255,            0) \
+    X(UG_UINT16,      "uint16",       "uint16",          "U16",         1,  16, UG_UNSIGNED,      0, 0,         65535,          0) \
+    X(UG_UINT32,      "uint32",       "uint32",          "U32",         1,  32, UG_UNSIGNED,      0, 0,         0xFFFFFFFF,     0) \
+    X(UG_UINT64,      "uint64",       "uint64",          "U64",         1,  64, UG_UNSIGNED,      0, 0,         0x1p64,         0) \
+    X(UG_INT8,        "int8",         "int8",            "I8",          0,   8, UG_SIGNED,        0, 0,         127,            0) \
+    X(UG_INT16,       "int16",        "int16",           "I16",         0,  16, UG_SIGNED,        0, 0,         32767,          0) \
+    X(UG_INT32,       "int32",        "int32",           "I32",         0,  32, UG_SIGNED,        0, 0,         0x7FFFFFFF,     0) \
     X(UG_INT64,       "int64",        "int64",           "I64",         0,  64, UG_SIGNED,        0, 0,         0x1p63,         0) \
     X(UG_FP64,        "fp64",         "float64",         "F64",         2,  64, UG_IEEE,         52, 0x1p-1022, DBL_MAX,        0) \
     X(UG_FP32,        "fp32",         "float32",         "F32",         2,  32, UG_IEEE,         23, 0x1p-126,  0x1.fffffep127, 1) \
     X(UG_BF16,        "bf16",         "bfloat16",        "BF16",        4,  16, UG_IEEE,          7, 0x1p-126,  0x1.fep127,     2) \
     X(UG_FP16,        "fp16",         "float16",         "F16",         2,  16, UG_IEEE,         10, 0x1p-25,   65504,          4) \
-    X(UG_FP8_E5M2,    "fp8_e5m2",     "float8_e5m2",     "F8_E5M2",     12,  8, UG_IEEE,          2, 0,         0,              0) \
-    X(UG_FP8_E4M3,    "fp8_e4m3",     "float8_e4m3fn",   "F8_E4M3",     10,  8, UG_FINITE,        3, 0,         0,              0) \
-    X(UG_FP8_E5M2_UZ, "fp8_e5m2fnuz", "float8_e5m2fnuz", "F8_E5M2FNUZ", 13,  8, UG_FINITE_UZ,     2, 0,         0,              0) \
-    X(UG_FP8_E4M3_UZ, "fp8_e4m3fnuz", "float8_e4m3fnuz", "F8_E4M3FNUZ", 11,  8, UG_FINITE_UZ,     3, 0,         0,              0) \
-    X(UG_FP8_E8M0,    "fp8_e8m0",     "float8_e8m0fnu",  "F8_E8M0",     14,  8, UG_POWER_OF_TWO,  0, 0,         0,              0) \
+    X(UG_FP8_E5M2,    "fp8_e5m2",     "float8_e5m2",     "F8_E5M2",     12,  8, UG_IEEE,          2, 0,         57344,          0) \
+    X(UG_FP8_E4M3,    "fp8_e4m3",     "float8_e4m3fn",   "F8_E4M3",     10,  8, UG_FINITE,        3, 0,         448,            0) \
+    X(UG_FP8_E5M2_UZ, "fp8_e5m2fnuz", "float8_e5m2fnuz", "F8_E5M2FNUZ", 13,  8, UG_FINITE_UZ,     2, 0,         57344,          0) \
+    X(UG_FP8_E4M3_UZ, "fp8_e4m3fnuz", "float8_e4m3fnuz", "F8_E4M3FNUZ", 11,  8, UG_FINITE_UZ,     3, 0,         240,            0) \
+    X(UG_FP8_E8M0,    "fp8_e8m0",     "float8_e8m0fnu",  "F8_E8M0",     14,  8, UG_POWER_OF_TWO,  0, 0,         0x1p127,        0) \
+    X(UG_FP4_X2,      "fp4_e2m1x2",   "float4_e2m1fn_x2", "",           17,  8, UG_UNSIGNED,      0, 0,         255,            0) \
     X(UG_FP6_E2M3,    "fp6_e2m3",     "",                "F6_E2M3",     15,  6, UG_OPAQUE,        0, 0,         0,              0) \
     X(UG_FP6_E3M2,    "fp6_e3m2",     "",                "F6_E3M2",     16,  6, UG_OPAQUE,        0, 0,         0,              0) \
     X(UG_FP4,         "fp4",          "",                "F4",          17,  4, UG_OPAQUE,        0, 0,         0,              0) \
@@ -90,12 +93,12 @@ bool ug_dtype_parse(const char *name, ug_dtype *dtype, ug_error *error);
  * 2^53. */
 void ug_dtype_load(double *to, const void *from, ug_dtype dtype, size_t count);
 
-/* ---- For the dtypes that are computed, and all integers ---- */
+/* ---- For the dtypes that are computed ---- */
 
-/* Narrows `count` floats, to nearest even. */
+/* Narrows `count` floats, to nearest even. 8-bit floats saturate. */
 void ug_dtype_store(void *to, const float *from, ug_dtype dtype, size_t count);
 
-/* Narrows `count` doubles; to 16 bits by way of float32. */
+/* Narrows `count` doubles; to 16 or 8 bits by way of float32. */
 void ug_dtype_narrow(void *to, const double *from, ug_dtype dtype, size_t count);
 
 double ug_dtype_get(const void *array, ug_dtype dtype, int64_t index);

@@ -113,9 +113,16 @@ void cli_print_finding(const json_t *finding, const json_t *environment)
                ", ");
     print_if_there("fails when", finding, "fails_when");
     if (json_object_get(finding, "on_example"))
-        cli_field("your example", json_is_true(json_object_get(finding, "on_example"))
-                                      ? "shows it too"
-                                      : "does not show it");
+        cli_field("your example",
+                  json_is_true(json_object_get(finding, "on_example"))
+                      ? "shows it too"
+                      : "does not show it. If the kernel is not meant for this case, assert that, "
+                        "or\ngive shapes=, sizes=, domains= or options=");
+    if (ug_json_is(finding, "order", "unknown"))
+        cli_field("order matters", "it passes in a new process, as its reproducer will: it needs "
+                                   "some of\nthe search's earlier calls");
+    else if (json_object_get(finding, "order"))
+        cli_field("order matters", "the case and its reproducer have the order that shows it");
     if (ug_json_flag_at(finding, "flaky"))
         cli_field("flaky", "the same case passes at times");
     print_list("from", json_object_get(finding, "files"), "", "\n");

@@ -43,7 +43,10 @@ static void print_table(const json_t *report)
 {
     const json_t *results = json_object_get(report, "results");
     uint32_t dtypes = 0;
-    printf("%-*s", NAME_WIDTH, "op");
+    int width = NAME_WIDTH;
+    UG_EACH_ITEM (result, results)
+        width = UG_MAX(width, (int)strlen(ug_json_string_at(result, "name")) + 2);
+    printf("%-*s", width, "op");
     UG_EACH_BIT (dtype, UG_CASE_DTYPES) {
         if (find_result(results, NULL, ug_dtypes[dtype].name)) {
             dtypes |= UG_BIT(dtype);
@@ -55,7 +58,7 @@ static void print_table(const json_t *report)
         const char *name = ug_json_string_at(result, "name");
         if (find_result(results, name, NULL) != result)
             continue;
-        printf("%-*s", NAME_WIDTH, name);
+        printf("%-*s", width, name);
         UG_EACH_BIT (dtype, dtypes) {
             const json_t *cell = find_result(results, name, ug_dtypes[dtype].name);
             const char *tier = ug_json_string_at(cell, "tier");
@@ -110,13 +113,18 @@ static void note_coarse_outputs(const json_t *result)
 static void print_notes(const json_t *report)
 {
     const json_t *results = json_object_get(report, "results");
+    bool told_dtypes = false;
     UG_EACH_ITEM (result, results) {
         const char *name = ug_json_string_at(result, "name");
         const char *declined = ug_json_string_at(result, "declined_reason");
         const char *reason = ug_json_string_at(result, "reason");
         bool says_more =
             *reason && strcmp(reason, declined) != 0 && strcmp(reason, "no case ran") != 0;
-        if (says_more && !is_repeated(results, result_at, "reason"))
+        bool of_dtypes = !strcmp(reason, UG_ONLY_EXAMPLES_DTYPES);
+        if (of_dtypes && !told_dtypes)
+            note("skipped", "%s", reason);
+        told_dtypes |= of_dtypes;
+        if (says_more && !of_dtypes && !is_repeated(results, result_at, "reason"))
             note(name, "%s: %s", ug_json_string_at(result, "status"), reason);
         if (*declined && !is_repeated(results, result_at, "declined_reason"))
             note(name, "%s declined, the first with: %s",

@@ -24,4 +24,4 @@ add_custom_target(seeds ALL DEPENDS seeds.made)
 # Kernels for NVRTC, and the headers that they share with the host.
 ulpgate_embed(trial/arena.c fuzz/trial/mirror.cu fuzz/trial/mirror.h)
 ulpgate_embed(case/values_gpu.c fuzz/case/values.cu fuzz/case/recipe.h fuzz/case/patterns.h base/macros.h base/random.h
-  oracle/include/ulpgate/op.h)
+  base/narrow.h oracle/include/ulpgate/op.h)

@@ -1,9 +1,13 @@
-"""The fixture of every end-to-end test."""
+"""The fixture of every end-to-end test, and what only the soak runs."""
 
 import pytest
 from support.command import BUILD, SOAK, Ulpgate
 
 collect_ignore = [] if SOAK else ["soak"]
+
+
+def pytest_collection_modifyitems(items):
+    items[:] = [item for item in items if SOAK or not item.get_closest_marker("soak")]
 
 
 @pytest.fixture

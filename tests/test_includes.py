@@ -28,11 +28,11 @@ fuzz
 ci/converge/verdict
 ci/converge/native ci/converge/server
 ci/converge/hf ci/converge/checkpoints
-ci/converge
+ci/converge ci/verify
 ci/gate
 ci/runner/config ci/runner/code ci/runner/jobs ci/render
 ci/runner
-ci/slurm ci/github ci/setup
+ci/slurm ci/github ci/setup ci/verify/cluster
 dashboard/common
 dashboard/store
 dashboard/web

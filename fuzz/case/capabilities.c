@@ -92,6 +92,8 @@ bool ug_capabilities_read(const ug_open_target *target, ug_capabilities *caps, u
                            kernel->op);
         caps->ops[op].kernel = i;
         caps->ops[op].unloaded = unloaded;
+        caps->ops[op].streams =
+            ug_op_graph(op)->outline && target->device.where.device_type == kDLCUDA;
         if (!read_kernel(kernel, ug_op_fullest_graph(op), &caps->ops[op], error))
             return ug_fail_at(error, "kernel %s", kernel->op);
     }
@@ -116,7 +118,7 @@ uint32_t ug_capabilities_layouts(const ug_op_capabilities *caps, int op, int ten
     /* Nobody passes overlapping memory to be overwritten; but autograd does, after a sum. */
     if (UG_IN(caps->clobbers, tensor) && tensor < graph->n_inputs)
         layouts &= ~(UG_BIT(UG_REPEATED) | UG_BIT(UG_BROADCAST));
-    return layouts;
+    return caps->cramped ? layouts & ~UG_BIT(UG_VAST) : layouts;
 }
 
 bool ug_capabilities_covers(const ug_capabilities *caps, const ug_case *c, char *why, size_t size)
@@ -130,6 +132,8 @@ bool ug_capabilities_covers(const ug_capabilities *caps, const ug_case *c, char 
     for (int i = 0; i < graph->n_options; i++)
         if (!UG_HAS(op->options, i) && c->options[i] != graph->options[i].choices[0])
             lacking = graph->options[i].name;
+    if (c->order >= UG_GRAPH_REPLAY && !op->streams)
+        lacking = "CUDA's graphs and streams";
     if (!UG_HAS(op->dtypes, c->dtype))
         lacking = op->dtypes ? ug_dtypes[c->dtype].name : ug_op_at(c->op)->name;
     if (lacking && why)
@@ -172,8 +176,9 @@ double ug_capabilities_cost(const ug_capabilities *caps, const ug_case *c, const
     const double per_step = 0.7, per_element = 3, per_row = 200, per_repeated = 0.5;
     const ug_graph *graph = plan->graph;
     double elements = ug_port_elements(&graph->tensors[0], c->sizes), rows = ug_case_rows(c, graph);
+    double calls = 1 + ug_order_earlier_calls(c->order) + c->garbage;
     return ug_capabilities_least_cost(caps) + per_row * rows +
-           (graph->outline ? ug_outline_nanoseconds(graph->outline, c->sizes) : 0) +
+           (graph->outline ? calls * ug_outline_nanoseconds(graph->outline, c->sizes) : 0) +
            c->repeats * (caps->row_cost * rows + caps->element_cost * elements) +
            (per_element + per_repeated * (c->repeats - 1)) * ug_case_elements(c, graph) +
            per_step * ug_plan_work(plan, c->sizes, ug_graph_results(graph, c->gradients));

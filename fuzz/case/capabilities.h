@@ -13,6 +13,8 @@ typedef struct ug_op_capabilities {
     ug_set gradients; /* inputs that it gives one for */
     ug_set clobbers;  /* tensors that it may overwrite */
     bool strided;
+    bool streams;  /* it can be run on another stream, and from a CUDA graph */
+    bool cramped;  /* it is to be given no vast tensor */
     bool unloaded; /* it declines every case, for the reason in its note */
     char note[512];
 } ug_op_capabilities;

@@ -8,14 +8,14 @@
 #include <string.h>
 
 const char *const ug_pattern_names[UG_PATTERNS] = {
-    "normal",   "uniform",   "whole",       "spread",     "rows",       "aligned",
-    "constant", "any_class", "first_class", "last_class", "end_classes"};
+    "normal",   "uniform",   "whole",       "spread",     "rows",        "aligned",
+    "constant", "any_class", "first_class", "last_class", "end_classes", "runs"};
 const char *const ug_accent_names[UG_ACCENTS] = {
-    "none",        "zeros",      "one_row",         "one_each_row",
-    "spike_first", "spike_last", "spike_favourite", "mask_random",
-    "mask_front",  "mask_back",  "ignored"};
-const char *const ug_layout_names[UG_LAYOUTS] = {"contiguous", "transposed", "sliced",   "stepped",
-                                                 "misaligned", "repeated",   "broadcast"};
+    "none",       "zeros",           "one_row",     "one_each_row", "spike_first",
+    "spike_last", "spike_favourite", "mask_random", "mask_front",   "mask_back",
+    "ignored",    "zero_rows",       "masked_rows", "nans",         "infinities"};
+const char *const ug_layout_names[UG_LAYOUTS] = {"contiguous", "transposed", "sliced",    "stepped",
+                                                 "misaligned", "repeated",   "broadcast", "vast"};
 
 void ug_case_copy(ug_case *to, const ug_case *from)
 {
@@ -49,8 +49,19 @@ void ug_case_init(ug_case *c, int op, ug_dtype dtype)
         c->sizes[i] = 1;
     for (int i = 0; i < graph->n_options; i++)
         c->options[i] = graph->options[i].value;
-    for (int i = 0; i < ug_graph_ports(graph); i++)
+    ug_case_make_plain(c);
+}
+
+void ug_case_make_plain(ug_case *c)
+{
+    const ug_graph *graph = ug_op_graph(c->op);
+    for (int i = 0; i < ug_graph_ports(graph); i++) {
         c->recipes[i] = ug_plain_recipe(&graph->tensors[i]);
+        if (UG_HAS(graph->tensors[i].quirks, UG_BY_COLUMNS))
+            c->recipes[i].layout = UG_TRANSPOSED;
+    }
+    c->filed = UG_NONE;
+    c->n_literals = 0;
 }
 
 void ug_case_of_example(ug_case *c, int op, int example)
@@ -60,8 +71,10 @@ void ug_case_of_example(ug_case *c, int op, int example)
     ug_case_init(c, op, given->dtype);
     memcpy(c->sizes, given->sizes, sizeof c->sizes);
     memcpy(c->options, given->options, sizeof c->options);
-    for (int i = 0; i < graph->n_inputs; i++)
+    for (int i = 0; i < graph->n_inputs; i++) {
         c->recipes[i].example = (uint8_t)example;
+        c->recipes[i].layout = UG_CONTIGUOUS;
+    }
 }
 
 int ug_case_example(const ug_case *c, const ug_graph *graph)
@@ -71,7 +84,7 @@ int ug_case_example(const ug_case *c, const ug_graph *graph)
     if (!example)
         return 0;
     const ug_example *given = &graph->outline->examples[example - 1];
-    bool same = c->dtype == given->dtype;
+    bool same = c->dtype == given->dtype && c->repeats == 1 && !c->garbage && !c->order;
     for (int i = 0; i < graph->n_dims; i++)
         same &= c->sizes[i] == given->sizes[i];
     for (int i = 0; i < graph->n_options; i++)
@@ -89,7 +102,7 @@ bool ug_example_fits(const ug_case *c, const ug_graph *graph, int tensor, int ex
     const ug_example *given = &graph->outline->examples[example - 1];
     bool fits = ug_port_classes(port, c->sizes) == ug_port_classes(port, given->sizes) &&
                 (port->option < 0 || given->options[port->option] != 0) &&
-                c->recipes[tensor].layout < UG_REPEATED;
+                !ug_layout_overlaps(c->recipes[tensor].layout);
     UG_EACH_BIT (dim, port->dims)
         fits &= c->sizes[dim] == given->sizes[dim];
     return fits;
@@ -100,27 +113,49 @@ static bool is_table(const ug_port *port)
     return port->domain == UG_COSINES || port->domain == UG_SINES;
 }
 
+/* Of a kind of op that has rows which are all 0, runs of labels and the like in real use. */
+static bool is_structured(const ug_port *port)
+{
+    return port->quirks || port->constraint || (port->dtype && ug_dtypes[port->dtype].bytes == 1);
+}
+
 uint32_t ug_patterns_for(const ug_port *port)
 {
     uint32_t numbers = UG_BIT(UG_ANY_CLASS) - 1;
     if (port->domain == UG_LABELS)
-        return (UG_BIT(UG_PATTERNS) - 1) & ~numbers;
+        return (UG_BIT(is_structured(port) ? UG_PATTERNS : UG_RUNS) - 1) & ~numbers;
     return is_table(port) ? UG_BIT(UG_NORMAL) : numbers;
+}
+
+static uint32_t bit_if(bool condition, int bit)
+{
+    return condition ? UG_BIT(bit) : 0;
 }
 
 uint32_t ug_accents_for(const ug_port *port)
 {
-    uint32_t none = UG_BIT(UG_NO_ACCENT);
-    if (port->domain == UG_LABELS)
-        return none | (port->can_ignore && !port->constraint ? UG_BIT(UG_IGNORED) : 0);
-    if (port->domain == UG_LOGITS || port->domain == UG_PROBABILITIES)
-        return UG_BIT(UG_IGNORED) - 1;
-    return port->domain == UG_ANY && port->rank ? UG_BIT(UG_MASK_RANDOM) - 1 : none;
+    uint32_t accents = UG_BIT(UG_NO_ACCENT);
+    if (port->domain == UG_LABELS) {
+        bool has_zero = is_structured(port) && !port->constraint && port->first <= 0 &&
+                        port->first + port->fixed_classes > 0;
+        return accents | bit_if(port->can_ignore && port->constraint < UG_SORTED, UG_IGNORED) |
+               bit_if(has_zero || UG_HAS(port->quirks, UG_MAY_BE_EMPTY), UG_ZEROS) |
+               bit_if(has_zero && port->rank, UG_ZERO_ROWS);
+    }
+    bool logits = port->domain == UG_LOGITS, any = port->domain == UG_ANY && port->rank;
+    if (logits || port->domain == UG_PROBABILITIES)
+        accents = UG_BIT(UG_IGNORED) - 1;
+    else if (any)
+        accents = UG_BIT(UG_MASK_RANDOM) - 1;
+    return accents | bit_if(is_structured(port) && (any || logits), UG_ZERO_ROWS) |
+           bit_if(is_structured(port) && logits, UG_MASKED_ROWS) |
+           bit_if(UG_HAS(port->quirks, UG_MAY_BE_NAN), UG_NANS) |
+           bit_if(UG_HAS(port->quirks, UG_MAY_BE_INFINITE), UG_INFINITIES);
 }
 
 uint32_t ug_layouts_for(const ug_port *port)
 {
-    uint32_t layouts = UG_BIT(UG_LAYOUTS) - 1;
+    uint32_t layouts = (UG_BIT(UG_VAST) - 1) | bit_if(UG_HAS(port->quirks, UG_OF_OUTLINE), UG_VAST);
     if (port->rank == 0)
         return UG_BIT(UG_CONTIGUOUS);
     if (port->rank == 1)
@@ -130,6 +165,21 @@ uint32_t ug_layouts_for(const ug_port *port)
     if (port->constraint >= UG_DISTINCT)
         layouts &= ~(UG_BIT(UG_REPEATED) | UG_BIT(UG_BROADCAST));
     return layouts;
+}
+
+int ug_vast_axis(const ug_tensor *tensor)
+{
+    int axis = 0;
+    while (axis < tensor->rank - 1 && tensor->shape[axis] == 1)
+        axis++;
+    return axis;
+}
+
+int64_t ug_vast_stride(const ug_tensor *tensor)
+{
+    enum { ALIGNMENT = 256 };
+    int64_t steps = UG_MAX(tensor->shape[ug_vast_axis(tensor)] - 1, 1);
+    return UG_ROUND_UP((INT64_C(1) << 31) / steps + 1, ALIGNMENT);
 }
 
 int64_t ug_apply_layout(ug_tensor *tensor, ug_layout layout)
@@ -146,6 +196,7 @@ int64_t ug_apply_layout(ug_tensor *tensor, ug_layout layout)
     int64_t stride = layout == UG_BROADCAST ? 0 : layout == UG_STEPPED ? 2 : 1;
     for (int place = last; place >= 0; place--) {
         int axis = order[place];
+        stride += layout == UG_VAST && axis == ug_vast_axis(tensor) ? 2 * MARGIN : 0;
         tensor->strides[axis] = layout == UG_REPEATED && axis == 0 ? 0 : stride;
         stride *= tensor->shape[axis] + (layout == UG_SLICED && axis == last ? 2 * MARGIN : 0);
     }
@@ -205,6 +256,24 @@ static void settle_literals(ug_case *c, const ug_graph *graph)
     c->n_literals = count;
 }
 
+/* One tensor at most, since a device needs the whole stretch; and a small one. */
+static void settle_vast(ug_case *c, const ug_graph *graph)
+{
+    enum { MOST_ELEMENTS = 1 << 20, MOST_SLABS = 1 << 10 };
+    bool taken = c->order >= UG_GRAPH_REPLAY;
+    for (int i = 0; graph->outline && i < graph->n_inputs; i++) {
+        if (c->recipes[i].layout != UG_VAST)
+            continue;
+        double elements = ug_port_elements(&graph->tensors[i], c->sizes);
+        bool suits = !taken && elements > 1 && elements <= MOST_ELEMENTS;
+        if (suits) {
+            ug_tensor tensor = ug_case_tensor(c, &graph->tensors[i]);
+            taken = suits = tensor.shape[ug_vast_axis(&tensor)] <= MOST_SLABS;
+        }
+        c->recipes[i].layout = suits ? UG_VAST : UG_CONTIGUOUS;
+    }
+}
+
 const ug_plan *ug_case_settle(ug_case *c, ug_error *error)
 {
     int autocast = ug_op_graph(c->op)->autocast;
@@ -216,11 +285,14 @@ const ug_plan *ug_case_settle(ug_case *c, ug_error *error)
     const ug_graph *graph = plan->graph;
     for (int i = 0; i < graph->n_dims; i++)
         c->sizes[i] = ug_dim_fit(&graph->dims[i], c->sizes[i]);
-    ug_graph_derive_sizes(graph, c->sizes);
-    c->gradients = ug_set_and(c->gradients, graph->differentiable);
+    ug_make_room(graph, c->sizes);
+    c->gradients =
+        c->order == UG_GRAPH_REPLAY ? UG_NONE : ug_set_and(c->gradients, graph->differentiable);
     ug_set given = ug_case_tensors(c, graph);
     c->filed = ug_set_and(c->filed, given);
     c->repeats = graph->repeatable < 0 ? 1 : UG_MAX(c->repeats, 1);
+    c->garbage &= graph->outline && c->repeats == 1;
+    c->order = c->repeats > 1 ? UG_ALONE : c->order;
     for (int i = 0; i < ug_graph_ports(graph); i++) {
         if (c->repeats > 1)
             c->recipes[i].layout = UG_CONTIGUOUS;
@@ -231,9 +303,19 @@ const ug_plan *ug_case_settle(ug_case *c, ug_error *error)
         else
             c->recipes[i] = ug_plain_recipe(&graph->tensors[i]);
     }
+    settle_vast(c, graph);
     if (c->n_literals)
         settle_literals(c, graph);
     return plan;
+}
+
+int64_t ug_case_least_size(const ug_case *c, const ug_graph *graph, int dim)
+{
+    int64_t sizes[UG_MAX_DIMS];
+    memcpy(sizes, c->sizes, sizeof sizes);
+    sizes[dim] = ug_dim_fit(&graph->dims[dim], 1);
+    ug_make_room(graph, sizes);
+    return sizes[dim];
 }
 
 const ug_plan *ug_case_plan(const ug_case *c)
@@ -293,6 +375,8 @@ int64_t ug_case_repeats(const ug_case *c, const ug_graph *graph, ug_dims dims)
 
 double ug_case_period(const ug_case *c, const ug_graph *graph)
 {
+    if (graph->outline)
+        return ug_outline_period(graph, c->sizes);
     double longest = 0;
     for (const ug_node_info *node = graph->nodes; node < graph->nodes + graph->n_nodes; node++)
         if ((node->primitive == UG_INPUT || node->primitive == UG_DOT) &&
@@ -347,7 +431,7 @@ double ug_case_memory(const ug_case *c, const ug_plan *plan)
 {
     /* A tensor is held plain, laid out (at twice its size, if stepped), and in the kernel's copy.
      */
-    const double copies = 4;
+    const double copies = c->order == UG_AFTER_LARGER ? 12 : 4;
     return copies * ug_dtypes[c->dtype].bytes * ug_case_elements(c, plan->graph) +
            (plan->graph->outline ? ug_outline_bytes(plan->graph->outline, c->sizes) : 0) +
            ug_plan_memory(plan, c->sizes, ug_graph_results(plan->graph, c->gradients));

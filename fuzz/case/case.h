@@ -3,6 +3,7 @@
 #ifndef UG_FUZZ_CASE_CASE_H
 #define UG_FUZZ_CASE_CASE_H
 
+#include "fuzz/case/order.h"
 #include "fuzz/case/recipe.h"
 #include "oracle/cpu/evaluate.h"
 #include "oracle/graph/op.h"
@@ -25,6 +26,8 @@ typedef struct ug_case {
     double options[UG_MAX_OPTIONS];
     int32_t repeats; /* see ug_problem; the layouts are then contiguous */
     int32_t n_tensors, n_literals;
+    uint8_t order;
+    bool garbage; /* in the elements on which its reference's results do not depend */
     ug_set filed; /* the tensors whose values are in a file; none then has literals */
     /* A recipe for each tensor; and straight after those, the literals or the file's path. */
     union {
@@ -56,6 +59,8 @@ bool ug_case_equal(const ug_case *a, const ug_case *b);
 
 /* Sizes of 1, default options, plain values and every gradient. */
 void ug_case_init(ug_case *c, int op, ug_dtype dtype);
+/* Gives every tensor plain values and its usual layout. */
+void ug_case_make_plain(ug_case *c);
 ug_recipe ug_plain_recipe(const ug_port *port);
 
 /* An outline's example of that number, from 1; and the number of the one that a case is, or 0. */
@@ -67,6 +72,9 @@ bool ug_example_fits(const ug_case *c, const ug_graph *graph, int tensor, int ex
 /* Makes a changed case consistent again, and clears what has no effect, so that equal calls have
  * equal bytes. Gives its plan, or null for want of memory. */
 const ug_plan *ug_case_settle(ug_case *c, ug_error *error);
+
+/* The least that a chosen dimension can be, beside the case's other sizes. */
+int64_t ug_case_least_size(const ug_case *c, const ug_graph *graph, int dim);
 
 /* The plan of a case that was settled in this process. */
 const ug_plan *ug_case_plan(const ug_case *c);
@@ -102,6 +110,10 @@ ug_set ug_case_tensors(const ug_case *c, const ug_graph *graph);
 ug_tensor ug_case_tensor(const ug_case *c, const ug_port *port);
 /* Gives a contiguous tensor the strides of a layout, and returns its first element's offset. */
 int64_t ug_apply_layout(ug_tensor *tensor, ug_layout layout);
+/* That leaves a vast tensor only a small gap along this axis. Its target moves it apart for the
+ * kernel alone, to this stride. */
+int ug_vast_axis(const ug_tensor *tensor);
+int64_t ug_vast_stride(const ug_tensor *tensor);
 
 /* The patterns, accents and layouts that make sense for a tensor, as masks. */
 uint32_t ug_patterns_for(const ug_port *port);

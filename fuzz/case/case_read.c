@@ -138,7 +138,7 @@ static bool flatten(const json_t *json, int depth, float *values, int *count, ug
             return ug_fail(error, UG_BAD_INPUT, "a case spells out at most %d values",
                            UG_MAX_LITERALS);
         } else {
-            values[(*count)++] = (float)value;
+            values[(*count)++] = isnan(value) ? NAN : (float)value;
         }
     }
     return true;
@@ -153,10 +153,15 @@ static bool check_literals(const ug_case *c, const ug_port *port, const float *v
         if (i % width >= width / 2 && value != values[i - width / 2])
             return ug_fail(error, UG_BAD_INPUT, "the two halves of each row must be equal");
     }
-    return isfinite(ug_dtype_round(value, c->dtype)) ||
+    bool narrow = port->dtype && ug_dtypes[port->dtype].bytes == 1;
+    ug_dtype dtype = narrow ? port->dtype : c->dtype;
+    return (narrow ? fabs(value) <= ug_dtypes[dtype].largest
+                   : isfinite(ug_dtype_round(value, dtype))) ||
            (port->domain == UG_LOGITS && value == -INFINITY) ||
+           (UG_HAS(port->quirks, UG_MAY_BE_INFINITE) && value == INFINITY) ||
+           (UG_HAS(port->quirks, UG_MAY_BE_NAN) && isnan(value)) ||
            ug_fail(error, UG_BAD_INPUT, "value %g is not finite in %s", value,
-                   ug_dtypes[c->dtype].name);
+                   ug_dtypes[dtype].name);
 }
 
 static bool read_literals(const json_t *json, ug_case *c, int tensor, const ug_port *port,
@@ -272,6 +277,7 @@ static bool read_tensors(const json_t *json, const ug_graph *graph, ug_case *c, 
     for (int i = 0; i < ug_graph_ports(graph); i++) {
         const ug_port *port = &graph->tensors[i];
         const json_t *recipe = json_object_get(json, port->name);
+        c->recipes[i].layout = recipe ? UG_CONTIGUOUS : c->recipes[i].layout;
         if (recipe &&
             !(ug_json_is(recipe, "values", "example") ? read_example(recipe, c, graph, i, error)
                                                       : read_recipe(recipe, c, i, port, error)))
@@ -307,6 +313,50 @@ static bool read_repeats(const json_t *json, const ug_graph *graph, ug_case *c, 
            ug_fail(error, UG_BAD_INPUT, "this op has no independent rows to repeat");
 }
 
+static bool read_order(const json_t *json, const ug_graph *graph, ug_case *c, ug_error *error)
+{
+    const json_t *garbage = json_object_get(json, "garbage");
+    c->garbage = json_is_true(garbage);
+    if (garbage && !json_is_boolean(garbage))
+        return ug_fail(error, UG_BAD_INPUT, "garbage must be true or false");
+    if (!read_choice(json, "order", ug_order_names, UG_BIT(UG_ORDERS) - 1, &c->order, error))
+        return false;
+    if (c->garbage && !graph->outline)
+        return ug_fail(error, UG_BAD_INPUT, "only an op with a reference takes garbage");
+    return c->repeats == 1 || !(c->order || c->garbage) ||
+           ug_fail(error, UG_BAD_INPUT, "a case with repeats has no order and no garbage");
+}
+
+/* It is refused where settling would take its layout away. */
+static bool settle(ug_case *c, const ug_graph *graph, ug_error *error)
+{
+    ug_set vast = UG_NONE;
+    UG_EACH_IN (i, ug_case_tensors(c, graph))
+        ug_set_put(&vast, i, c->recipes[i].layout == UG_VAST);
+    if (!ug_case_settle(c, error))
+        return false;
+    UG_EACH_IN (i, vast)
+        if (c->recipes[i].layout != UG_VAST)
+            return ug_fail(error, UG_BAD_INPUT,
+                           "tensor %s: one tensor at most is vast, of 2 to 2^20 elements and with "
+                           "at most 1,024 along its first axis that is longer than 1",
+                           graph->tensors[i].name);
+    return true;
+}
+
+static bool has_room(const ug_case *c, const ug_graph *graph, ug_error *error)
+{
+    int64_t sizes[UG_MAX_DIMS];
+    memcpy(sizes, c->sizes, sizeof sizes);
+    ug_make_room(graph, sizes);
+    for (int i = 0; i < graph->n_dims; i++)
+        if (sizes[i] != c->sizes[i])
+            return ug_fail(error, UG_BAD_INPUT,
+                           "sizes: %s must be at least %" PRId64 ", for its indices to be valid",
+                           graph->dims[i].name, sizes[i]);
+    return true;
+}
+
 /* The definition that a case carries serves unless the op is known, as it is once a target that
  * defines it is open: a case then follows its op's reference as that is today. */
 static int find_op(const char *name, json_t *definition, ug_error *error)
@@ -320,7 +370,7 @@ bool ug_case_from_json(const json_t *json, ug_case *c, ug_error *error)
 {
     static const char *const keys[] = {"format",     "op",        "dtype", "sizes",     "options",
                                        "tensors",    "gradients", "seed",  "generator", "note",
-                                       "definition", "repeats",   "file"};
+                                       "definition", "repeats",   "file",  "order",     "garbage"};
     const char *op_name, *dtype_name;
     ug_dtype dtype;
     int op;
@@ -347,11 +397,12 @@ bool ug_case_from_json(const json_t *json, ug_case *c, ug_error *error)
     const ug_plan *plan = ug_op_plan(op, c->options, error);
     if (plan)
         ug_graph_derive_sizes(plan->graph, c->sizes);
-    return plan && read_gradients(json_object_get(json, "gradients"), plan->graph, c, error) &&
+    return plan && has_room(c, plan->graph, error) &&
+           read_gradients(json_object_get(json, "gradients"), plan->graph, c, error) &&
            read_tensors(tensors, plan->graph, c, error) &&
            read_file(json_object_get(json, "file"), c, error) &&
            read_repeats(json_object_get(json, "repeats"), plan->graph, c, error) &&
-           ug_case_settle(c, error);
+           read_order(json, plan->graph, c, error) && settle(c, plan->graph, error);
 }
 
 /* A relative path is from the case's own folder. */

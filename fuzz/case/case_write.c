@@ -51,11 +51,13 @@ json_t *ug_case_to_json(const ug_case *c)
         json_object_set_new(tensors, graph->tensors[i].name, recipe_to_json(c, i));
     UG_EACH_IN (i, c->gradients)
         json_array_append_new(gradients, json_string(graph->tensors[i].name));
-    return json_pack("{si ss ss so so so so sI si so* so* sO*}", "format", UG_CASE_FORMAT, "op",
-                     ug_op_at(c->op)->name, "dtype", ug_dtypes[c->dtype].name, "sizes", sizes,
+    return json_pack("{si ss ss so so so so sI si so* ss* so* so* sO*}", "format", UG_CASE_FORMAT,
+                     "op", ug_op_at(c->op)->name, "dtype", ug_dtypes[c->dtype].name, "sizes", sizes,
                      "options", options, "tensors", tensors, "gradients", gradients, "seed",
                      (json_int_t)c->seed, "generator", UG_GENERATOR_VERSION, "repeats",
-                     c->repeats > 1 ? json_integer(c->repeats) : NULL, "file",
+                     c->repeats > 1 ? json_integer(c->repeats) : NULL, "order",
+                     c->order ? ug_order_names[c->order] : NULL, "garbage",
+                     c->garbage ? json_true() : NULL, "file",
                      UG_ANY_IN(c->filed) ? ug_json_text(ug_case_file(c)) : NULL, "definition",
                      ug_op_at(c->op)->definition);
 }
@@ -169,10 +171,15 @@ void ug_describe_case(ug_text *text, const ug_case *c)
     for (int i = 0; i < graph->n_options; i++) {
         const ug_option_info *option = &graph->options[i];
         bool usual = c->options[i] == option->choices[0] && option->kind != UG_OPTION_WORD &&
-                     (c->options[i] == 0 || option->kind == UG_OPTION_INTEGER);
+                     (c->options[i] == 0 || (option->kind == UG_OPTION_INTEGER &&
+                                             (!graph->outline || option->n_choices == 1)));
         if (option->kind != UG_OPTION_TENSOR && !usual) {
             ug_text_add(text, ", %s = ", option->name);
             ug_describe_option(text, option, c->options[i]);
         }
     }
+    if (c->garbage)
+        ug_text_add(text, ", with garbage in what the reference does not read");
+    if (c->order)
+        ug_text_add(text, "; %s", ug_order_words[c->order]);
 }

@@ -89,6 +89,13 @@ UG_VECTORISED static void strew(float *values, int n, uint64_t key, uint32_t sta
         values[i] = unit(ug_random_at(key, start + i)) < share ? value : values[i];
 }
 
+static bool is_accented(const ug_maker *m, int64_t at)
+{
+    bool by_rows = m->recipe.accent == UG_ZERO_ROWS || m->recipe.accent == UG_MASKED_ROWS;
+    return unit(by_rows ? ug_random_at(m->rows_key, (uint32_t)(at / m->slab))
+                        : ug_random_at(m->keys[UG_OF_ACCENTS], (uint32_t)at)) < m->recipe.amount;
+}
+
 /* For n elements of one row, from a column on. */
 static void accent(const ug_maker *m, float *values, int n, int64_t row, int64_t column)
 {
@@ -166,7 +173,7 @@ UG_VECTORISED static void enter_domain(const ug_maker *m, float *values, int n)
 {
     if (m->domain == UG_POSITIVE) {
         for (int i = 0; i < n; i++)
-            values[i] = fabsf(values[i]) > 0x1p-10F ? fabsf(values[i]) : 0x1p-10F;
+            values[i] = fabsf(values[i]) > m->least ? fabsf(values[i]) : m->least;
     } else if (m->domain == UG_LOG_PROBABILITIES) {
         /* Down from about 1 / width, as far as float32 can take the exponential. */
         float top = 0.625F * (float)ilogb((double)m->width);
@@ -195,8 +202,12 @@ static void make_chunk(const ug_maker *m, float *values, int n, int64_t start, c
     if (recipe->pattern == UG_ALIGNED)
         align(values, n, signs);
     stretch(values, n, recipe->scale, recipe->mean, m->largest);
-    if (recipe->accent != UG_NO_ACCENT)
+    if (recipe->accent != UG_NO_ACCENT && recipe->accent < UG_IGNORED)
         by_rows(m, values, n, start, accent);
+    if (recipe->accent == UG_ZERO_ROWS || recipe->accent == UG_MASKED_ROWS)
+        for (int i = 0; i < n; i++)
+            if (is_accented(m, start + i))
+                values[i] = recipe->accent == UG_ZERO_ROWS ? 0 : -INFINITY;
     enter_domain(m, values, n);
 }
 
@@ -205,10 +216,15 @@ static int64_t label_at(const ug_maker *m, int64_t at)
     ug_pattern pattern = (ug_pattern)m->recipe.pattern;
     uint32_t bits = ug_random_at(m->keys[UG_OF_ELEMENTS], (uint32_t)at);
     bool last = pattern == UG_LAST_CLASS || (pattern == UG_END_CLASSES && bits >> 31);
-    if (m->recipe.accent == UG_IGNORED &&
-        unit(ug_random_at(m->keys[UG_OF_ACCENTS], (uint32_t)at)) < m->recipe.amount)
-        return m->ignored;
-    return pattern == UG_ANY_CLASS ? below(bits, m->classes) : last ? m->classes - 1 : 0;
+    if (m->recipe.accent != UG_NO_ACCENT && is_accented(m, at))
+        return m->recipe.accent == UG_IGNORED ? m->ignored : 0;
+    if (pattern == UG_RUNS) {
+        bits = ug_random_at(m->keys[UG_OF_ROWS], (uint32_t)(at / 4));
+        return m->first + (below(bits, m->classes) + (bits & 1) * (at % 4)) % m->classes;
+    }
+    return m->first + (pattern == UG_ANY_CLASS ? below(bits, m->classes)
+                       : last                  ? m->classes - 1
+                                               : 0);
 }
 
 #endif

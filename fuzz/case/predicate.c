@@ -10,7 +10,7 @@ static const uint32_t any = UINT32_MAX;
 
 typedef struct extent {
     float most; /* magnitude */
-    bool masked, zeros, ignored, ones;
+    bool masked, zeros, ignored, ones, nans, infinities;
 } extent;
 
 static extent extent_of_literals(const float *values, int count, const ug_port *port)
@@ -18,8 +18,12 @@ static extent extent_of_literals(const float *values, int count, const ug_port *
     extent e = {.ones = true};
     for (int i = 0; i < count; i++) {
         e.most = isinf(values[i]) ? e.most : fmaxf(e.most, fabsf(values[i]));
-        e.masked |= isinf(values[i]) != 0;
-        e.zeros |= values[i] == 0;
+        e.masked |= values[i] == -INFINITY;
+        e.infinities |= values[i] == INFINITY;
+        e.nans |= isnan(values[i]) != 0;
+        bool rises = port->constraint == UG_OFFSETS || port->constraint == UG_ENDS;
+        e.zeros |= rises && i ? values[i] == values[i - 1]
+                              : values[i] == 0 && port->constraint != UG_OFFSETS;
         e.ignored |= port->can_ignore && values[i] == port->ignored;
         e.ones &= values[i] == 1;
     }
@@ -31,9 +35,12 @@ static extent extent_of_recipe(const ug_recipe *r, const ug_port *port, int64_t 
     bool spike = r->accent >= UG_SPIKE_FIRST && r->accent <= UG_SPIKE_FAVOURITE;
     bool uneven = r->pattern == UG_SPREAD || r->pattern == UG_ROWS;
     extent e = {.most = fabsf(r->scale) + fabsf(r->mean) + (spike ? fabsf(r->amount) : 0)};
-    e.masked = r->accent >= UG_MASK_RANDOM && r->accent <= UG_MASK_BACK;
+    e.masked =
+        (r->accent >= UG_MASK_RANDOM && r->accent <= UG_MASK_BACK) || r->accent == UG_MASKED_ROWS;
+    e.nans = r->accent == UG_NANS;
+    e.infinities = r->accent == UG_INFINITIES;
     e.zeros = (r->accent >= UG_ZEROS && r->accent <= UG_ONE_EACH_ROW) || r->pattern == UG_WHOLE ||
-              uneven || e.most == 0;
+              r->accent == UG_ZERO_ROWS || uneven || (e.most == 0 && port->domain != UG_LABELS);
     e.ignored = r->accent == UG_IGNORED ||
                 (port->can_ignore && port->ignored >= 0 && port->ignored < (double)classes);
     e.ones = r->pattern == UG_CONSTANT_VALUE && r->mean == 1 && r->accent == UG_NO_ACCENT;
@@ -42,7 +49,7 @@ static extent extent_of_recipe(const ug_recipe *r, const ug_port *port, int64_t 
 
 uint32_t ug_case_traits(const ug_case *c, const ug_graph *graph)
 {
-    uint32_t traits = ug_case_is_huge(c, graph) << UG_HUGE;
+    uint32_t traits = ug_case_is_huge(c, graph) << UG_HUGE | c->garbage << UG_GARBAGE;
     UG_EACH_IN (i, ug_case_tensors(c, graph)) {
         const ug_port *port = &graph->tensors[i];
         const ug_recipe *recipe = &c->recipes[i];
@@ -50,15 +57,19 @@ uint32_t ug_case_traits(const ug_case *c, const ug_graph *graph)
                        ? extent_of_literals(ug_case_literals(c) + recipe->first_literal,
                                             recipe->n_literals, port)
                        : extent_of_recipe(recipe, port, ug_port_classes(port, c->sizes));
-        bool is_large = e.most >= large, is_small = e.most > 0 && e.most <= small;
+        float usual = port->scale > 0 ? port->scale + fabsf(port->mean) : 1;
+        bool is_large = e.most >= large * fmaxf(usual, 1);
+        bool is_small = e.most > 0 && e.most <= small * fminf(usual, 1);
         if (port->domain == UG_LABELS)
-            traits |= e.ignored << UG_IGNORED_LABELS;
+            traits |= e.ignored << UG_IGNORED_LABELS | (e.zeros && port->constraint >= UG_OFFSETS)
+                                                           << UG_EMPTY_SEQUENCES;
         else if (i >= graph->n_inputs)
             traits |= is_large << UG_LARGE_UPSTREAM | is_small << UG_SMALL_UPSTREAM |
                       !e.ones << UG_UPSTREAM_NOT_ONES;
         else
             traits |= is_large << UG_LARGE_INPUTS | is_small << UG_SMALL_INPUTS |
-                      e.zeros << UG_ZERO_INPUTS | e.masked << UG_MASKED_INPUTS;
+                      e.zeros << UG_ZERO_INPUTS | e.masked << UG_MASKED_INPUTS |
+                      e.nans << UG_NAN_INPUTS | e.infinities << UG_INFINITE_INPUTS;
     }
     return traits;
 }
@@ -76,6 +87,11 @@ static int64_t real_size(const ug_case *c, const ug_graph *graph, int dim)
     return c->sizes[dim] * ug_case_repeats(c, graph, UG_BIT(dim));
 }
 
+double ug_case_product(const ug_case *c, const ug_graph *graph, ug_dims factors)
+{
+    return ug_dims_elements(factors, c->sizes) * (double)ug_case_repeats(c, graph, factors);
+}
+
 void ug_predicate_everywhere(ug_predicate *predicate)
 {
     *predicate = (ug_predicate){.dtypes = any};
@@ -87,6 +103,7 @@ void ug_predicate_everywhere(ug_predicate *predicate)
 void ug_predicate_around(ug_predicate *predicate, const ug_case *c, const ug_graph *graph)
 {
     ug_predicate_everywhere(predicate);
+    predicate->order = c->order;
     predicate->dtypes = c->dtype == UG_FP32 ? any : UG_BIT(c->dtype);
     predicate->traits = ug_case_traits(c, graph) & ~UG_BIT(UG_UPSTREAM_NOT_ONES);
     for (int i = 0; i < graph->n_options; i++) {
@@ -99,7 +116,7 @@ void ug_predicate_around(ug_predicate *predicate, const ug_case *c, const ug_gra
     /* A repeated case's other sizes were not shrunk. */
     for (int i = 0; i < graph->n_dims && !ug_case_is_huge(c, graph); i++)
         if (ug_dim_is_chosen(&graph->dims[i]) &&
-            real_size(c, graph, i) > ug_dim_fit(&graph->dims[i], 1) &&
+            real_size(c, graph, i) > ug_case_least_size(c, graph, i) &&
             (c->repeats == 1 || i == graph->repeatable))
             predicate->sizes[i].least = real_size(c, graph, i);
     if (ug_case_is_huge(c, graph))
@@ -124,7 +141,12 @@ bool ug_predicate_holds(const ug_predicate *predicate, const ug_case *c, const u
         holds = UG_HAS(predicate->layouts[i], c->recipes[i].layout);
     for (int i = 0; holds && i < graph->n_dims; i++)
         holds = size_fits(&predicate->sizes[i], real_size(c, graph, i));
-    return holds && !(predicate->traits & ~ug_case_traits(c, graph));
+    int one = ug_next_bit(predicate->differing, 0);
+    return holds && (!predicate->order || predicate->order == c->order) &&
+           (one < 0 || c->options[one] != c->options[ug_next_bit(predicate->differing, one + 1)]) &&
+           (!predicate->factors ||
+            ug_case_product(c, graph, predicate->factors) >= (double)predicate->least_product) &&
+           !(predicate->traits & ~UG_BIT(UG_ONLY_SOME) & ~ug_case_traits(c, graph));
 }
 
 void ug_predicate_unite(ug_predicate *predicate, const ug_predicate *other)
@@ -132,7 +154,13 @@ void ug_predicate_unite(ug_predicate *predicate, const ug_predicate *other)
     predicate->dtypes |= other->dtypes;
     predicate->with_gradient = ug_set_and(predicate->with_gradient, other->with_gradient);
     predicate->without_gradient = ug_set_and(predicate->without_gradient, other->without_gradient);
-    predicate->traits &= other->traits;
+    predicate->traits = (predicate->traits & other->traits) |
+                        ((predicate->traits | other->traits) & UG_BIT(UG_ONLY_SOME));
+    predicate->order = predicate->order == other->order ? other->order : UG_ALONE;
+    predicate->differing = predicate->differing == other->differing ? other->differing : 0;
+    predicate->factors =
+        predicate->factors && other->factors ? predicate->factors | other->factors : 0;
+    predicate->least_product = UG_MIN(predicate->least_product, other->least_product);
     for (int i = 0; i < UG_MAX_OPTIONS; i++)
         predicate->options[i] |= other->options[i];
     for (int i = 0; i < UG_MAX_TENSORS; i++)

@@ -18,6 +18,12 @@ typedef enum ug_trait {
     UG_IGNORED_LABELS,
     UG_UPSTREAM_NOT_ONES,
     UG_HUGE,
+    UG_NAN_INPUTS,
+    UG_INFINITE_INPUTS,
+    UG_EMPTY_SEQUENCES,
+    UG_GARBAGE,
+    /* No case has this, and it excludes none: it says that the other conditions are not enough. */
+    UG_ONLY_SOME,
     UG_TRAITS
 } ug_trait;
 
@@ -43,10 +49,17 @@ typedef struct ug_predicate {
     ug_set with_gradient, without_gradient; /* inputs */
     uint32_t traits;                        /* required */
     ug_size_rule sizes[UG_MAX_DIMS];
+    ug_dims factors; /* the product of their sizes is at least: */
+    int64_t least_product;
+    uint32_t differing; /* two options, whose values are not the same; or none */
+    ug_order order;     /* UG_ALONE for any */
 } ug_predicate;
 
 /* The value's place among the option's choices; their number if it is none of them. */
 int ug_option_choice(const ug_option_info *option, double value);
+
+/* The product of those sizes. */
+double ug_case_product(const ug_case *c, const ug_graph *graph, ug_dims factors);
 
 void ug_predicate_everywhere(ug_predicate *predicate);
 /* Everything about a shrunk case that is not the simplest choice is taken to matter. */

@@ -107,11 +107,36 @@ static bool read_dtypes(const json_t *list, ug_predicate *p, ug_error *error)
     return true;
 }
 
+static bool read_relations(const json_t *json, const ug_graph *graph, ug_predicate *p,
+                           ug_error *error)
+{
+    const char *dims[UG_MAX_DIMS], *options[UG_MAX_OPTIONS];
+    for (int i = 0; i < graph->n_dims; i++)
+        dims[i] = graph->dims[i].name;
+    for (int i = 0; i < graph->n_options; i++)
+        options[i] = graph->options[i].name;
+    const json_t *given = json_object_get(json, "order");
+    int order = UG_ALONE;
+    if (given && !ug_json_read_word(given, "order", ug_order_names, UG_ORDERS, &order, error))
+        return false;
+    p->order = order;
+    return ug_json_read_mask(json_object_get(json, "factors"), "factors", dims, graph->n_dims,
+                             &p->factors, error) &&
+           (!p->factors ||
+            ug_json_read_integer(json_object_get(json, "least_product"), "least_product", 1,
+                                 INT64_MAX, &p->least_product, error)) &&
+           ug_json_read_mask(json_object_get(json, "differing"), "differing", options,
+                             graph->n_options, &p->differing, error) &&
+           (!p->differing || __builtin_popcount(p->differing) == 2 ||
+            ug_fail(error, UG_BAD_INPUT, "differing must name two options"));
+}
+
 bool ug_predicate_from_json(const json_t *json, const ug_graph *graph, ug_predicate *p,
                             ug_error *error)
 {
-    static const char *const keys[] = {"dtypes", "options",   "layouts",
-                                       "sizes",  "gradients", "values"};
+    static const char *const keys[] = {"dtypes",    "options", "layouts", "sizes",
+                                       "gradients", "values",  "factors", "least_product",
+                                       "differing", "order"};
     const char *traits[UG_TRAITS];
     for (int i = 0; i < UG_TRAITS; i++)
         traits[i] = ug_case_trait_info[i].name;
@@ -123,5 +148,6 @@ bool ug_predicate_from_json(const json_t *json, const ug_graph *graph, ug_predic
            read_options(json_object_get(json, "options"), graph, p, error) &&
            read_tensors(json_object_get(json, "layouts"), json_object_get(json, "gradients"), graph,
                         p, error) &&
-           read_sizes(json_object_get(json, "sizes"), graph, p, error);
+           read_sizes(json_object_get(json, "sizes"), graph, p, error) &&
+           read_relations(json, graph, p, error);
 }

@@ -15,6 +15,11 @@ const ug_trait_info ug_case_trait_info[UG_TRAITS] = {
     [UG_IGNORED_LABELS] = {"ignored_labels", "labels are ignored"},
     [UG_UPSTREAM_NOT_ONES] = {"upstream_not_ones", "the upstream gradient is not all ones"},
     [UG_HUGE] = {"huge", "a tensor has more than 2^31 elements"},
+    [UG_NAN_INPUTS] = {"nan_inputs", "an input holds NaN"},
+    [UG_INFINITE_INPUTS] = {"infinite_inputs", "an input holds +inf"},
+    [UG_EMPTY_SEQUENCES] = {"empty_sequences", "a sequence is empty"},
+    [UG_GARBAGE] = {"garbage", "elements that the reference does not read hold NaN or garbage"},
+    [UG_ONLY_SOME] = {"only_some", "only for some sizes or values"},
 };
 
 static bool excludes(uint32_t allowed, uint32_t all)
@@ -30,7 +35,7 @@ static uint32_t choices_of(const ug_option_info *option)
 /* A scalar's layout is restricted only if it has dimensions under other options. */
 static uint32_t layouts_of(const ug_port *port)
 {
-    return port->rank ? ug_layouts_for(port) : UG_BIT(UG_LAYOUTS) - 1;
+    return port->rank ? ug_layouts_for(port) : UG_BIT(UG_VAST) - 1;
 }
 
 static const char *separator(uint32_t mask, int bit)
@@ -90,6 +95,16 @@ void ug_describe_predicate(ug_text *text, const ug_predicate *p, const ug_graph 
     }
     for (int i = 0; i < graph->n_dims; i++)
         describe_size(text, graph->dims[i].name, &p->sizes[i]);
+    UG_EACH_BIT (i, p->factors)
+        ug_text_join(text, i == ug_next_bit(p->factors, 0) ? " and " : " * ", "%s",
+                     graph->dims[i].name);
+    if (p->factors)
+        ug_text_add(text, " is at least %" PRId64, p->least_product);
+    UG_EACH_BIT (i, p->differing)
+        ug_text_join(text, i == ug_next_bit(p->differing, 0) ? " and " : " differs from ", "%s",
+                     graph->options[i].name);
+    if (p->order)
+        ug_text_join(text, " and ", "%s", ug_order_words[p->order]);
     UG_EACH_IN (i, ug_set_or(p->with_gradient, p->without_gradient))
         ug_text_join(text, " and ", "%s needs %s gradient", graph->tensors[i].name,
                      UG_IN(p->with_gradient, i) ? "a" : "no");
@@ -151,5 +166,15 @@ json_t *ug_predicate_to_json(const ug_predicate *p, const ug_graph *graph)
     set_unless_empty(json, "sizes", sizes);
     set_unless_empty(json, "gradients", gradients);
     set_unless_empty(json, "values", values);
+    json_t *factors = json_array(), *differing = json_array();
+    UG_EACH_BIT (i, p->factors)
+        json_array_append_new(factors, json_string(graph->dims[i].name));
+    UG_EACH_BIT (i, p->differing)
+        json_array_append_new(differing, json_string(graph->options[i].name));
+    set_unless_empty(json, "factors", factors);
+    set_unless_empty(json, "differing", differing);
+    json_object_update_new(json, json_pack("{so* ss*}", "least_product",
+                                           p->factors ? json_integer(p->least_product) : NULL,
+                                           "order", p->order ? ug_order_names[p->order] : NULL));
     return json;
 }

@@ -20,6 +20,7 @@ typedef enum ug_pattern {
     UG_FIRST_CLASS,
     UG_LAST_CLASS,
     UG_END_CLASSES, /* first or last */
+    UG_RUNS,        /* a few neighbours at a time are equal, or rise by one */
     UG_PATTERNS
 } ug_pattern;
 
@@ -36,6 +37,11 @@ typedef enum ug_accent {
     UG_MASK_FRONT,
     UG_MASK_BACK,
     UG_IGNORED, /* a share of `amount` of the labels is the ignored value */
+    /* A share of `amount` of the first axis is 0, or -inf: the same places in every tensor. */
+    UG_ZERO_ROWS,
+    UG_MASKED_ROWS,
+    UG_NANS, /* a share of `amount` is NaN, or +inf */
+    UG_INFINITIES,
     UG_ACCENTS
 } ug_accent;
 
@@ -47,8 +53,14 @@ typedef enum ug_layout {
     UG_MISALIGNED, /* contiguous, from one element past an aligned address */
     UG_REPEATED,   /* stride 0 along the first axis */
     UG_BROADCAST,  /* stride 0 along every axis, as the gradient of a sum */
+    UG_VAST, /* a slice of something so wide that its last element is over 2^31 from its first */
     UG_LAYOUTS
 } ug_layout;
+
+static inline bool ug_layout_overlaps(int layout)
+{
+    return layout == UG_REPEATED || layout == UG_BROADCAST;
+}
 
 typedef struct ug_recipe {
     float scale, mean, amount;
@@ -67,13 +79,13 @@ typedef struct ug_maker {
     void *data;
     ug_dtype dtype,
         exact_in; /* a loss's gradient is exact in both of the dtypes that it may have */
-    int64_t count, width;
-    int64_t period; /* after which the values repeat, where a stride is 0 */
-    uint64_t keys[UG_STREAMS], angles_key;
-    float largest;
-    int64_t classes, ignored; /* of labels */
-    const int64_t *labels;    /* for favourites; or null */
-    const void *guide;        /* for signs; or null */
+    int64_t count, width, slab; /* the last is the elements at one place of the first axis */
+    int64_t period;             /* after which the values repeat, where a stride is 0 */
+    uint64_t keys[UG_STREAMS], angles_key, rows_key;
+    float least, largest;            /* the first is of positive values */
+    int64_t first, classes, ignored; /* of labels */
+    const int64_t *labels;           /* for favourites; or null */
+    const void *guide;               /* for signs; or null */
     ug_dtype guide_dtype;
     double *sums; /* of each row of probabilities, on a GPU */
 } ug_maker;

@@ -1,9 +1,12 @@
 /* Makes a case's tensors from the patterns of patterns.h. */
 #include "fuzz/case/values.h"
 
+#include "base/narrow.h"
 #include "fuzz/case/case_file.h"
 #include "fuzz/case/constraint.h"
 #include "fuzz/case/patterns.h"
+
+#include <stdlib.h>
 
 enum {
     CHUNK = 512,
@@ -73,10 +76,21 @@ static void make_on_host(const ug_maker *m, const ug_case *c)
         memcpy((char *)m->data + done, m->data, UG_MIN(done, bytes - done));
 }
 
-static void make(ug_values *values, const ug_case *c, const ug_graph *graph, int index)
+static float least_positive(const ug_port *port, ug_dtype dtype)
+{
+    float least = port->scale > 0 && port->scale < 1 ? port->scale * 0x1p-10F : 0x1p-10F;
+    /* A small example must not take a positive value down to where the dtype rounds it to 0. */
+    return ug_dtype_is_fp8(dtype) ? UG_MAX(least, (float)ug_fp8_value(1, dtype))
+           : dtype == UG_FP16     ? UG_MAX(least, 0x1p-14F)
+                                  : least;
+}
+
+static ug_maker maker_of(const ug_values *values, const ug_case *c, const ug_graph *graph,
+                         int index)
 {
     const ug_port *port = &graph->tensors[index];
     const ug_tensor *tensor = &values->tensors[index];
+    double largest = ug_dtypes[ug_dtype_is_fp8(tensor->dtype) ? tensor->dtype : c->dtype].largest;
     ug_maker m = {.recipe = c->recipes[index],
                   .domain = port->domain,
                   .data = tensor->data,
@@ -85,15 +99,20 @@ static void make(ug_values *values, const ug_case *c, const ug_graph *graph, int
                   .count = ug_tensor_elements(tensor),
                   .width = ug_tensor_width(tensor),
                   .angles_key = ug_hash_add(c->seed, ANGLES * UG_STREAMS),
-                  .largest = (float)ug_dtypes[c->dtype].largest,
+                  .rows_key = ug_hash_add(c->seed, ANGLES * UG_STREAMS + UG_OF_ROWS),
+                  .least = least_positive(port, tensor->dtype),
+                  .largest = (float)largest,
+                  .first = port->constraint == UG_LENGTHS ? 1 : port->first,
                   .classes = ug_port_classes(port, c->sizes),
                   .ignored = (int64_t)port->ignored};
+    m.slab = tensor->rank ? m.count / tensor->shape[0] : 1;
     m.period = m.recipe.layout == UG_BROADCAST || !tensor->rank ? 1
-               : m.recipe.layout == UG_REPEATED                 ? m.count / tensor->shape[0]
+               : m.recipe.layout == UG_REPEATED                 ? m.slab
                                                                 : m.count;
     for (int stream = 0; stream < UG_STREAMS; stream++)
         m.keys[stream] = ug_hash_add(c->seed, (index + (index >= ANGLES)) * UG_STREAMS + stream);
-    for (int i = graph->n_inputs - 1; i >= 0 && port->rank; i--) {
+    for (int i = graph->n_inputs - 1; i >= 0 && port->rank && (graph->outline || !port->constraint);
+         i--) {
         const ug_tensor *theirs = &values->tensors[i];
         const ug_port *other = &graph->tensors[i];
         int last = port->axes[port->rank - 1];
@@ -102,7 +121,8 @@ static void make(ug_values *values, const ug_case *c, const ug_graph *graph, int
         bool alike = port->open
                          ? ug_tensor_same_shape(theirs, tensor)
                          : other->dims == port->dims && ug_tensor_elements(theirs) == m.count;
-        if (m.recipe.pattern == UG_ALIGNED && other->domain != UG_LABELS && alike && i < index) {
+        if (m.recipe.pattern == UG_ALIGNED && other->domain != UG_LABELS && alike && i < index &&
+            !ug_dtype_is_fp8(theirs->dtype)) {
             m.guide = theirs->data;
             m.guide_dtype = theirs->dtype;
         }
@@ -112,10 +132,58 @@ static void make(ug_values *values, const ug_case *c, const ug_graph *graph, int
             (port->open || other->fixed_classes || other->classes == last))
             m.labels = theirs->data;
     }
-    if (values->gpu)
-        ug_make_on_gpu(values->gpu, m);
-    else
-        make_on_host(&m, c);
+    return m;
+}
+
+/* An accent that would not outlast the domain or the constraint comes after them. */
+static bool make_constrained(ug_maker m, const ug_case *c, const ug_port *port,
+                             const ug_tensor *tensor, ug_error *error)
+{
+    const ug_maker asked = m;
+    ug_accent accent = m.recipe.accent;
+    bool afterwards = accent >= UG_NANS || port->domain == UG_LABELS;
+    m.recipe.accent = afterwards ? UG_NO_ACCENT : accent;
+    m.data = tensor->data;
+    make_on_host(&m, c);
+    if (m.recipe.n_literals || !afterwards || !accent || ug_cuts_an_axis(port)) {
+        ug_emptying emptying = {m.keys[UG_OF_ACCENTS], accent ? m.recipe.amount : 0};
+        return m.recipe.n_literals || ug_constrain(port, c->sizes, tensor, emptying, error);
+    }
+    if (!ug_constrain(port, c->sizes, tensor, (ug_emptying){0}, error))
+        return false;
+    double value = accent == UG_NANS         ? NAN
+                   : accent == UG_INFINITIES ? INFINITY
+                   : accent == UG_IGNORED    ? port->ignored
+                                             : 0;
+    for (int64_t i = 0; i < m.count; i++)
+        if (is_accented(&asked, i % m.period))
+            ug_dtype_narrow((char *)m.data + i * ug_dtypes[m.dtype].bytes, &value, m.dtype, 1);
+    return true;
+}
+
+static bool make(ug_values *values, const ug_case *c, const ug_graph *graph, int index,
+                 ug_error *error)
+{
+    const ug_port *port = &graph->tensors[index];
+    ug_maker m = maker_of(values, c, graph, index);
+    ug_tensor tensor = values->tensors[index];
+    if (!port->constraint && m.recipe.accent < UG_NANS) {
+        if (values->gpu)
+            ug_make_on_gpu(values->gpu, m);
+        else
+            make_on_host(&m, c);
+        return true;
+    }
+    if (!values->gpu)
+        return make_constrained(m, c, port, &tensor, error);
+    /* Sorting is the host's work, and such tensors are small. */
+    bool ok = (tensor.data = malloc(ug_tensor_bytes(&tensor))) || ug_fail_memory(error);
+    if (ok && (ok = make_constrained(m, c, port, &tensor, error))) {
+        ug_gpu_put(values->gpu, m.data, tensor.data, ug_tensor_bytes(&tensor));
+        ug_gpu_wait(values->gpu);
+    }
+    free(tensor.data);
+    return ok;
 }
 
 static bool make_input(ug_values *values, const ug_case *c, const ug_graph *graph, int index,
@@ -129,8 +197,7 @@ static bool make_input(ug_values *values, const ug_case *c, const ug_graph *grap
                                ug_dtypes[tensor->dtype].in_torch, tensor->data,
                                message) == UG_DONE ||
                ug_fail(error, UG_CANNOT_RUN, "%s", message);
-    make(values, c, graph, index);
-    return recipe->n_literals || ug_constrain(&graph->tensors[index], c->sizes, tensor, error);
+    return make(values, c, graph, index, error);
 }
 
 const void *ug_values_make_upstream(ug_values *values, const ug_case *c, const ug_graph *graph,
@@ -140,11 +207,24 @@ const void *ug_values_make_upstream(ug_values *values, const ug_case *c, const u
         return NULL;
     values->tensors[index] = *form;
     values->tensors[index].data = values->upstream[index].data;
-    if (!UG_IN(c->filed, index))
-        make(values, c, graph, index);
-    else if (!ug_case_file_read_open(c, &graph->tensors[index], &values->tensors[index]))
-        return NULL;
-    return values->tensors[index].data;
+    bool made = UG_IN(c->filed, index)
+                    ? ug_case_file_read_open(c, &graph->tensors[index], &values->tensors[index])
+                    : make(values, c, graph, index, UG_UNREAD);
+    return made ? values->tensors[index].data : NULL;
+}
+
+void ug_values_spoil(const ug_values *values, const ug_case *c, int index, const uint8_t *mask)
+{
+    const ug_tensor *tensor = &values->tensors[index];
+    const ug_dtype_info *dtype = &ug_dtypes[tensor->dtype];
+    double largest = UG_MIN(dtype->largest, ug_dtypes[UG_FP32].largest);
+    const double kinds[] = {NAN, NAN, NAN, NAN, INFINITY, -INFINITY, largest, -largest};
+    uint64_t key = ug_hash_add(c->seed, ANGLES * UG_STREAMS + UG_OF_ACCENTS);
+    for (int64_t i = 0; i < ug_tensor_elements(tensor); i++)
+        if (mask[i])
+            ug_dtype_narrow((char *)tensor->data + i * dtype->bytes,
+                            &kinds[ug_random_at(key, (uint32_t)i) % UG_COUNT(kinds)], tensor->dtype,
+                            1);
 }
 
 /* Null for want of memory. */

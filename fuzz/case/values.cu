@@ -2,6 +2,7 @@
 #include "oracle/gpu/kernels/elements.cuh"
 
 #include "base/macros.h"
+#include "base/narrow.h"
 #undef UG_VECTORISED
 #define UG_VECTORISED
 #include "fuzz/case/patterns.h"
@@ -12,7 +13,9 @@ KERNEL(make, ug_maker)
     if (to >= a.count)
         return;
     if (a.domain == UG_LABELS) {
-        ((int64_t *)a.data)[to] = label_at(&a, at);
+        int64_t label = label_at(&a, at), bytes = ug_dtype_bits(a.dtype) / 8;
+        for (int64_t i = 0; i < bytes; i++)
+            ((uint8_t *)a.data)[to * bytes + i] = (uint8_t)(label >> 8 * i);
         return;
     }
     const char *guide = (const char *)a.guide + at * bytes_of(a.guide_dtype);
@@ -23,7 +26,10 @@ KERNEL(make, ug_maker)
         value = (float)(value / a.sums[at / a.width]);
     if (a.exact_in != UG_FP32)
         value = shorten(value, a.exact_in == UG_BF16 ? UG_BF16_DIGITS : UG_FP16_DIGITS);
-    put_element((char *)a.data + to * bytes_of(a.dtype), a.dtype, value);
+    if (ug_dtype_is_fp8(a.dtype))
+        ((uint8_t *)a.data)[to] = ug_fp8_bits(value, a.dtype);
+    else
+        put_element((char *)a.data + to * bytes_of(a.dtype), a.dtype, value);
 }
 
 /* One term after another, as on the host. */

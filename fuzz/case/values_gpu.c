@@ -7,6 +7,7 @@ UG_EMBED(values_cu, "fuzz/case/values.cu");
 UG_EMBED(recipe_h, "fuzz/case/recipe.h");
 UG_EMBED(patterns_h, "fuzz/case/patterns.h");
 UG_EMBED(macros_h, "base/macros.h");
+UG_EMBED(narrow_h, "base/narrow.h");
 UG_EMBED(random_h, "base/random.h");
 UG_EMBED(op_h, "oracle/include/ulpgate/op.h");
 
@@ -14,6 +15,7 @@ const ug_gpu_file ug_values_files[] = {{"values.cu", values_cu},
                                        {"fuzz/case/recipe.h", recipe_h},
                                        {"fuzz/case/patterns.h", patterns_h},
                                        {"base/macros.h", macros_h},
+                                       {"base/narrow.h", narrow_h},
                                        {"base/random.h", random_h},
                                        {"ulpgate/op.h", op_h},
                                        {0}};

@@ -48,6 +48,8 @@ json_t *ug_finding_describe(const ug_case *c, const ug_failure *failure, const u
                   "tensor", json_array_get(names, 0), "tensors", names, "message",
                   *message ? ug_json_text(message) : NULL, "summary", ug_json_take_text(&summary),
                   "case", ug_case_to_json(c), "evidence", evidence);
+    if (c->order)
+        json_object_set_new(finding, "order", json_string(ug_order_names[c->order]));
     if (ug_failure_is_of_setting(failure) && outcome->setting.name[0])
         ug_finding_blame_setting(finding, outcome, c->op);
     return finding;
@@ -72,9 +74,9 @@ static bool write_in_c(const ug_pool *pool, const char *folder, const ug_case *c
     ug_text_add_shell_word(command, folder);
     ug_text_add(command, " && cc repro.c -o repro -lm && ./repro");
     json_auto_t *tensors =
-        ug_write_tensors(folder, NULL, c, pool->caps.ops[c->op].clobbers, dtypes, heading, error);
-    return tensors &&
-           ug_write_c_reproducer(folder, pool->options.target.library.text, c, tensors, error);
+        ug_write_tensors(folder, NULL, c, &pool->caps.ops[c->op], dtypes, heading, error);
+    return tensors && ug_write_c_reproducer(folder, pool->options.target.library.text, c,
+                                            &pool->caps.ops[c->op], tensors, error);
 }
 
 static bool write_in_python(ug_pool *pool, int slot, const char *folder, const ug_case *c,

@@ -4,6 +4,7 @@
 #include "fuzz/case/case_json.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 typedef struct learner {
     ug_prober *prober;
@@ -99,6 +100,8 @@ static void learn_choices(learner *l)
         if (l->base->dtype != UG_FP32 || l->prober->failure.symptom < UG_WRONG_VALUES)
             apply(l, &p->dtypes, dtype, answer);
     }
+    if (!(l->prober->pool->caps.ops[l->base->op].dtypes & ~p->dtypes))
+        p->dtypes = UINT32_MAX; /* there is no other to tell it from */
     for (int i = 0; i < l->graph->n_options; i++) {
         const ug_option_info *option = &l->graph->options[i];
         for (int choice = 0; choice < option->n_choices; choice++) {
@@ -120,6 +123,39 @@ static void learn_choices(learner *l)
             uint32_t allowed = p->layouts[i];
             apply(l, &allowed, layout, ask(l, -1, "%s %s", port->name, ug_layout_names[layout]));
             p->layouts[i] = (uint8_t)allowed;
+        }
+    }
+}
+
+static bool have_same_choices(const ug_option_info *a, const ug_option_info *b)
+{
+    int shared = 0;
+    for (int i = 0; i < a->n_choices; i++)
+        shared += ug_option_choice(b, a->choices[i]) < b->n_choices;
+    return a->kind == UG_OPTION_INTEGER && b->kind == UG_OPTION_INTEGER && shared > 2;
+}
+
+static ug_answer ask_pair(learner *l, int i, double first, int j, double second)
+{
+    begin(l)->options[i] = first;
+    l->next.options[j] = second;
+    return ask(l, -1, "%s %g with %s %g", l->graph->options[i].name, first,
+               l->graph->options[j].name, second);
+}
+
+/* As for the counts in a list, of which a kernel takes one for all. */
+static void learn_differing(learner *l)
+{
+    const ug_option_info *options = l->graph->options;
+    for (int i = 0; i < l->graph->n_options && !l->predicate->differing; i++) {
+        for (int j = 0; j < i && !l->predicate->differing; j++) {
+            double a = l->base->options[i], b = l->base->options[j];
+            if (a == b || !have_same_choices(&options[i], &options[j]) ||
+                ask_pair(l, i, a, j, a) != UG_PASSES || ask_pair(l, i, b, j, b) != UG_PASSES ||
+                ask_pair(l, i, b, j, a) != UG_FAILS)
+                continue;
+            l->predicate->differing = UG_BIT(i) | UG_BIT(j);
+            l->predicate->options[i] = l->predicate->options[j] = UINT32_MAX;
         }
     }
 }
@@ -180,6 +216,65 @@ static ug_answer ask_size(learner *l, int dim, int64_t size)
     return ask(l, dim, "%s %" PRId64, l->graph->dims[dim].name, size);
 }
 
+/* The dimensions that can make up for half of this one, as heads can for sequences in a grid. */
+static ug_dims find_factors(learner *l, int dim)
+{
+    ug_dims factors = 0;
+    for (int other = 0; other < l->graph->n_dims; other++) {
+        if (other == dim || l->graph->dims[other].kind > UG_DIM_COUNT)
+            continue;
+        begin(l)->sizes[dim] = (l->base->sizes[dim] + 1) / 2;
+        l->next.sizes[other] *= 2;
+        if (is_affordable(l, &l->next) && l->next.sizes[dim] < l->base->sizes[dim] &&
+            ug_probe(l->prober, &l->next) == UG_FAILS)
+            factors |= UG_BIT(other);
+    }
+    return factors ? factors | UG_BIT(dim) : 0;
+}
+
+/* Whether larger values can, as for a sum that overflows. */
+static bool fails_if_louder(learner *l, int dim)
+{
+    if (!UG_HAS(l->predicate->traits, UG_LARGE_INPUTS))
+        return false;
+    begin(l)->sizes[dim] = (l->base->sizes[dim] + 1) / 2;
+    for (int i = 0; i < l->graph->n_inputs; i++) {
+        ug_recipe *recipe = &l->next.recipes[i];
+        recipe->mean *= fabsf(recipe->mean) >= 8 ? 4 : 1;
+        recipe->scale *= recipe->scale >= 8 ? 4 : 1;
+        recipe->amount *= fabsf(recipe->amount) >= 8 ? 4 : 1;
+    }
+    return ug_probe(l->prober, &l->next) == UG_FAILS;
+}
+
+/* An outline's dimensions are only inferred, so the size at which shrinking stopped often says no
+ * more than that the others were small. It must then not stand as a condition. */
+static void doubt_threshold(learner *l, int dim, ug_answer below)
+{
+    ug_predicate *p = l->predicate;
+    ug_dims factors = below == UG_FAILS && !l->lucky && !p->factors ? find_factors(l, dim) : 0;
+    if (factors) {
+        p->factors = factors;
+        p->least_product = (int64_t)ug_case_product(l->base, l->graph, factors);
+        p->sizes[dim].least = 0;
+    } else if (UG_HAS(p->factors, dim)) {
+        p->sizes[dim].least = below == UG_FAILS ? 0 : p->sizes[dim].least;
+    } else if (below == UG_FAILS || fails_if_louder(l, dim)) {
+        p->sizes[dim].least = 0;
+        p->traits |= UG_BIT(UG_ONLY_SOME);
+    }
+}
+
+/* Whether it fails at this size if the others keep pace, as when one must equal or exceed it. */
+static bool fails_in_proportion(learner *l, int dim, int64_t size)
+{
+    begin(l);
+    for (int i = 0; i < l->graph->n_dims; i++)
+        if (l->graph->dims[i].kind <= UG_DIM_COUNT && l->base->sizes[i] >= l->base->sizes[dim])
+            l->next.sizes[i] = l->base->sizes[i] * size / l->base->sizes[dim];
+    return is_affordable(l, &l->next) && ug_probe(l->prober, &l->next) == UG_FAILS;
+}
+
 /* Shrinking showed that smaller sizes pass. Among larger ones, faults spare the powers of two, or
  * the multiples of a block, or everything past some size. */
 static void learn_size(learner *l, int dim)
@@ -187,8 +282,10 @@ static void learn_size(learner *l, int dim)
     const ug_dim_info *info = &l->graph->dims[dim];
     ug_size_rule *rule = &l->predicate->sizes[dim];
     int64_t size = l->base->sizes[dim], step = info->multiple, power = 2;
-    if (size > step)
-        ask_size(l, dim, info->kind == UG_DIM_ONE_OR ? 1 : size - step);
+    ug_answer below =
+        size > step ? ask_size(l, dim, info->kind == UG_DIM_ONE_OR ? 1 : size - step) : UG_UNKNOWN;
+    if (l->graph->outline && rule->least)
+        doubt_threshold(l, dim, below);
     if (info->kind == UG_DIM_ONE_OR || l->lucky)
         return;
 
@@ -200,6 +297,11 @@ static void learn_size(learner *l, int dim)
         power *= power < 8 ? 2 : 4;
     if (answer != UG_PASSES || ask_size(l, dim, 2 * power) != UG_PASSES)
         return;
+
+    if (l->graph->outline && fails_in_proportion(l, dim, 2 * power)) {
+        l->predicate->traits |= UG_BIT(UG_ONLY_SOME);
+        return;
+    }
 
     ug_answer at_multiple = ask_size(l, dim, 3 * power);
     if (at_multiple == UG_FAILS) {
@@ -251,6 +353,8 @@ void ug_learn_predicate(ug_prober *prober, const ug_case *c, ug_predicate *predi
             learn_size(&l, dim);
     learn_gradients(&l, plan->graph->differentiable);
     learn_choices(&l);
+    if (plan->graph->outline)
+        learn_differing(&l);
     learn_values(&l, ug_case_tensors(c, plan->graph));
     prober->failure.ports = l.ports;
 }

@@ -27,14 +27,17 @@ ug_answer ug_probe(ug_prober *prober, ug_case *c)
     bool tiny = cost < small_trial / 100 && prober->failure.symptom > UG_HANG;
     int attempts = prober->attempts * (prober->attempts > 1 && tiny ? 4 : 1);
     for (int attempt = 0; attempt < attempts; attempt++) {
-        ug_attempt how = {.timeout = prober->timeout};
+        ug_attempt how = {
+            .timeout = prober->timeout, .hasty = prober->hasty, .fresh = prober->fresh};
         if (!ug_pool_try(pool, prober->slot, c, how, &prober->error)) {
             prober->broken = true;
             return UG_UNKNOWN;
         }
         bool restarts = !pool->processes[prober->slot].pid && pool->options.target.python;
         /* A failure has had to survive many samples of a reference, and a pass only a few. */
-        double samples = plan->graph->outline && ug_outcome_failed(outcome) ? price_of_sampling : 1;
+        double samples = plan->graph->outline && ug_outcome_failed(outcome)
+                             ? price_of_sampling / (prober->hasty ? 3 : 1)
+                             : 1;
         prober->budget -= 1.0 / attempts + samples * cost / small_trial +
                           (restarts ? price_of_python_start : 0) +
                           (ug_outcome_has(outcome, UG_HANG) ? price_of_hang : 0);

@@ -8,11 +8,12 @@ typedef struct ug_prober {
     ug_pool *pool;
     int slot;
     ug_failure failure;
-    int attempts;    /* more than one for a failure that comes and goes */
-    double timeout;  /* 0 for the pool's */
-    double budget;   /* in small trials; large ones, crashes and hangs count for more */
-    double deadline; /* on the clock; 0 if the run must not read one */
-    bool broken;     /* a worker could not be had */
+    int attempts;      /* more than one for a failure that comes and goes */
+    double timeout;    /* 0 for the pool's */
+    double budget;     /* in small trials; large ones, crashes and hangs count for more */
+    double deadline;   /* on the clock; 0 if the run must not read one */
+    bool hasty, fresh; /* as in ug_attempt */
+    bool broken;       /* a worker could not be had */
     ug_error error;
 } ug_prober;
 
@@ -28,6 +29,10 @@ ug_answer ug_probe(ug_prober *prober, ug_case *c);
 void ug_shrink(ug_prober *prober, ug_case *c);
 /* Then, for people: constants for what does not matter, and round numbers as literals. */
 void ug_shrink_values(ug_prober *prober, ug_case *c);
+
+/* With a prober that is `fresh`, finds the order in which a case fails in a new process, and makes
+ * it small if that is not UG_ALONE. UG_PASSES says that it fails in none. */
+ug_answer ug_find_order(ug_prober *prober, ug_case *c);
 
 /* Changes one thing at a time about a shrunk case. Widens the prober's failure to every port that
  * shows it, and adds {"change", "passes"} to `changes` for each answer. */

@@ -13,11 +13,17 @@
 
 typedef struct format {
     DLDataType type;
-    int fraction_bits; /* the exponent has the rest, but for the sign */
+    int fraction_bits; /* the exponent has the rest, but for any sign; -1 for an integer */
 } format;
 
 const format fp32 = {{kDLFloat, 32, 1}, 23}, bf16 = {{kDLBfloat, 16, 1}, 7};
-const format fp16 = {{kDLFloat, 16, 1}, 10}, int64 = {{kDLInt, 64, 1}, 0};
+const format fp16 = {{kDLFloat, 16, 1}, 10}, int64 = {{kDLInt, 64, 1}, -1};
+const format int32 = {{kDLInt, 32, 1}, -1}, int16 = {{kDLInt, 16, 1}, -1};
+const format int8 = {{kDLInt, 8, 1}, -1}, uint8 = {{kDLUInt, 8, 1}, -1};
+const format boolean = {{UG_DL_BOOL, 8, 1}, -1}, fp4_e2m1x2 = {{UG_DL_FP4_E2M1, 4, 2}, -1};
+const format fp8_e4m3 = {{UG_DL_FP8_E4M3, 8, 1}, 3}, fp8_e5m2 = {{UG_DL_FP8_E5M2, 8, 1}, 2};
+const format fp8_e4m3fnuz = {{UG_DL_FP8_E4M3_UZ, 8, 1}, 3};
+const format fp8_e5m2fnuz = {{UG_DL_FP8_E5M2_UZ, 8, 1}, 2}, fp8_e8m0 = {{UG_DL_FP8_E8M0, 8, 1}, 0};
 
 /* Row-major: here, or as float64 at a byte of tensors.bin. */
 typedef struct array {
@@ -30,11 +36,13 @@ typedef struct tensor {
     const char *name;
     ug_role role;
     const format *dtype;
+    int call; /* the last is judged; any before it only leave their traces in the kernel */
     int rank, needs_gradient, optional, clobbered;
     int64_t shape[8], strides[8], offset;
     int64_t repeats;               /* unless 0, how often it is repeated along its first axis */
     array values;                  /* of what the kernel is given */
     array exact, allowed, excused; /* of what it returns */
+    double mean_allowed, scale_allowed; /* unless 0: of its errors as a whole */
 
     ug_argument argument;
     int64_t count, period;
@@ -46,16 +54,24 @@ typedef struct tensor {
 /* The case. */
 static const char summary[] = "", library[] = "", op[] = "";
 static const unsigned seconds = 1;
-static const ug_setting *const settings[] = {NULL};
+static const ug_setting *const *const settings[] = {(const ug_setting *const[]){NULL}};
 static tensor tensors[] = {{.name = "x", .dtype = &fp32}};
 
 /* The harness. */
-#define EACH_TENSOR(t) for (tensor * (t) = tensors; (t) < (&tensors)[1]; (t)++)
-enum { GUARD_BYTES = 256, GUARD = 0x7FF1 };
+#define EACH_TENSOR(t) for (tensor * (t) = first_of(now); (t) < first_of(now + 1); (t)++)
+enum { GUARD_BYTES = 256, GUARD = 0x7FF1, LAST_CALL = sizeof settings / sizeof *settings - 1 };
 
 static const ug_device *device; /* null for host memory */
 static char message[UG_MESSAGE_SIZE];
-static int faults, in_kernel;
+static int faults, in_kernel, now;
+
+static tensor *first_of(int call)
+{
+    tensor *t = tensors;
+    while (t < (&tensors)[1] && t->call < call)
+        t++;
+    return t;
+}
 
 static void need(int condition, const char *otherwise)
 {
@@ -85,16 +101,30 @@ static void read_array(array *a, int64_t count)
     a->values = values;
 }
 
+static size_t size_of(DLDataType type)
+{
+    return (size_t)type.bits * type.lanes / 8;
+}
+
+static int lacks_minus_zero(const format *f)
+{
+    return f == &fp8_e4m3fnuz || f == &fp8_e5m2fnuz;
+}
+
 static int bias(const format *f)
 {
-    return (1 << (f->type.bits - f->fraction_bits - 2)) - 1;
+    return (1 << (f->type.bits - f->fraction_bits - 2)) - !lacks_minus_zero(f);
 }
 
 /* The value is exact in the format. */
 static uint64_t encode(double value, const format *f)
 {
-    if (f->type.code == kDLInt)
+    if (f->fraction_bits < 0)
         return (uint64_t)(int64_t)value;
+    if (isnan(value))
+        return lacks_minus_zero(f) ? 0x80 : UINT64_MAX;
+    if (f == &fp8_e8m0)
+        return (uint64_t)ilogb(value) + 127;
     uint64_t sign = (uint64_t)(signbit(value) != 0) << (f->type.bits - 1);
     if (isinf(value))
         return sign | (uint64_t)(2 * bias(f) + 1) << f->fraction_bits;
@@ -105,13 +135,20 @@ static uint64_t encode(double value, const format *f)
 
 static double decode(uint64_t bits, const format *f)
 {
+    uint64_t sign = (uint64_t)1 << (8 * size_of(f->type) - 1);
+    if (f->fraction_bits < 0)
+        return f->type.code == kDLInt ? (double)(int64_t)((bits ^ sign) - sign) : (double)bits;
+    if (f == &fp8_e8m0)
+        return bits == 0xFF ? NAN : ldexp(1, (int)bits - 127);
+    if (lacks_minus_zero(f) ? bits == sign : (bits | sign) == (sign | (sign - 1)))
+        return NAN;
     uint64_t one = (uint64_t)1 << f->fraction_bits, fraction = bits % one;
-    int exponent = (int)(bits >> f->fraction_bits) & (2 * bias(f) + 1);
-    double size = exponent == 2 * bias(f) + 1 ? (fraction ? NAN : INFINITY)
+    int exponent = (int)((bits & (sign - 1)) >> f->fraction_bits);
+    double size = f != &fp8_e4m3 && exponent == 2 * bias(f) + 1 ? (fraction ? NAN : INFINITY)
                   : exponent
                       ? ldexp((double)(one + fraction), exponent - bias(f) - f->fraction_bits)
                       : ldexp((double)fraction, 1 - bias(f) - f->fraction_bits);
-    return bits >> (f->type.bits - 1) ? -size : size;
+    return bits & sign ? -size : size;
 }
 
 /* Of the element at a row-major position, in bytes from the first. */
@@ -120,7 +157,7 @@ static size_t offset_of(const DLTensor *view, int64_t position)
     int64_t offset = 0;
     for (int axis = view->ndim - 1; axis >= 0; position /= view->shape[axis--])
         offset += position % view->shape[axis] * view->strides[axis];
-    return (size_t)offset * view->dtype.bits / 8;
+    return (size_t)offset * size_of(view->dtype);
 }
 
 static void download(void *to, void *handle, size_t offset, size_t bytes)
@@ -133,7 +170,7 @@ static void download(void *to, void *handle, size_t offset, size_t bytes)
 
 static void place(tensor *t, DLDevice where)
 {
-    size_t size = t->dtype->type.bits / 8;
+    size_t size = size_of(t->dtype->type);
     int given = t->role == UG_ROLE_INPUT || t->role == UG_ROLE_UPSTREAM;
     t->count = 1;
     for (int axis = t->rank - 1; axis >= 0; t->count *= t->shape[axis--])
@@ -147,15 +184,22 @@ static void place(tensor *t, DLDevice where)
         NULL, where, t->rank, t->dtype->type, t->shape, t->strides, GUARD_BYTES + t->offset * size};
     t->bytes = view.byte_offset + offset_of(&view, t->count - 1) + size + GUARD_BYTES;
     t->before = allocate(t->bytes);
-    for (size_t i = 0; i < t->bytes / 2; i++)
-        ((uint16_t *)t->before)[i] = GUARD;
+    int is_fp8 = size == 1 && t->dtype->fraction_bits >= 0;
+    for (size_t i = 0; i < t->bytes; i++)
+        t->before[i] = (char)(is_fp8 ? encode(NAN, t->dtype) : (uint64_t)GUARD >> i % 2 * 8);
     read_array(&t->values, t->period);
     for (int64_t i = 0; i < t->count; i++) {
-        uint64_t bits =
-            given ? encode(t->values.values[i % t->period], t->dtype) : UG_POISON * 0x10001U;
+        uint64_t bits = given       ? encode(t->values.values[i % t->period], t->dtype)
+                        : size == 1 ? UG_POISON_BYTE
+                                    : UG_POISON * 0x1000100010001U;
         memcpy(t->before + view.byte_offset + offset_of(&view, i), &bits, size);
     }
-    view.data = t->handle = device ? device->allocate(t->bytes) : allocate(t->bytes);
+    for (const tensor *old = tensors; old < first_of(now); old++) /* as an allocator would */
+        t->handle =
+            strcmp(old->name, t->name) == 0 && old->bytes >= t->bytes ? old->handle : t->handle;
+    view.data = t->handle = t->handle ? t->handle
+                            : device  ? device->allocate(t->bytes)
+                                      : allocate(t->bytes);
     need(t->handle != NULL, "out of device memory");
     if (device)
         need(device->upload(t->handle, 0, t->before, t->bytes, message) == UG_DONE, message);
@@ -173,29 +217,54 @@ static int passes(double got, double exact, double allowed, int excused, double 
     return isfinite(got) && fabs(got - exact) <= allowed;
 }
 
+/* Sums over a result's elements, in units of their budgets. */
+typedef struct whole {
+    double errors, error_along, value_along;
+} whole;
+
+/* Precision that is lost everywhere, or a wrong scale, may show in no one element. */
+static void check_whole(const tensor *t, whole sums)
+{
+    double scale = sums.error_along / sums.value_along;
+    double times = sums.errors / (double)t->count / t->mean_allowed;
+    if (fabs(scale) > t->scale_allowed)
+        faults += printf("%s is %.6g times its exact value\n", t->name, 1 + scale) > 0;
+    else if (times > 1)
+        faults += printf("the mean error of %s is %.2g times too large\n", t->name, times) > 0;
+}
+
 static void check_result(tensor *t)
 {
     DLTensor got = t->argument.tensor;
-    const format *f = got.dtype.bits == 32 ? &fp32 : got.dtype.code == kDLBfloat ? &bf16 : &fp16;
-    if (got.ndim != t->rank ||
+    int is_code = size_of(t->dtype->type) == 1 || t->dtype->fraction_bits < 0;
+    const format *f = is_code                       ? t->dtype
+                      : got.dtype.bits == 32        ? &fp32
+                      : got.dtype.code == kDLBfloat ? &bf16
+                                                    : &fp16;
+    if (got.ndim != t->rank || memcmp(&got.dtype, &f->type, sizeof got.dtype) != 0 ||
         (t->rank && memcmp(got.shape, t->shape, t->rank * sizeof(int64_t)) != 0)) {
-        printf("%s is missing, or has the wrong shape\n", t->name);
+        printf("%s is missing, or has the wrong shape or dtype\n", t->name);
         faults++;
         return;
     }
     got.strides = got.strides ? got.strides : t->strides;
-    size_t size = f->type.bits / 8, bytes = offset_of(&got, t->count - 1) + size;
+    size_t size = size_of(f->type), bytes = offset_of(&got, t->count - 1) + size;
     char *memory = allocate(bytes);
     download(memory, got.data, got.byte_offset, bytes);
     read_array(&t->exact, t->period);
     read_array(&t->allowed, t->period);
     read_array(&t->excused, t->period);
-    double largest = decode(encode(INFINITY, f) - 1, f);
+    double largest = is_code ? INFINITY : decode(encode(INFINITY, f) - 1, f);
+    whole sums = {0, 0, 0};
     for (int64_t i = 0, shown = 0; i < t->count; i++) {
         uint64_t bits = 0;
         memcpy(&bits, memory + offset_of(&got, i), size);
         double value = decode(bits, f), exact = t->exact.values[i % t->period],
                allowed = t->allowed.values[i % t->period];
+        double error = (value - exact) / allowed, along = exact / allowed;
+        if (isfinite(error * along))
+            sums = (whole){sums.errors + fabs(error), sums.error_along + error * along,
+                           sums.value_along + along * along};
         if (passes(value, exact, allowed,
                    t->excused.values && t->excused.values[i % t->period] != 0, largest))
             continue;
@@ -204,6 +273,8 @@ static void check_result(tensor *t)
             printf("%s, element %lld: got %.9g, exact %.9g, allowed +-%.2g\n", t->name,
                    (long long)i, value, exact, allowed);
     }
+    if (t->mean_allowed > 0)
+        check_whole(t, sums);
     free(memory);
 }
 
@@ -212,7 +283,7 @@ static void check_memory(const tensor *t)
     DLTensor view = {.ndim = t->rank, .dtype = t->dtype->type};
     view.shape = (int64_t *)t->shape;
     view.strides = (int64_t *)t->strides;
-    size_t size = view.dtype.bits / 8;
+    size_t size = size_of(view.dtype);
     char *after = allocate(t->bytes);
     download(after, t->handle, 0, t->bytes);
     int changed = 0;
@@ -228,8 +299,9 @@ static void check_memory(const tensor *t)
     free(after);
 }
 
-/* Runs one pass with the tensors of the roles up to `last`, and checks those of that role. */
-static void run_pass(const ug_kernel *kernel, ug_role last, void **context)
+/* Runs one pass with the tensors of the roles up to `last`, and checks those of that role. Gives
+ * whether it was done. */
+static int run_pass(const ug_kernel *kernel, ug_role last, void **context)
 {
     ug_argument *arguments[sizeof tensors / sizeof *tensors + 1] = {NULL};
     int count = 0, wanted = 0;
@@ -244,14 +316,16 @@ static void run_pass(const ug_kernel *kernel, ug_role last, void **context)
         }
     }
     if (!wanted)
-        return;
-    ug_call call = {sizeof call, op, kernel->data, arguments, settings, message};
+        return 0;
+    ug_call call = {sizeof call, op, kernel->data, arguments, settings[now], message};
     in_kernel = 1;
     ug_status status = last == UG_ROLE_OUTPUT ? kernel->forward(&call, context)
                                               : kernel->backward(&call, *context);
     in_kernel = 0;
     if (status == UG_DONE && device && device->synchronize)
         status = device->synchronize(message);
+    if (now != LAST_CALL)
+        return status == UG_DONE;
     need(status != UG_DECLINED, message);
     if (status != UG_DONE) {
         printf("the kernel failed: %s\n", message);
@@ -260,6 +334,7 @@ static void run_pass(const ug_kernel *kernel, ug_role last, void **context)
     EACH_TENSOR (t)
         if (t->role == last)
             check_result(t);
+    return 1;
 }
 
 static void check_exit(void)
@@ -295,13 +370,19 @@ int main(int argc, char **argv)
         kernel++;
     need(*kernel != NULL, "the library has no kernel for this op");
 
-    EACH_TENSOR (t)
-        place(t, device ? device->where : (DLDevice){kDLCPU, 0});
-    void *context = NULL;
     atexit(check_exit);
-    alarm(seconds);
-    run_pass(*kernel, UG_ROLE_OUTPUT, &context);
-    run_pass(*kernel, UG_ROLE_GRADIENT, &context);
+    for (;; now++) {
+        EACH_TENSOR (t)
+            place(t, device ? device->where : (DLDevice){kDLCPU, 0});
+        void *context = NULL;
+        alarm(seconds);
+        if (run_pass(*kernel, UG_ROLE_OUTPUT, &context))
+            run_pass(*kernel, UG_ROLE_GRADIENT, &context);
+        if (now == LAST_CALL)
+            break;
+        if (context && (*kernel)->release)
+            (*kernel)->release(context);
+    }
     EACH_TENSOR (t)
         check_memory(t);
     puts(faults ? "FAILED" : "passed");

@@ -6,6 +6,6 @@
 
 /* Writes repro.c and the header that it includes. */
 bool ug_write_c_reproducer(const char *folder, const char *library, const ug_case *c,
-                           const json_t *tensors, ug_error *error);
+                           const ug_op_capabilities *caps, const json_t *tensors, ug_error *error);
 
 #endif

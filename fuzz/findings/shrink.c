@@ -2,6 +2,7 @@
 #include "fuzz/findings/probe.h"
 
 #include "fuzz/case/values.h"
+#include "oracle/graph/outline.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -94,6 +95,10 @@ static ug_dtype plainest_dtype(const shrinker *s)
 
 static void shrink_choices(shrinker *s)
 {
+    begin(s)->order = UG_ALONE;
+    commit(s);
+    begin(s)->garbage = false;
+    commit(s);
     begin(s)->dtype = plainest_dtype(s);
     commit(s);
     for (int i = 0; i < s->graph->n_options; i++) {
@@ -137,6 +142,13 @@ static void shrink_recipe(shrinker *s, int tensor)
     commit(s);
     begin(s)->recipes[tensor].scale = plain.scale;
     commit(s);
+    /* Values that are larger than they need be would put "large" into the predicate. */
+    while (s->graph->outline &&
+           fabsf(s->best->recipes[tensor].mean) >= 4 * (1 + fabsf(plain.mean))) {
+        begin(s)->recipes[tensor].mean /= 4;
+        if (!commit(s))
+            break;
+    }
 }
 
 static bool try_size(shrinker *s, int dim, int64_t units, bool with_luck)
@@ -160,6 +172,10 @@ static void shrink_size(shrinker *s, int dim)
         passes = units;
         units = units < 4 || !(units & (units - 1)) ? units + 1 : 2 * (units - 1);
     }
+    /* Most thresholds are at a power of two, and a reference makes each step dear. */
+    int64_t before = s->best->sizes[dim] / multiple - 1;
+    if (s->graph->outline && before > passes && !try_size(s, dim, before, false))
+        return;
     while (s->graph->dims[dim].kind != UG_DIM_ONE_OR &&
            s->best->sizes[dim] / multiple - passes > 1) {
         int64_t middle = (passes + s->best->sizes[dim] / multiple) / 2;
@@ -168,11 +184,49 @@ static void shrink_size(shrinker *s, int dim)
     }
 }
 
+/* Of a reference, the one whose shrinking saves most, such as a loop's length: others then cost
+ * less. */
+static int next_dim(const shrinker *s, ug_dims left)
+{
+    int best = ug_next_bit(left, 0);
+    double least = INFINITY;
+    UG_EACH_BIT (dim, s->graph->outline ? left : 0) {
+        int64_t sizes[UG_MAX_DIMS];
+        memcpy(sizes, s->best->sizes, sizeof sizes);
+        sizes[dim] = ug_dim_fit(&s->graph->dims[dim], 1);
+        double cost = ug_outline_nanoseconds(s->graph->outline, sizes);
+        best = cost < least ? dim : best;
+        least = fmin(least, cost);
+    }
+    return best;
+}
+
+/* A fault may need two sizes to be equal, and neither can then shrink alone. */
+static void shrink_equals(shrinker *s)
+{
+    for (int i = 0; i < s->graph->n_dims; i++) {
+        for (int j = 0; j < i; j++) {
+            for (int size = 2;
+                 size <= 3 && s->best->sizes[i] > size && s->best->sizes[i] == s->best->sizes[j];
+                 size++) {
+                begin(s)->sizes[i] = size;
+                s->next.sizes[j] = size;
+                commit(s);
+            }
+        }
+    }
+}
+
 static void shrink_sizes(shrinker *s)
 {
-    for (int dim = 0; dim < s->graph->n_dims; dim++)
+    for (ug_dims left = UG_BIT(s->graph->n_dims) - 1; left;) {
+        int dim = next_dim(s, left);
+        left &= ~UG_BIT(dim);
         if (ug_dim_is_chosen(&s->graph->dims[dim]))
             shrink_size(s, dim);
+    }
+    if (s->graph->outline)
+        shrink_equals(s);
 }
 
 /* Each trial takes seconds, so all that can be plain is tried at once. False if the case does not
@@ -287,7 +341,8 @@ static void make_literal(shrinker *s, int tensor, const ug_tensor *values, bool 
           try_literals(s, tensor, values, -1)))
         return;
     const ug_recipe *recipe = &s->best->recipes[tensor];
-    if (!unconstrained || recipe->n_literals > MOST_SIMPLIFIED || recipe->layout >= UG_REPEATED)
+    if (!unconstrained || recipe->n_literals > MOST_SIMPLIFIED ||
+        ug_layout_overlaps(recipe->layout))
         return;
     for (int i = 0; i < recipe->n_literals; i++) {
         float *value = &ug_case_literals(begin(s))[recipe->first_literal + i];

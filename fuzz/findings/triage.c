@@ -24,10 +24,12 @@ enum {
 /* A failure on its way to being a finding. */
 typedef struct inquiry {
     ug_prober prober;
+    int slot;                 /* of the worker that found it */
     ug_case shrunk, smallest; /* with recipes, and with values for people */
     ug_known known;
     json_t *changes;
     bool flaky;
+    bool needs_past;    /* it fails in its worker, and in no order in a new process */
     bool confirmed;     /* it failed again, and so could be shrunk */
     ug_outcome outcome; /* the last that showed it */
 } inquiry;
@@ -50,6 +52,28 @@ static ug_answer confirm(inquiry *q)
     return answer;
 }
 
+/* Most of a failing probe against a reference goes to making sure, which only the last needs. */
+static void shrink_in_haste(inquiry *q)
+{
+    ug_prober *prober = &q->prober;
+    ug_case original = q->shrunk;
+    ug_failure failure = prober->failure;
+    prober->hasty = true;
+    prober->budget = to_shrink;
+    ug_shrink(prober, &q->shrunk);
+    ug_prober patient = *prober;
+    patient.hasty = false;
+    patient.budget = 1;
+    patient.deadline = 0;
+    if (ug_probe(&patient, &q->shrunk) == UG_FAILS)
+        return;
+    q->shrunk = original;
+    prober->failure = failure;
+    prober->hasty = false;
+    prober->budget = to_shrink;
+    ug_shrink(prober, &q->shrunk);
+}
+
 static void reduce(inquiry *q)
 {
     ug_prober *prober = &q->prober;
@@ -59,7 +83,10 @@ static void reduce(inquiry *q)
     if (hang && !prober->pool->options.target.python)
         prober->timeout = prober->pool->shared->timeout / 10;
     prober->budget = to_shrink;
-    ug_shrink(prober, &q->shrunk);
+    if (ug_op_graph(original.op)->outline && prober->failure.symptom >= UG_WRONG_VALUES)
+        shrink_in_haste(q);
+    else
+        ug_shrink(prober, &q->shrunk);
     if (prober->timeout > 0) {
         ug_prober patient = *prober;
         patient.timeout = 0;
@@ -71,6 +98,7 @@ static void reduce(inquiry *q)
     }
     prober->budget = to_learn;
     ug_learn_predicate(prober, &q->shrunk, &q->known.predicate, q->changes);
+    prober->hasty = false;
     q->known.failure = prober->failure;
 }
 
@@ -102,7 +130,7 @@ static json_t *describe(inquiry *q, const ug_case *c)
     json_t *evidence = NULL;
     bool worth_running = prober->failure.symptom > UG_HANG && !prober->broken;
     for (int attempt = 0; worth_running && attempt < prober->attempts; attempt++) {
-        ug_attempt how = {.about = &prober->failure, .evidence = &evidence};
+        ug_attempt how = {.fresh = prober->fresh, .about = &prober->failure, .evidence = &evidence};
         if (!ug_pool_try(pool, prober->slot, c, how, &prober->error))
             break;
         if (UG_ANY_IN(ug_outcome_shows(&pool->message.outcome, &prober->failure))) {
@@ -115,6 +143,8 @@ static json_t *describe(inquiry *q, const ug_case *c)
     json_t *json = ug_finding_describe(c, &prober->failure, &q->outcome, evidence);
     json_object_update_new(json, json_pack("{sO sb sO}", "changes", q->changes, "flaky", q->flaky,
                                            "environment", pool->environment));
+    if (q->needs_past)
+        json_object_set_new(json, "order", json_string("unknown"));
     ug_finding_set_predicate(json, &q->known);
     return json;
 }
@@ -154,11 +184,24 @@ static json_t *shows_on_example(const inquiry *q)
     return known ? json_false() : NULL;
 }
 
+static bool holds_on_an_example(const ug_known *known)
+{
+    const ug_outline *outline = ug_op_graph(known->op)->outline;
+    for (int example = 1; outline && example <= outline->n_examples; example++) {
+        ug_case c;
+        ug_case_of_example(&c, known->op, example);
+        const ug_plan *plan = ug_case_settle(&c, UG_UNREAD);
+        if (plan && ug_predicate_holds(&known->predicate, &c, plan->graph))
+            return true;
+    }
+    return false;
+}
+
 /* Makes the inquiry's case the one that stands for a finding. */
 static void present(ug_triage *triage, inquiry *q, ug_triaged *record)
 {
     ug_pool *pool = triage->pool;
-    char id[64];
+    char id[UG_OP_NAME_SIZE + 8];
     if (record->json)
         UG_FORMAT(id, "%s", ug_json_string_at(record->json, "id"));
     else
@@ -166,7 +209,7 @@ static void present(ug_triage *triage, inquiry *q, ug_triaged *record)
     ug_path folder = ug_path_of("%s/%s", triage->folder, id);
 
     q->smallest = q->shrunk;
-    q->prober.budget = q->prober.failure.symptom <= UG_HANG ? 0 : to_simplify;
+    q->prober.budget = q->prober.failure.symptom <= UG_HANG || q->prober.fresh ? 0 : to_simplify;
     ug_shrink_values(&q->prober, &q->smallest);
     q->prober.failure = q->known.failure;
     json_t *json = describe(q, &q->smallest);
@@ -177,7 +220,7 @@ static void present(ug_triage *triage, inquiry *q, ug_triaged *record)
     if (!pool->shared->search.runs)
         json_object_set_new(json, "seconds", ug_json_figure(ug_now() - pool->shared->started));
     ug_tally_note(&pool->tally, &q->smallest, &q->outcome);
-    ug_finding_add_reproducer(json, pool, q->prober.slot, folder.text, &q->smallest, &q->outcome);
+    ug_finding_add_reproducer(json, pool, q->slot, folder.text, &q->smallest, &q->outcome);
     json_decref(record->json);
     record->json = json;
     record->shrunk = q->shrunk;
@@ -250,6 +293,9 @@ static bool file(ug_triage *triage, inquiry *q, bool catch_all, ug_error *error)
         shared->n_known++;
     }
     shared->hits[index]++;
+    if (json_is_false(json_object_get(triage->records[index]->json, "on_example")) &&
+        holds_on_an_example(&shared->known[index]))
+        shared->known[index].predicate.traits |= UG_BIT(UG_ONLY_SOME);
     return save(triage, index, error) && ug_corpus_add(triage->corpus, &q->shrunk, error);
 }
 
@@ -295,6 +341,61 @@ static bool add_op_to_setting(ug_triage *triage, int index, const ug_pending *fo
     return save(triage, index, error) && ug_corpus_add(triage->corpus, &found->c, error);
 }
 
+/* A steady failure may still be one of stale state. Python is slow to start, so there it is asked
+ * only of ops with examples, and once for each kind of failure. */
+static bool may_need_order(const ug_pool *pool, const inquiry *q, ug_answer again)
+{
+    const ug_outline *outline = ug_op_graph(q->shrunk.op)->outline;
+    if (q->known.failure.symptom <= UG_HANG || q->shrunk.repeats > 1 || again == UG_UNKNOWN)
+        return false;
+    if (again == UG_PASSES || ug_order_leaves_state(q->shrunk.order))
+        return true;
+    return !q->flaky && find_lookalike(pool->shared, &q->known) < 0 &&
+           (!pool->options.target.python || (outline && outline->n_examples));
+}
+
+/* Whether the order of calls is what makes it fail. The inquiry then goes on in new processes. */
+static bool blame_order(ug_triage *triage, inquiry *q)
+{
+    ug_pool_options options = triage->pool->options;
+    options.jobs = 1;
+    options.history = NULL;
+    options.memory_limit = triage->pool->shared->memory_limit;
+    options.knows_ops = true;
+    if (!triage->apart && !(triage->apart = ug_pool_start(&options, UG_UNREAD)))
+        return false;
+    ug_prober prober = {triage->apart,       0,
+                        q->known.failure,    .attempts = 1,
+                        .budget = to_shrink, .deadline = triage->deadline,
+                        .fresh = true};
+    ug_case c = q->shrunk;
+    ug_answer answer = ug_find_order(&prober, &c);
+    q->needs_past = answer == UG_PASSES && q->confirmed && !q->flaky;
+    if (answer != UG_FAILS || !ug_order_leaves_state(c.order)) {
+        if (!options.target
+                 .python) /* another is soon started, and this may hold a device's memory */
+            ug_pool_dismiss(triage->apart, 0);
+        return false;
+    }
+    q->prober = prober;
+    q->shrunk = c;
+    q->flaky = false;
+    q->confirmed = true;
+    ug_predicate_everywhere(&q->known.predicate);
+    q->known.predicate.order = c.order;
+    return true;
+}
+
+/* Most faults that show in a sequence of calls show in its last alone. */
+static void drop_needless_order(inquiry *q)
+{
+    ug_case alone = q->shrunk;
+    alone.order = UG_ALONE;
+    q->prober.budget = 1;
+    if (ug_order_is_history(q->shrunk.order) && ug_probe(&q->prober, &alone) == UG_FAILS)
+        q->shrunk = alone;
+}
+
 static bool inquire(ug_triage *triage, int slot, const ug_pending *found, ug_failure failure,
                     ug_error *error)
 {
@@ -303,9 +404,11 @@ static bool inquire(ug_triage *triage, int slot, const ug_pending *found, ug_fai
     if (setting >= 0)
         return add_op_to_setting(triage, setting, found, error);
     inquiry q = {.prober = {pool, slot, failure, .attempts = 1, .deadline = triage->deadline},
+                 .slot = slot,
                  .shrunk = found->c,
                  .known = {.op = found->c.op, .failure = failure},
                  .outcome = found->outcome};
+    drop_needless_order(&q);
     ug_answer again = confirm(&q);
     if (again == UG_PASSES && failure.symptom == UG_HANG &&
         ++triage->stalls_of[found->c.op] <= MOST_STALLS) {
@@ -322,10 +425,11 @@ static bool inquire(ug_triage *triage, int slot, const ug_pending *found, ug_fai
         return ug_corpus_add(triage->corpus, &found->c, error);
     }
     q.changes = json_array();
-    if (q.confirmed)
+    bool ordered = may_need_order(pool, &q, again) && blame_order(triage, &q);
+    if (q.confirmed && !ordered)
         reduce(&q);
     /* What cannot be told apart, or made to happen again, covers all failures of its kind. */
-    bool catch_all = again == UG_PASSES || has_too_many(pool->shared, found->c.op);
+    bool catch_all = !ordered && (again == UG_PASSES || has_too_many(pool->shared, found->c.op));
     if (!q.confirmed)
         ug_predicate_around(&q.known.predicate, &q.shrunk, ug_case_plan(&q.shrunk)->graph);
     if (q.known.stray || (catch_all && failure.symptom > UG_HANG))
@@ -381,6 +485,7 @@ json_t *ug_triage_findings(const ug_triage *triage)
 
 void ug_triage_free(ug_triage *triage)
 {
+    ug_pool_end(triage->apart);
     for (int i = 0; i < UG_MAX_KNOWN && triage->records[i]; i++) {
         json_decref(triage->records[i]->json);
         free(triage->records[i]);
@@ -435,7 +540,8 @@ json_t *ug_triage_explain(ug_pool *pool, ug_case *c, bool failed_before, ug_erro
                  .outcome = *outcome,
                  .changes = json_array()};
 
-    if (!UG_ANY_IN(c->filed))
+    q.prober.fresh = ug_order_is_history(c->order);
+    if (!UG_ANY_IN(c->filed) && !q.prober.fresh)
         ug_learn_predicate(&q.prober, c, &q.known.predicate, q.changes);
     json_t *json = describe(&q, c);
     /* The case was not shrunk, so its predicate would claim that everything about it matters. */

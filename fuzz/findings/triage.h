@@ -15,7 +15,8 @@ typedef struct ug_triage {
     const char *folder, *corpus;
     double deadline; /* for shrinking; 0 if the run must not read a clock */
 
-    int stalls; /* time-outs that did not come again */
+    ug_pool *apart; /* one process that no search has used, once it has been needed */
+    int stalls;     /* time-outs that did not come again */
     int stalls_of[UG_MAX_OPS];
     ug_triaged *records[UG_MAX_KNOWN];
 } ug_triage;

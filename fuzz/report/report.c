@@ -43,6 +43,8 @@ json_t *ug_output_to_json(const ug_output_tally *output)
                   "cases", (json_int_t)output->cases, "evidence", (json_int_t)output->evidence,
                   "worst_score", scored ? ug_json_figure(output->worst_score) : NULL, "mean_score",
                   scored ? ug_json_figure(output->total_score / (double)output->scored) : NULL);
+    if (output->worst_error > 0)
+        json_object_set_new(json, "worst_error", ug_json_figure(output->worst_error));
     if (output->elements)
         json_object_update_new(json, json_pack("{s{sI sI} sI sI}", "sharp", ug_tier_names[UG_FUSED],
                                                (json_int_t)output->sharp[UG_FUSED],
@@ -58,6 +60,9 @@ static const char *why_skipped(const ug_cell *cell, const ug_pool *pool, int op,
     const ug_op_capabilities *caps = &pool->caps.ops[op];
     if ((caps->unloaded || !UG_HAS(caps->dtypes, dtype)) && caps->note[0])
         return caps->note;
+    const ug_outline *outline = ug_op_graph(op)->outline;
+    if (!UG_HAS(caps->dtypes, dtype) && outline && outline->n_examples)
+        return UG_ONLY_EXAMPLES_DTYPES;
     if (!UG_HAS(caps->dtypes, dtype))
         return caps->dtypes ? "the target does not offer this dtype"
                             : "the target does not offer this op";
@@ -131,6 +136,10 @@ json_t *ug_report_add_demanded(json_t *report, const ug_pool *pool, int op, ug_d
     ug_text_free(&blind);
     if (demand.asked && !judged)
         explain_unchecked(result, &cell, demand.way_out);
+    else if (demand.asked && cell.unjudged)
+        ug_result_leave_unchecked(result,
+                                  "%lld of its cases could not be judged, the first since %s",
+                                  (long long)cell.unjudged, cell.reason);
     json_array_append_new(json_object_get(report, "results"), result);
     return result;
 }

@@ -4,6 +4,9 @@
 
 #include "fuzz/workers/pool.h"
 
+/* A reason for skipping that is shown once for all ops. */
+#define UG_ONLY_EXAMPLES_DTYPES "only the examples' dtypes are tried, and those that dtypes= adds"
+
 enum { UG_REPORT_FORMAT = 1 };
 
 /* With no results or findings yet. The pool may be null. */

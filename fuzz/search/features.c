@@ -9,7 +9,7 @@
 
 #include <math.h>
 
-enum { SIZE, LAYOUT, PATTERN, ACCENT, MAGNITUDE, OPTIONS, GRADIENTS, SCORE, FAILURE, EDGE };
+enum { SIZE, LAYOUT, PATTERN, ACCENT, MAGNITUDE, OPTIONS, GRADIENTS, SCORE, FAILURE, EDGE, ORDER };
 
 typedef struct collector {
     ug_features *features;
@@ -59,6 +59,8 @@ static void add_make_up(const collector *to, const ug_case *c, const ug_graph *g
         for (int j = 0; j <= i; j++)
             add(to, OPTIONS, i * UG_MAX_OPTIONS + j, choices[i] << 8 | choices[j]);
     }
+    if (c->order || c->garbage)
+        add(to, ORDER, c->garbage, c->order);
     add(to, GRADIENTS, c->dtype, (uint32_t)c->gradients.words[0]);
 }
 

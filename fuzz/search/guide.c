@@ -12,7 +12,7 @@ enum { SMALL_SIZES = 8, LEVELS = 32, WORDS = UG_ROUND_UP(UG_MAX_ASPECTS, 2) };
 enum { ONE, AT_LEAST, ALIGNMENT = 24 };
 enum {
     PATTERN,
-    ACCENT = PATTERN + UG_PATTERNS,
+    ACCENT = PATTERN + UG_ANY_CLASS, /* labels have the levels of other tensors' patterns */
     MAGNITUDE = ACCENT + UG_ACCENTS,
     MEAN = MAGNITUDE + 5
 };
@@ -50,7 +50,7 @@ static uint32_t value_levels(const ug_recipe *recipe)
     float most = UG_MAX(scale, mean);
     int magnitude = (most >= 0.005F) + (most >= 0.5F) + (most >= 8) + (most >= 200);
     int offset = mean <= scale / 2 ? 0 : 1 + (mean >= 30 * scale) + 2 * (recipe->mean < 0);
-    return UG_BIT(PATTERN + recipe->pattern) | UG_BIT(ACCENT + recipe->accent) |
+    return UG_BIT(PATTERN + recipe->pattern % UG_ANY_CLASS) | UG_BIT(ACCENT + recipe->accent) |
            UG_BIT(MAGNITUDE + magnitude) | UG_BIT(MEAN + offset);
 }
 
@@ -79,11 +79,14 @@ static uint32_t levels_of(const ug_guide *guide, const ug_case *c, int aspect)
 }
 
 /* Those that make elements alike or 0, so that a mistaken index or term changes nothing. */
-static uint32_t degenerate_levels(ug_aspect aspect)
+static uint32_t degenerate_levels(int op, ug_aspect aspect)
 {
+    if (aspect.kind == UG_ASPECT_VALUES &&
+        ug_op_graph(op)->tensors[aspect.index].domain == UG_LABELS)
+        return UG_BIT(PATTERN + UG_FIRST_CLASS % UG_ANY_CLASS) |
+               UG_BIT(PATTERN + UG_LAST_CLASS % UG_ANY_CLASS);
     if (aspect.kind == UG_ASPECT_VALUES)
-        return UG_BIT(PATTERN + UG_CONSTANT_VALUE) | UG_BIT(PATTERN + UG_FIRST_CLASS) |
-               UG_BIT(PATTERN + UG_LAST_CLASS) | UG_BIT(ACCENT + UG_ONE_ROW) |
+        return UG_BIT(PATTERN + UG_CONSTANT_VALUE) | UG_BIT(ACCENT + UG_ONE_ROW) |
                UG_BIT(ACCENT + UG_ONE_EACH_ROW);
     return aspect.kind == UG_ASPECT_LAYOUT ? UG_BIT(UG_REPEATED) | UG_BIT(UG_BROADCAST) : 0;
 }
@@ -111,7 +114,7 @@ ug_guide *ug_guide_new(int op, const ug_op_capabilities *caps)
     guide->n_words = UG_ROUND_UP(count, 2);
     for (int a = 0; a < count; a++) {
         guide->aspects[a] = aspects[a];
-        guide->dull[a] = degenerate_levels(aspects[a]);
+        guide->dull[a] = degenerate_levels(op, aspects[a]);
     }
     return guide;
 }
@@ -268,7 +271,7 @@ void ug_guide_note(ug_guide *guide, const ug_case *c, bool wasted)
             history *own = &guide->of_level[a][level];
             own->cases++;
             own->wasted += wasted;
-            guide->dull[a] &= ~UG_BIT(level) | degenerate_levels(guide->aspects[a]);
+            guide->dull[a] &= ~UG_BIT(level) | degenerate_levels(guide->op, guide->aspects[a]);
             guide->dull[a] |= own->wasted && is_wasteful(own, &guide->all) ? UG_BIT(level) : 0;
         }
     }

@@ -2,6 +2,8 @@
  * models' sizes, at extremes of magnitude, and in every combination of options and layouts. */
 #include "fuzz/search/mutate.h"
 
+#include "base/narrow.h"
+
 #include <math.h>
 
 enum { LARGEST_SIZE = 1 << 19 };
@@ -86,7 +88,7 @@ static void draw_scale(ug_recipe *recipe, const ug_port *port, ug_random *random
     static const float loss_scales[] = {1, 1, 0.02F, 128, 1024, 4096};
     if (port->storage == UG_LOSS) /* fp16 training always has one */
         recipe->scale = UG_RANDOM_PICK(random, loss_scales);
-    else if (port->domain == UG_POSITIVE)
+    else if (port->domain == UG_POSITIVE && !ug_dtype_is_fp8(port->dtype))
         recipe->scale = UG_RANDOM_PICK(random, moderate);
     else
         recipe->scale = UG_RANDOM_PICK(random, scales);
@@ -160,6 +162,18 @@ static bool is_varied(const ug_graph *graph, ug_random *random)
     return !graph->outline || ug_random_chance(random, at_once / ug_graph_ports(graph));
 }
 
+/* As for padding, or a token that saw no key: the same rows of many tensors hold nothing. */
+static void blank_rows(ug_case *c, const ug_graph *graph, ug_random *random)
+{
+    for (int i = 0; i < graph->n_inputs; i++) {
+        uint32_t accents = ug_accents_for(&graph->tensors[i]);
+        if (!UG_HAS(accents, UG_ZERO_ROWS) || ug_random_chance(random, 0.2))
+            continue;
+        c->recipes[i].accent = UG_HAS(accents, UG_MASKED_ROWS) ? UG_MASKED_ROWS : UG_ZERO_ROWS;
+        c->recipes[i].amount = 0.5F;
+    }
+}
+
 void ug_case_draw(ug_case *c, int op, const ug_op_capabilities *caps, ug_random *random)
 {
     const ug_graph *graph = ug_op_fullest_graph(op);
@@ -179,6 +193,15 @@ void ug_case_draw(ug_case *c, int op, const ug_op_capabilities *caps, ug_random 
                 (uint8_t)ug_random_bit(random, ug_capabilities_layouts(caps, op, i));
     }
     draw_gradients(c, caps, 0.75, random);
+    if (!graph->outline)
+        return;
+    if (ug_random_chance(random, 0.05))
+        blank_rows(c, graph, random);
+    c->garbage = ug_random_chance(random, 0.15);
+    if (ug_random_chance(random, 0.08))
+        c->order = (uint8_t)(UG_SAME_BUFFERS +
+                             ug_random_below(random, (caps->streams ? UG_ORDERS : UG_GRAPH_REPLAY) -
+                                                         UG_SAME_BUFFERS));
 }
 
 int ug_case_aspects(int op, const ug_op_capabilities *caps, ug_aspect *aspects)
@@ -325,7 +348,7 @@ bool ug_case_lighten(ug_case *c, ug_random *random)
     const ug_graph *graph = ug_op_graph(c->op);
     ug_dims dims = 0;
     UG_EACH_BIT (i, chosen_dims(graph))
-        dims |= c->sizes[i] > ug_dim_fit(&graph->dims[i], 1) ? UG_BIT(i) : 0;
+        dims |= c->sizes[i] > ug_case_least_size(c, graph, i) ? UG_BIT(i) : 0;
     if (!dims)
         return false;
     /* Any of them, not the largest: so cases that are long one way and short the other survive.
@@ -350,18 +373,38 @@ const ug_plan *ug_case_fit(ug_case *c, ug_affordable *affordable, ug_random *ran
 
 void ug_case_make_large(ug_case *c, int64_t least, ug_random *random)
 {
-    enum { WIDEST_HEAD = 128 };
+    enum { WIDEST_HEAD = 128, SHORT = 4 };
     const ug_graph *graph = ug_op_graph(c->op);
     UG_EACH_BIT (i, chosen_dims(graph)) {
         ug_dim_kind kind = graph->dims[i].kind;
-        int64_t from = kind == UG_DIM_COUNT  ? 2
-                       : kind == UG_DIM_HEAD ? UG_MIN(least, WIDEST_HEAD)
-                                             : least;
+        int64_t usual = graph->dims[i].usual;
+        if (usual && usual <= SHORT && ug_random_chance(random, 0.6)) {
+            c->sizes[i] = usual;
+            continue;
+        }
+        int64_t from = kind == UG_DIM_COUNT && !usual ? 2
+                       : kind == UG_DIM_HEAD          ? UG_MIN(least, WIDEST_HEAD)
+                                                      : least;
         const int64_t more[] = {0, 0, 1, from / 2, ug_random_below(random, from / 2 + 1)};
         c->sizes[i] = kind == UG_DIM_ONE_OR ? c->sizes[i] : from + UG_RANDOM_PICK(random, more);
     }
-    for (int i = 0; i < ug_graph_ports(graph); i++)
-        c->recipes[i] = ug_plain_recipe(&graph->tensors[i]);
+    ug_case_make_plain(c);
+    c->order = UG_ALONE;
+}
+
+void ug_case_make_long(ug_case *c, int dim, int64_t size, bool thin, ug_random *random)
+{
+    const ug_graph *graph = ug_op_graph(c->op);
+    UG_EACH_BIT (i, chosen_dims(graph)) {
+        int64_t usual = graph->dims[i].usual, few = 2 + ug_random_below(random, 3);
+        c->sizes[i] = i == dim                               ? size
+                      : thin                                 ? 1
+                      : usual && (usual <= 4 || size < 1024) ? usual
+                                                             : few;
+    }
+    ug_case_make_plain(c);
+    c->order = UG_ALONE;
+    c->garbage = false;
 }
 
 const ug_plan *ug_case_make_huge(ug_case *c, ug_random *random, ug_error *error)

@@ -46,7 +46,12 @@ typedef bool ug_affordable(const ug_case *c, const ug_plan *plan);
 /* Settles a case, and lightens it until it is affordable or as small as can be. Gives its plan. */
 const ug_plan *ug_case_fit(ug_case *c, ug_affordable *affordable, ug_random *random);
 
-/* Gives it plain values, and that size or a little more along every dimension but the counts. */
+/* Gives it plain values, and that size or a little more along every dimension but the counts. A
+ * dimension that an example has short may be a count, a filter's width or its channels, so it is
+ * large or stays as it is, by chance. */
 void ug_case_make_large(ug_case *c, int64_t least, ug_random *random);
+/* Gives it plain values, and that size along one dimension. The others are the example's or a few,
+ * or with `thin` as small as can be. */
+void ug_case_make_long(ug_case *c, int dim, int64_t size, bool thin, ug_random *random);
 
 #endif

@@ -14,21 +14,27 @@ static ug_case *owed[UG_MAX_OPS][UG_DTYPES];
 static bool for_quota; /* the last proposal */
 static int unused;     /* proposals since a case last ran */
 
-/* Of each op, its cases in which every dimension is large. They double in size, and start again. */
-static struct {
-    int doublings;
+/* Cases that draws seldom reach are made in turn, from a share of each op's time. */
+typedef struct ladder {
+    int rung;
     double spent, due; /* their cost, and what the op must have spent before the next */
-} large[UG_MAX_OPS];
+} ladder;
+
+static ladder large[UG_MAX_OPS], wide[UG_MAX_OPS], lengthy[UG_MAX_OPS];
+static ug_random climbing; /* theirs alone, so that they leave the other draws as they are */
+static const double dearest_rung = 1.5e9;
 
 void ug_propose_start(const ug_proposer *proposer)
 {
     self = *proposer;
+    climbing = (ug_random){ug_mix64(self.random.key), 0};
 }
 
 static ug_op_capabilities searched_caps(int op)
 {
     ug_op_capabilities caps = self.caps->ops[op];
     caps.dtypes &= self.dtypes;
+    caps.cramped = self.cramped;
     return caps;
 }
 
@@ -132,37 +138,85 @@ const ug_plan *ug_propose_owed(ug_case *c, int op, ug_dtype dtype)
         for (int dim = 0; tries % 4 == 3 && dim < ug_op_graph(op)->n_dims; dim++)
             if (ug_op_graph(op)->dims[dim].usual)
                 c->sizes[dim] = ug_op_graph(op)->dims[dim].usual;
-        for (int i = 0; !tries && i < ug_graph_ports(ug_op_graph(op)); i++)
-            c->recipes[i] = ug_plain_recipe(&ug_op_graph(op)->tensors[i]);
+        if (!tries)
+            ug_case_make_plain(c);
     }
     return ug_case_fit(c, is_affordable, &self.random);
 }
 
-/* Tiled paths begin where every dimension is large at once. Draws seldom get there, since they are
- * made affordable by cutting any one dimension. The catalogue's seeds have such cases. */
-static const ug_plan *propose_large(ug_case *c, int op, const ug_op_capabilities *caps)
+/* The cost of a case, which it settles; infinite if it is too dear for a ladder. */
+static double cost_of_rung(ug_case *c)
 {
-    enum { FIRST = 8, MOST_DOUBLINGS = 10 };
-    const double share = 0.3, dearest = 1.5e9, so_far = self.schedule->by_op[op];
-    if (!ug_op_at(op)->definition || so_far <= large[op].due)
-        return NULL;
-    ug_error ignored;
-    ug_case_draw(c, op, caps, &self.random);
-    ug_case_make_large(c, FIRST << large[op].doublings, &self.random);
-    c->gradients = caps->gradients;
-    const ug_plan *plan = ug_case_settle(c, &ignored);
+    const ug_plan *plan = ug_case_settle(c, UG_UNREAD);
     double cost = plan ? ug_propose_cost(c, plan) : INFINITY;
-    if (cost > dearest || ug_case_memory(c, plan) > self.memory_limit) {
-        large[op].due = large[op].doublings ? so_far : 2 * so_far;
-        large[op].doublings = 0;
+    return cost <= dearest_rung && ug_case_memory(c, plan) <= self.memory_limit ? cost : INFINITY;
+}
+
+/* The case's plan, if the ladder's share of the op's time pays for it by now. */
+static const ug_plan *climb(ladder *l, const ug_case *c, double cost, double share)
+{
+    l->due = (l->spent + cost) / share;
+    if (self.schedule->by_op[c->op] <= l->due)
         return NULL;
+    l->spent += cost;
+    l->rung++;
+    return ug_case_plan(c);
+}
+
+/* Tiled paths begin where every dimension is large at once. Draws seldom get there, since they are
+ * made affordable by cutting any one dimension. These double in size, and then start again. The
+ * catalogue's ops are many, and their seeds have some large cases, so their share is small. With
+ * few rows, the widths get there sooner. */
+static const ug_plan *propose_large(ug_case *c, int op, const ug_op_capabilities *caps,
+                                    bool few_rows)
+{
+    enum { FIRST = 8, MOST_DOUBLINGS = 10, TRIES = 8 };
+    const double share = (ug_op_at(op)->definition ? 0.25 : 0.05) / (few_rows ? 3 : 1);
+    const double so_far = self.schedule->by_op[op];
+    const ug_graph *graph = ug_op_graph(op);
+    ladder *l = few_rows ? &wide[op] : &large[op];
+    if (so_far <= l->due)
+        return NULL;
+    l->rung %= MOST_DOUBLINGS;
+    for (int tries = 0; tries < TRIES; tries++) {
+        ug_case_draw(c, op, caps, &climbing);
+        ug_case_make_large(c, FIRST << l->rung, &climbing);
+        for (int i = 0; few_rows && i < graph->n_dims; i++)
+            if (graph->dims[i].kind == UG_DIM_BATCH)
+                c->sizes[i] = 2 + ug_random_below(&climbing, FIRST);
+        c->gradients = caps->gradients;
+        double cost = cost_of_rung(c);
+        if (cost < INFINITY)
+            return climb(l, c, cost, share);
     }
-    large[op].due = (large[op].spent + cost) / share;
-    if (so_far <= large[op].due)
+    l->due = l->rung ? so_far : 2 * so_far;
+    l->rung = 0;
+    return NULL;
+}
+
+/* Any one axis may pass a tile, a grid's limit or a 16-bit index, whatever its place suggests. The
+ * catalogue's dimensions have known kinds, and seeds that do so. */
+static const ug_plan *propose_long(ug_case *c, int op, const ug_op_capabilities *caps)
+{
+    static const int64_t sizes[] = {65, 65537, 257, 1025, 8193, 262147};
+    const double share = 0.15, so_far = self.schedule->by_op[op];
+    const ug_graph *graph = ug_op_graph(op);
+    ladder *l = &lengthy[op];
+    if (!graph->outline || so_far <= l->due)
         return NULL;
-    large[op].spent += cost;
-    large[op].doublings = (large[op].doublings + 1) % MOST_DOUBLINGS;
-    return plan;
+    for (int tries = 0; tries < graph->n_dims * UG_COUNT(sizes); tries++, l->rung++) {
+        int dim = l->rung % graph->n_dims;
+        for (int thin = 0; thin <= 1 && graph->dims[dim].kind <= UG_DIM_COUNT; thin++) {
+            ug_case_draw(c, op, caps, &climbing);
+            ug_case_make_long(c, dim, sizes[l->rung / graph->n_dims % UG_COUNT(sizes)], thin,
+                              &climbing);
+            double cost = cost_of_rung(c);
+            if (cost <= dearest_rung / 10 || (thin && cost < INFINITY))
+                return climb(l, c, cost, share);
+        }
+    }
+    l->due = INFINITY;
+    return NULL;
 }
 
 static int due_op(ug_set ops)
@@ -196,8 +250,8 @@ const ug_plan *ug_propose(ug_case *c, ug_set ops)
     ug_op_capabilities caps = searched_caps(op);
     if (self.huge)
         return propose_huge(c, op, caps);
-    const ug_plan *plan = propose_large(c, op, &caps);
-    if (plan)
+    const ug_plan *plan = propose_large(c, op, &caps, false);
+    if (plan || (plan = propose_large(c, op, &caps, true)) || (plan = propose_long(c, op, &caps)))
         return plan;
     const ug_case *parent =
         is_worth_mutating(op) ? ug_kept_choose(self.kept, op, &self.random) : NULL;
@@ -208,6 +262,9 @@ const ug_plan *ug_propose(ug_case *c, ug_set ops)
         c->op = op;
         ug_guide_draw(guide_of(op), c, is_affordable, &self.random);
     }
+    /* Shapes follow each other in any order anyway, but seldom the same one twice. */
+    if (!ug_op_graph(op)->outline)
+        c->order = ug_random_chance(&climbing, 0.03) ? UG_SAME_BUFFERS : UG_ALONE;
     return ug_case_fit(c, is_affordable, &self.random);
 }
 

@@ -14,6 +14,7 @@ typedef struct ug_proposer {
     const ug_capabilities *caps;
     uint32_t dtypes; /* a mask */
     bool huge;
+    bool cramped; /* it draws no vast tensor */
     double memory_limit;
     const ug_schedule *schedule;
     const ug_tally *tally;

@@ -2,6 +2,7 @@
 #include "fuzz/trial/arena.h"
 
 #include "base/embed.h"
+#include "base/narrow.h"
 #include "oracle/gpu/tensors.h"
 
 #include <sys/mman.h>
@@ -19,6 +20,17 @@ static size_t region_last(const ug_arena_region *region)
 static bool region_needs_a_look(const ug_arena_region *region, ug_changes changes)
 {
     return changes.around || (changes.within && !ug_tensor_is_contiguous(&region->view));
+}
+
+/* Each of these is a NaN wherever the dtype has one that its pattern can be. */
+static uint16_t guard_for(ug_dtype dtype)
+{
+    return ug_dtype_is_fp8(dtype) ? 0x101 * ug_fp8_bits(NAN, dtype) : UG_GUARD;
+}
+
+static uint16_t poison_for(ug_dtype dtype)
+{
+    return ug_dtypes[dtype].bytes == 1 ? 0x101 * UG_POISON_BYTE : UG_POISON;
 }
 
 /* ---- Where the arena is resident on a GPU ---- */
@@ -48,8 +60,9 @@ static ug_extent extent_of(const ug_arena_region *region)
 
 static void mirror_fill(ug_arena *arena, const ug_arena_region *region, const ug_tensor *values)
 {
-    const ug_paving paving = {arena->mirror, (int64_t)region->begin, extent_of(region), UG_GUARD,
-                              values ? UG_GUARD : UG_POISON};
+    uint16_t guard = guard_for(region->view.dtype);
+    const ug_paving paving = {arena->mirror, (int64_t)region->begin, extent_of(region), guard,
+                              values ? guard : poison_for(region->view.dtype)};
     ug_tensor view = region->view;
     view.data = arena->mirror + region->first;
     char ignored[UG_MESSAGE_SIZE]; /* a failure stays, and is reported when the arena is sent */
@@ -214,10 +227,13 @@ void ug_arena_fill(ug_arena *arena, const ug_arena_region *region, const ug_tens
     }
     char *memory = arena->before.data;
     size_t last = region_last(region);
-    repeat(memory, region->begin, region->first + 1, UG_GUARD); /* elements may be single bytes */
-    repeat(memory, last, region->end, UG_GUARD);
-    if (!values || !ug_tensor_is_contiguous(&region->view))
-        repeat(memory, region->first, last, values ? UG_GUARD : UG_POISON);
+    uint16_t guard = guard_for(region->view.dtype);
+    repeat(memory, region->begin, region->first + 1, guard); /* elements may be single bytes */
+    repeat(memory, last, region->end, guard);
+    if (!values && ug_dtypes[region->view.dtype].bytes == 1)
+        memset(memory + region->first, UG_POISON_BYTE, last - region->first);
+    else if (!values || !ug_tensor_is_contiguous(&region->view))
+        repeat(memory, region->first, last, values ? guard : UG_POISON);
     if (values) {
         ug_tensor view = view_in(region, memory);
         ug_tensor_copy(&view, values);

@@ -30,7 +30,9 @@ typedef struct calling {
 
 static inline DLDataType dlpack_dtype(ug_dtype dtype)
 {
-    return (DLDataType){(uint8_t)ug_dtypes[dtype].dlpack_code, (uint8_t)ug_dtypes[dtype].bits, 1};
+    uint16_t lanes = dtype == UG_FP4_X2 ? 2 : 1;
+    return (DLDataType){(uint8_t)ug_dtypes[dtype].dlpack_code,
+                        (uint8_t)(ug_dtypes[dtype].bits / lanes), lanes};
 }
 
 static inline int64_t copies_of(const calling *k, const ug_port *port)

@@ -61,8 +61,11 @@ static void take_survey(survey *s)
     for (int i = 0; i < WORST; i++)
         s->scores[i] = -1;
     for (int64_t i = 0; i < e->count; i++) {
-        double score = ug_element_score(ug_dtype_get(s->got->data, s->got->dtype, i), e->exact[i],
-                                        e->allowed[i], e->excused[i] != 0, ug_scored_as(s->dtype));
+        double got = ug_dtype_get(s->got->data, s->got->dtype, i);
+        double score = ug_element_score(got, e->exact[i], e->allowed[i], e->excused[i] != 0,
+                                        ug_scored_as(s->dtype));
+        if (isnan(e->exact[i]) && e->allowed[i] == 0 && !isnan(got))
+            score = INFINITY;
         double *block = &s->map[i / width * s->rows / height][i % width * s->columns / width];
         *block = fmax(*block, score);
         rank_element(s, i, score);
@@ -80,6 +83,7 @@ static void take_survey(survey *s)
 
 static json_t *worst_to_json(const survey *s, const double *simulated)
 {
+    const double nothing = 0x1p-190; /* a code's budget is below this, only so as to divide by */
     json_t *list = json_array();
     for (int i = 0; i < WORST && s->scores[i] >= 0; i++) {
         int64_t at = s->worst[i], index[UG_MAX_RANK];
@@ -88,8 +92,9 @@ static json_t *worst_to_json(const survey *s, const double *simulated)
             list, json_pack("{so so so so so so}", "index", ug_json_integers(index, s->got->rank),
                             "got", ug_json_number(ug_dtype_get(s->got->data, s->got->dtype, at)),
                             "exact", ug_json_number(s->expected.exact[at]), "allowed",
-                            ug_json_figure(s->expected.allowed[at]), "score",
-                            ug_json_figure(s->scores[i]), "eager",
+                            ug_json_figure(
+                                s->expected.allowed[at] < nothing ? 0 : s->expected.allowed[at]),
+                            "score", ug_json_figure(s->scores[i]), "eager",
                             ug_json_number(ug_dtype_round(simulated[at], s->dtype))));
     }
     return list;

@@ -9,6 +9,16 @@ static bool is_about_values(ug_symptom symptom)
     return symptom >= UG_WRONG_VALUES;
 }
 
+/* What a worker ran before a case is not part of it, and may be just what a finding needs. */
+static bool may_hold(const ug_known *known, const ug_case *c, const ug_graph *graph)
+{
+    if (!ug_order_is_history(known->predicate.order) || known->failure.symptom <= UG_HANG)
+        return ug_predicate_holds(&known->predicate, c, graph);
+    ug_predicate any_order = known->predicate;
+    any_order.order = UG_ALONE;
+    return ug_predicate_holds(&any_order, c, graph);
+}
+
 ug_set ug_known_explains(const ug_known *known, const ug_case *c, const ug_graph *graph,
                          const ug_failure *failure)
 {
@@ -20,9 +30,8 @@ ug_set ug_known_explains(const ug_known *known, const ug_case *c, const ug_graph
                 (known->any_cause || known->failure.cause == failure->cause) &&
                 (ug_symptom_includes(known->failure.symptom, failure->symptom) ||
                  UG_HAS(known->also, failure->symptom));
-    return same && ug_predicate_holds(&known->predicate, c, graph)
-               ? ug_set_and(failure->ports, known->failure.ports)
-               : UG_NONE;
+    return same && may_hold(known, c, graph) ? ug_set_and(failure->ports, known->failure.ports)
+                                             : UG_NONE;
 }
 
 /* Without what is a matter of degree. */
@@ -31,6 +40,7 @@ static bool holds_loosely(const ug_predicate *predicate, const ug_case *c)
     const ug_graph *graph = ug_case_plan(c)->graph;
     ug_predicate loose = *predicate;
     loose.dtypes = UINT32_MAX;
+    loose.factors = loose.differing = 0;
     loose.traits &= ~(UG_BIT(UG_MASKED_INPUTS) - 1);
     for (int i = 0; i < c->n_tensors; i++)
         loose.layouts[i] |= (uint8_t)~UG_BIT(UG_CONTIGUOUS);
@@ -45,7 +55,7 @@ static bool holds_loosely(const ug_predicate *predicate, const ug_case *c)
 /* The traits that it needs, and the dimensions that it needs long. */
 static uint64_t demands(const ug_predicate *predicate)
 {
-    uint64_t needed = predicate->traits & ~UG_BIT(UG_UPSTREAM_NOT_ONES);
+    uint64_t needed = predicate->traits & ~(UG_BIT(UG_UPSTREAM_NOT_ONES) | UG_BIT(UG_ONLY_SOME));
     for (int i = 0; i < UG_MAX_DIMS; i++)
         needed |= (uint64_t)(predicate->sizes[i].least > 16) << (32 + i);
     return needed;
@@ -76,7 +86,8 @@ bool ug_known_alike(const ug_known *a, const ug_case *a_case, const ug_known *b,
     const ug_failure *x = &a->failure, *y = &b->failure;
     bool values = is_about_values(x->symptom) && is_about_values(y->symptom);
     if (a->op != b->op || (x->symptom != y->symptom && !values) || x->cause != y->cause ||
-        !UG_MEET(x->ports, y->ports) || a->stray || b->stray)
+        !UG_MEET(x->ports, y->ports) || a->stray || b->stray ||
+        a->predicate.order != b->predicate.order)
         return false;
     /* A fault of the formula shows in fp32; one of precision or range does not. */
     if (values && UG_HAS(a->predicate.dtypes ^ b->predicate.dtypes, UG_FP32))

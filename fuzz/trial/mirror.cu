@@ -3,10 +3,8 @@
 
 #include "fuzz/trial/mirror.h"
 
-const int HALVES = UG_PIECE_BYTES / 2;
-
 struct alignas(UG_PIECE_BYTES) piece {
-    uint16_t halves[HALVES];
+    uint8_t bytes[UG_PIECE_BYTES];
 };
 
 INLINE bool is_within(const ug_extent &extent, int64_t at)
@@ -18,8 +16,8 @@ KERNEL(pave, ug_paving)
 {
     int64_t at = a.begin + thread_number() * UG_PIECE_BYTES;
     piece laid;
-    for (int i = 0; i < HALVES; i++)
-        laid.halves[i] = is_within(a.extent, at + 2 * i) ? a.within : a.around;
+    for (int i = 0; i < UG_PIECE_BYTES; i++)
+        laid.bytes[i] = (uint8_t)((is_within(a.extent, at + i) ? a.within : a.around) >> i % 2 * 8);
     if (at < a.extent.end)
         *(piece *)(a.mirror + at) = laid;
 }
@@ -34,10 +32,10 @@ KERNEL(compare, ug_comparing)
         return;
     const piece was = *(const piece *)(a.mirror + at), is = *(const piece *)(a.arena + at);
     bool around = false, within = false;
-    for (int i = 0; i < HALVES; i++) {
-        bool differs = was.halves[i] != is.halves[i];
-        within |= differs && is_within(a.extents[region], at + 2 * i);
-        around |= differs && !is_within(a.extents[region], at + 2 * i);
+    for (int i = 0; i < UG_PIECE_BYTES; i++) {
+        bool differs = was.bytes[i] != is.bytes[i];
+        within |= differs && is_within(a.extents[region], at + i);
+        around |= differs && !is_within(a.extents[region], at + i);
     }
     /* Whichever thread writes, it writes the same. */
     if (around && !a.changes[region].around)

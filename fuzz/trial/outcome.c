@@ -8,7 +8,7 @@
 
 void ug_outcome_clear(ug_outcome *outcome)
 {
-    outcome->declined = outcome->no_case = outcome->unstable = false;
+    outcome->declined = outcome->no_case = outcome->unjudged = outcome->unstable = false;
     outcome->judged = UG_NONE;
     outcome->measured = UG_NONE;
     outcome->shown = outcome->cause = 0;
@@ -84,6 +84,7 @@ static int64_t count_poison(const ug_tensor *tensor)
 {
     const uint16_t *halves = tensor->data;
     int64_t count = 0, step = ug_dtypes[tensor->dtype].bytes / 2;
+    /* No 8-bit float has room to tell poison from a NaN that a kernel made. */
     for (int64_t i = 0, end = ug_tensor_elements(tensor) * step; i < end; i += step)
         count += halves[i] == UG_POISON && halves[i + step - 1] == UG_POISON;
     return count;
@@ -125,6 +126,14 @@ void ug_outcome_read_verdicts(ug_outcome *outcome, const ug_graph *graph, const 
         if (unwritten)
             ug_outcome_add_unwritten(outcome, r, graph->results[r].name, unwritten,
                                      ug_tensor_elements(&got[r]));
+        else if (verdict->tier >= UG_LOSSY && verdict->scale != 0)
+            ug_outcome_add(outcome, ug_verdict_symptom(verdict), r,
+                           "as a whole, %s is %.6g times its exact value", graph->results[r].name,
+                           1 + verdict->scale);
+        else if (verdict->tier >= UG_LOSSY && verdict->bulk != 0)
+            ug_outcome_add(outcome, ug_verdict_symptom(verdict), r,
+                           "the mean error of %s is %.2g times its budget", graph->results[r].name,
+                           verdict->bulk);
         else if (verdict->tier >= UG_LOSSY)
             mark(outcome, ug_verdict_symptom(verdict), r);
     }

@@ -39,6 +39,7 @@ typedef struct ug_result_outcome {
 typedef struct ug_outcome {
     bool declined;
     bool no_case;    /* and not by the kernel: its reference does not take these inputs */
+    bool unjudged;   /* nor by the kernel: its reference takes them, and cannot be judged by */
     bool unstable;   /* a repeat gave other bits */
     ug_set judged;   /* the results that have a verdict */
     ug_set measured; /* the failing results that have a footprint */

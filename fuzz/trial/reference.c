@@ -2,8 +2,11 @@
 #include "fuzz/trial/reference.h"
 
 #include "base/text.h"
+#include "fuzz/case/case_json.h"
+#include "oracle/graph/outline.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 static const ug_references *references;
 static struct {
@@ -45,8 +48,58 @@ static bool refuse(ug_outcome *outcome, bool no_case, const char *why)
     return false;
 }
 
+static ug_reference_request request_for(const ug_case *c, const ug_graph *graph, double timeout)
+{
+    const double slowest = 20e-9; /* seconds for each nanosecond that it should take */
+    ug_reference_request head = {
+        .example = ug_case_example(c, graph),
+        .dtype = ug_dtypes[c->dtype].in_torch,
+        .order = ug_order_names[c->order],
+        .repeats = c->repeats,
+        .vast = -1,
+        .seconds = timeout + slowest * ug_outline_nanoseconds(graph->outline, c->sizes),
+        .upstream = make_upstream};
+    /* Roundings are by chance within a period, and may be the same in every one. */
+    if (c->repeats > 1)
+        head.share_of_sums =
+            2 * UG_ROUNDOFF32 * c->repeats * sqrt((double)c->sizes[graph->repeatable]);
+    for (int i = 0; i < graph->n_inputs; i++) {
+        if (c->recipes[i].layout != UG_VAST)
+            continue;
+        ug_tensor tensor = ug_case_tensor(c, &graph->tensors[i]);
+        head.vast = i;
+        head.vast_axis = ug_vast_axis(&tensor);
+        head.vast_stride = ug_vast_stride(&tensor);
+    }
+    return head;
+}
+
+/* The reference has had the clean values, and so its results are those that the kernel owes. */
+static void add_garbage(const ug_values *values, const ug_case *c, const ug_graph *graph)
+{
+    char ignored[UG_MESSAGE_SIZE];
+    for (int i = 0; i < graph->n_inputs; i++) {
+        const ug_port *port = &graph->tensors[i];
+        if (port->node < 0 || port->domain == UG_LABELS || ug_layout_overlaps(c->recipes[i].layout))
+            continue;
+        uint8_t *mask = malloc(ug_tensor_elements(&values->tensors[i]));
+        if (mask && references->unread(i, mask, ignored) == UG_DONE)
+            ug_values_spoil(values, c, i, mask);
+        free(mask);
+    }
+}
+
+static void leave_unjudged(ug_outcome *outcome, const ug_case *c)
+{
+    ug_auto_text why = {0};
+    ug_text_add(&why, "%.*s; the case is ", (int)strcspn(outcome->reason, "\n"), outcome->reason);
+    ug_describe_case(&why, c);
+    refuse(outcome, false, ug_text_get(&why));
+    outcome->unjudged = true;
+}
+
 bool ug_reference_run(ug_values *values, ug_caller *caller, const ug_case *c, const ug_graph *graph,
-                      ug_outcome *outcome)
+                      double timeout, ug_outcome *outcome)
 {
     if (!references)
         return refuse(outcome, false, "only a Python target can hold a reference");
@@ -58,18 +111,24 @@ bool ug_reference_run(ug_values *values, ug_caller *caller, const ug_case *c, co
     if (!ug_values_make(values, c, graph, &error))
         return refuse(outcome, error.kind == UG_BAD_INPUT, error.message);
 
-    request r = {
-        {ug_case_example(c, graph), ug_dtypes[c->dtype].in_torch, make_upstream}, values, c, graph};
+    request r = {request_for(c, graph, timeout), values, c, graph};
     ug_kernel kernel = {.op = ug_op_at(c->op)->name,
                         .flags = UG_KERNEL_ALLOCATES,
                         .data = &r,
                         .forward = references->run};
-    ug_call_kernel(caller, &kernel, ug_set_below(graph->n_inputs), c, graph, values->tensors,
+    ug_case_copy(&last.c, c);
+    last.c.repeats = 1;
+    ug_call_kernel(caller, &kernel, ug_set_below(graph->n_inputs), &last.c, graph, values->tensors,
                    outcome);
+    last.c.repeats = c->repeats;
     if (ug_outcome_has(outcome, UG_EXCEPTION))
         return refuse(outcome, true, outcome->messages[UG_EXCEPTION]);
-    ug_case_copy(&last.c, c);
-    return last.ran = !outcome->declined && !ug_outcome_failed(outcome);
+    if (outcome->declined && r.head.unjudged)
+        leave_unjudged(outcome, c);
+    last.ran = !outcome->declined && !ug_outcome_failed(outcome);
+    if (last.ran && c->garbage)
+        add_garbage(values, c, graph);
+    return last.ran;
 }
 
 void ug_reference_forget(void)
@@ -156,11 +215,11 @@ void ug_outcome_read_sampled(ug_outcome *outcome, const ug_graph *graph,
     }
 }
 
-void ug_reference_judge(const ug_graph *graph, bool again, ug_outcome *outcome)
+void ug_reference_judge(const ug_graph *graph, bool again, bool hasty, ug_outcome *outcome)
 {
     char message[UG_MESSAGE_SIZE] = "";
     memset(last.results, 0, ug_graph_ports(graph) * sizeof *last.results);
-    ug_status status = references->judge(last.results, again, message);
+    ug_status status = references->judge(last.results, again, hasty, message);
     if (status == UG_DEVICE_LOST) {
         ug_outcome_add(outcome, UG_CRASH, 0, "%s", message);
         ug_outcome_blame(outcome, message);

@@ -1,6 +1,6 @@
 /* The trial of an op that has an outline. Its target runs the reference and samples the budgets, as
  * oracle/budget/spread.h has it; this makes the values, and turns standings into verdicts.
- * python/ulpgate/target/abi.py has these structures too. */
+ * python/ulpgate/target/sampled_abi.py has these structures too. */
 #ifndef UG_FUZZ_TRIAL_REFERENCE_H
 #define UG_FUZZ_TRIAL_REFERENCE_H
 
@@ -11,8 +11,17 @@
 /* The `kernel_data` of a reference's call. */
 typedef struct ug_reference_request ug_reference_request;
 struct ug_reference_request {
-    int example;       /* the one that the case is, from 1; or 0 */
-    const char *dtype; /* the case's */
+    int example;               /* the one that the case is, from 1; or 0 */
+    const char *dtype, *order; /* the case's */
+    /* The reference is given one period, and the kernel all. Adding up that many copies in float32
+     * may move a sum by this share of it. */
+    int repeats;
+    double share_of_sums;
+    /* The input that is to be moved apart for the kernel, or -1; along which axis; and how far. */
+    int vast, vast_axis;
+    int64_t vast_stride;
+    double seconds; /* for one run of the reference, after which it is taken to hang */
+    bool unjudged;  /* set with UG_DECLINED, if it takes the case and cannot be judged by */
     /* Makes the gradient that arrives at an output, contiguous on the host; null for want of
      * memory. Dtypes have PyTorch's names. */
     const void *(*upstream)(ug_reference_request *request, int output, const char *dtype, int rank,
@@ -42,9 +51,10 @@ typedef struct ug_sampled_result {
 typedef struct ug_examination {
     int rank;
     int64_t shape[UG_MAX_RANK];
+    bool repeated;         /* the result is this, as many times over as the case says */
     ug_dtype wanted;       /* the dtype that it should have */
     double *got, *shipped; /* the kernel's and the reference's own, if they were asked for */
-    double *exact, *allowed, *excused;
+    double *exact, *allowed, *excused;  /* a NaN that must be passed on is allowed 0 */
     double mean_allowed, scale_allowed; /* of errors over budgets; of the error along `exact` */
 } ug_examination;
 
@@ -53,11 +63,14 @@ typedef struct ug_references {
     ug_example_reader *example;
     /* As a kernel's forward(), with the inputs alone. UG_FAILED says that they are no case. */
     ug_status (*run)(const ug_call *call, void **context);
-    /* After the kernel's call. With `again`, it declines if the results' bits are as before. */
-    ug_status (*judge)(ug_sampled_result *results, bool again, char *message);
+    /* After the kernel's call. With `again`, it declines if the results' bits are as before.
+     * With `hasty`, a gross error fails after a few samples. */
+    ug_status (*judge)(ug_sampled_result *results, bool again, bool hasty, char *message);
     /* `dtype` may be none. It declines a result that is absent. */
     ug_status (*examine)(int result, ug_dtype dtype, bool with_kernel, ug_examination *examination,
                          char *message);
+    /* Sets a byte for each element of an input on which no result depends, or declines if none. */
+    ug_status (*unread)(int input, uint8_t *mask, char *message);
 } ug_references;
 
 /* Called by a Python target as it opens. */
@@ -66,13 +79,13 @@ void ug_references_provide(const ug_references *provided);
 /* Makes the case's values, and runs the reference on them unless they are the last ones. False if
  * the outcome says why that cannot be done. */
 bool ug_reference_run(ug_values *values, ug_caller *caller, const ug_case *c, const ug_graph *graph,
-                      ug_outcome *outcome);
+                      double timeout, ug_outcome *outcome);
 
 /* Once its values have been used for another case. */
 void ug_reference_forget(void);
 
 /* Adds the verdicts on the kernel's last call. With `again`, the worse of two calls counts. */
-void ug_reference_judge(const ug_graph *graph, bool again, ug_outcome *outcome);
+void ug_reference_judge(const ug_graph *graph, bool again, bool hasty, ug_outcome *outcome);
 
 /* The same for results that were sampled elsewhere: one for each of the op's. */
 void ug_outcome_read_sampled(ug_outcome *outcome, const ug_graph *graph,

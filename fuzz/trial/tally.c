@@ -11,6 +11,7 @@ static void merge_output(ug_output_tally *into, const ug_output_tally *other)
     into->evidence += other->evidence;
     into->elements += other->elements;
     into->undecided += other->undecided;
+    into->worst_error = fmax(into->worst_error, other->worst_error);
     for (ug_tier tier = UG_FUSED; tier < UG_LOSSY; tier++)
         into->sharp[tier] += other->sharp[tier];
     if (other->tier > into->tier) {
@@ -41,6 +42,11 @@ static void add(ug_cell *cell, const ug_outcome *outcome, bool counted)
             one.scored = 1;
             one.worst_score = one.total_score = verdict->scores[verdict->tier];
         }
+        /* A right `eager` kernel may overflow where a `fused` one does not. */
+        if (!UG_IN(broken, r) && isfinite(verdict->scores[UG_FUSED]))
+            one.worst_error = verdict->scores[UG_FUSED];
+        else if (one.tier == UG_WRONG)
+            one.worst_error = INFINITY;
         if (counted && !UG_IN(broken, r)) {
             one.elements = verdict->elements;
             one.undecided = verdict->undecided;
@@ -58,9 +64,11 @@ static void add(ug_cell *cell, const ug_outcome *outcome, bool counted)
 void ug_cell_count(ug_cell *cell, const ug_outcome *outcome)
 {
     if (outcome->declined) {
-        if (!cell->declined && !(outcome->no_case && *cell->reason))
+        if (outcome->unjudged ? !cell->unjudged
+                              : !cell->declined && !(outcome->no_case && *cell->reason))
             UG_FORMAT(cell->reason, "%.*s", (int)strcspn(outcome->reason, "\n"), outcome->reason);
         cell->declined += !outcome->no_case;
+        cell->unjudged += outcome->unjudged;
         return;
     }
     cell->cases++;
@@ -101,11 +109,12 @@ void ug_tally_note(ug_tally *tally, const ug_case *c, const ug_outcome *outcome)
 
 void ug_cell_merge(ug_cell *into, const ug_cell *other)
 {
-    if (!into->declined && *other->reason)
+    if (other->unjudged ? !into->unjudged : !into->declined && *other->reason)
         UG_FORMAT(into->reason, "%.*s", (int)sizeof other->reason - 1, other->reason);
     into->cases += other->cases;
     into->failed += other->failed;
     into->declined += other->declined;
+    into->unjudged += other->unjudged;
     into->unstable += other->unstable;
     into->avoided += other->avoided;
     into->tier = UG_MAX(into->tier, other->tier);

@@ -14,13 +14,16 @@ typedef struct ug_output_tally {
     /* Of all cases: those that could award `fused` and `eager`, their elements, and those of the
      * elements that decided nothing. */
     int64_t sharp[UG_LOSSY], elements, undecided;
+    /* Of all cases, over the `fused` budget, so that it rises from tier to tier. */
+    double worst_error;
 } ug_output_tally;
 
 typedef struct ug_cell {
     int64_t cases, failed, declined, unstable;
-    int64_t avoided; /* not run, because a known crash or hang would have followed */
+    int64_t unjudged; /* of the declined ones, those that are our failing */
+    int64_t avoided;  /* not run, because a known crash or hang would have followed */
     ug_tier tier;
-    char reason[256]; /* why the first declined case was */
+    char reason[256]; /* why the first unjudged case was, or else the first declined one */
     int n_outputs;    /* later ones are 0 */
     ug_output_tally outputs[UG_MAX_TENSORS];
 } ug_cell;

@@ -2,6 +2,7 @@
 #include "fuzz/trial/tensors.h"
 
 #include "fuzz/case/case_json.h"
+#include "fuzz/case/earlier.h"
 #include "fuzz/trial/reference.h"
 
 #include <math.h>
@@ -13,7 +14,8 @@ enum { FORMAT = 1, LONGEST_INLINE = 256 };
 typedef struct writer {
     const ug_case *c;
     const ug_graph *graph;
-    const ug_values *values;
+    ug_values *values;
+    ug_set repeated; /* an outline's results that are */
     ug_oracle oracle;
     double *binary;
     size_t n_binary;
@@ -66,6 +68,12 @@ static json_t *input_to_json(writer *w, int index, bool clobbered)
                   "needs_gradient", UG_IN(w->c->gradients, index), "optional", port->option >= 0,
                   "clobbered", clobbered, "values", array_to_json(w, values, count));
     add_repeats(w, json, port);
+    if (port->open && UG_IN(w->repeated, index - w->graph->n_inputs))
+        json_object_set_new(json, "repeats", json_integer(w->c->repeats));
+    if (w->c->recipes[index].layout == UG_VAST)
+        json_object_set_new(
+            json, "vast",
+            json_pack("[iI]", ug_vast_axis(&view), (json_int_t)ug_vast_stride(&view)));
     free(values);
     return json;
 }
@@ -106,11 +114,16 @@ static json_t *bounded_to_json(writer *w, const ug_problem *problem, int result,
     ug_expectation e;
     ug_error ignored;
     dtype = may_choose(w, port) ? dtype : tensor.dtype;
-    if (!ug_expect(&w->oracle, problem, result, dtype, UG_EAGER, &e, &ignored)) {
+    ug_whole_budgets whole;
+    if (!ug_expect_as_whole(&w->oracle, problem, result, dtype, UG_EAGER, &e, &whole, &ignored)) {
         w->failed = true;
         return NULL;
     }
     json_t *json = result_to_json(w, result, &tensor, &e);
+    if (whole.mean > 0 && problem->repeats <= 1) {
+        json_object_set_new(json, "mean_allowed", ug_json_number(whole.mean));
+        json_object_set_new(json, "scale_allowed", ug_json_number(whole.scale));
+    }
     ug_expectation_free(&e);
     return json;
 }
@@ -126,17 +139,19 @@ static json_t *sampled_to_json(writer *w, int result, ug_dtype dtype)
         return NULL;
     tensor.dtype = x.wanted;
     json_t *json = result_to_json(w, result, &tensor, &e);
+    ug_set_put(&w->repeated, result, x.repeated);
+    if (x.repeated)
+        json_object_set_new(json, "repeats", json_integer(w->c->repeats));
     json_object_set_new(json, "mean_allowed", ug_json_number(x.mean_allowed));
     json_object_set_new(json, "scale_allowed", ug_json_number(x.scale_allowed));
     return json;
 }
 
-static void fill(writer *w, json_t *json, const ug_plan *plan, ug_set clobbers,
-                 const ug_dtype *dtypes)
+/* What a call is given. */
+static void add_arguments(writer *w, json_t *json, ug_set clobbers)
 {
     const ug_graph *graph = w->graph;
     json_t *options = json_object(), *inputs = json_array(), *upstream = json_array();
-    json_t *results = json_array();
     for (int i = 0; i < graph->n_options; i++)
         if (graph->options[i].kind != UG_OPTION_TENSOR)
             json_object_set_new(options, graph->options[i].name,
@@ -148,42 +163,87 @@ static void fill(writer *w, json_t *json, const ug_plan *plan, ug_set clobbers,
         if (w->values->tensors[i].data)
             json_array_append_new(i < graph->n_inputs ? inputs : upstream,
                                   input_to_json(w, i, UG_IN(clobbers, i)));
-    ug_problem problem = ug_case_problem(w->c, plan, w->values->tensors);
-    UG_EACH_IN (r, ug_graph_results(graph, w->c->gradients))
-        json_array_append_new(results, graph->outline ? sampled_to_json(w, r, dtypes[r])
-                                                      : bounded_to_json(w, &problem, r, dtypes[r]));
-    if (ug_case_example(w->c, graph))
-        json_object_set_new(json, "example", json_integer(ug_case_example(w->c, graph)));
-    json_object_update_new(json, json_pack("{sosososo}", "options", options, "inputs", inputs,
-                                           "upstream", upstream, "results", results));
+    json_object_update_new(
+        json, json_pack("{sososo}", "options", options, "inputs", inputs, "upstream", upstream));
 }
 
-static bool run_reference(ug_trial_context *context, const ug_case *c, const ug_graph *graph,
-                          ug_error *error)
+static json_t *results_to_json(writer *w, const ug_plan *plan, const ug_dtype *dtypes)
+{
+    json_t *results = json_array();
+    ug_problem problem = ug_case_problem(w->c, plan, w->values->tensors);
+    UG_EACH_IN (r, ug_graph_results(w->graph, w->c->gradients))
+        json_array_append_new(results, w->graph->outline
+                                           ? sampled_to_json(w, r, dtypes[r])
+                                           : bounded_to_json(w, &problem, r, dtypes[r]));
+    return results;
+}
+
+/* The results of an earlier call only need room. */
+static json_t *forms_to_json(const writer *w)
+{
+    json_t *forms = json_array();
+    UG_EACH_IN (r, w->graph->outline ? UG_NONE : ug_graph_results(w->graph, w->c->gradients)) {
+        ug_tensor form = ug_case_tensor(w->c, &w->graph->results[r]);
+        json_array_append_new(forms,
+                              json_pack("{ss ss s[s] so}", "name", w->graph->results[r].name,
+                                        "role", r < w->graph->n_outputs ? "output" : "gradient",
+                                        "dtypes", ug_dtypes[form.dtype].name, "shape",
+                                        ug_json_integers(form.shape, form.rank)));
+    }
+    return forms;
+}
+
+/* Makes the values of the call that is to be written next. */
+static bool turn_to(writer *w, ug_trial_context *context, const ug_case *c, const ug_plan *plan,
+                    ug_error *error)
 {
     static ug_outcome outcome;
+    w->c = c;
+    w->graph = plan->graph;
+    if (!w->graph->outline)
+        return ug_values_make(w->values, c, w->graph, error);
     ug_outcome_clear(&outcome);
-    return ug_reference_run(&context->values, &context->caller, c, graph, &outcome) ||
+    return ug_reference_run(w->values, &context->caller, c, w->graph, context->timeout, &outcome) ||
            ug_fail(error, UG_CANNOT_RUN, "the reference did not run: %s", outcome.reason);
 }
 
+static void add_order(writer *w, json_t *json, ug_trial_context *context, const ug_case *c,
+                      const ug_op_capabilities *caps)
+{
+    static ug_case earlier;
+    const ug_plan *plan;
+    json_t *calls = json_array();
+    for (int i = 0; (plan = ug_earlier_call(c, caps, i, &earlier)); i++) {
+        if (!turn_to(w, context, &earlier, plan, UG_UNREAD))
+            continue; /* as in a trial */
+        json_t *call = json_pack("{so}", "results", forms_to_json(w));
+        add_arguments(w, call, caps->clobbers);
+        json_array_append_new(calls, call);
+    }
+    json_object_update_new(
+        json, json_pack("{ss so}", "order", ug_order_names[c->order], "earlier", calls));
+}
+
 json_t *ug_write_tensors(const char *folder, ug_trial_context *context, const ug_case *c,
-                         ug_set clobbers, const ug_dtype *dtypes, const json_t *heading,
-                         ug_error *error)
+                         const ug_op_capabilities *caps, const ug_dtype *dtypes,
+                         const json_t *heading, ug_error *error)
 {
     json_t *json = json_pack("{si ss}", "format", FORMAT, "op", ug_op_at(c->op)->name);
     json_object_update(json, (json_t *)heading);
     const ug_plan *plan = ug_op_plan(c->op, c->options, error);
-    bool sampled = plan && plan->graph->outline;
     ug_values own = {0};
-    writer w = {
-        .c = c, .graph = plan ? plan->graph : NULL, .values = sampled ? &context->values : &own};
-    bool ok = plan && (sampled ? run_reference(context, c, w.graph, error)
-                               : ug_values_make(&own, c, w.graph, error));
+    writer w = {.values = plan && plan->graph->outline ? &context->values : &own};
+    if (plan && c->order)
+        add_order(&w, json, context, c, caps);
+    bool ok = plan && turn_to(&w, context, c, plan, error);
     if (ok) {
         ug_path binary = ug_path_of("%s/tensors.bin", folder);
         ug_path path = ug_path_of("%s/tensors.json", folder);
-        fill(&w, json, plan, clobbers, dtypes);
+        json_t *results = results_to_json(&w, plan, dtypes);
+        if (ug_case_example(c, w.graph))
+            json_object_set_new(json, "example", json_integer(ug_case_example(c, w.graph)));
+        add_arguments(&w, json, caps->clobbers);
+        json_object_set_new(json, "results", results);
         unlink(binary.text); /* of an earlier finding in this folder */
         ok = (!w.failed || ug_fail_memory(error)) &&
              (!w.n_binary ||

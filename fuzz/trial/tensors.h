@@ -9,7 +9,7 @@
  * long to read. Gives the JSON, which begins with `heading`. `dtypes` are those of the results.
  * Only an op with an outline needs a context, for its reference. */
 json_t *ug_write_tensors(const char *folder, ug_trial_context *context, const ug_case *c,
-                         ug_set clobbers, const ug_dtype *dtypes, const json_t *heading,
-                         ug_error *error);
+                         const ug_op_capabilities *caps, const ug_dtype *dtypes,
+                         const json_t *heading, ug_error *error);
 
 #endif

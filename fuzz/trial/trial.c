@@ -3,6 +3,7 @@
 
 #include "base/random.h"
 #include "base/text.h"
+#include "fuzz/case/earlier.h"
 #include "fuzz/trial/reference.h"
 #include "oracle/gpu/choice.h"
 #include "oracle/gpu/judge.h"
@@ -220,14 +221,35 @@ static void try_by_reference(ug_trial_context *context, const ug_case *c, const 
 {
     if (context->resident.on_gpu)
         ug_values_free(&context->resident);
-    if (!ug_reference_run(&context->values, &context->caller, c, plan->graph, outcome))
+    if (!ug_reference_run(&context->values, &context->caller, c, plan->graph, context->timeout,
+                          outcome))
         return;
     for (int again = 0; again <= repeat && !outcome->declined && !ug_outcome_failed(outcome);
          again++) {
         call(context, c, plan, outcome);
         if (has_returned(outcome))
-            ug_reference_judge(plan->graph, again, outcome);
+            ug_reference_judge(plan->graph, again, context->hasty, outcome);
     }
+}
+
+/* They are not judged, since other cases are such calls. False if one has lost the device. */
+static bool make_earlier_calls(ug_trial_context *context, const ug_case *c, ug_outcome *outcome)
+{
+    static ug_case earlier;
+    const ug_plan *plan;
+    for (int i = 0; (plan = ug_earlier_call(c, &context->caps->ops[c->op], i, &earlier)); i++) {
+        const ug_graph *graph = plan->graph;
+        if (!graph->outline)
+            ug_reference_forget();
+        if (graph->outline ? ug_reference_run(&context->values, &context->caller, &earlier, graph,
+                                              context->timeout, outcome)
+                           : ug_values_make(&context->values, &earlier, graph, UG_UNREAD))
+            call(context, &earlier, plan, outcome);
+        if (ug_outcome_has(outcome, UG_CRASH))
+            return false;
+        ug_outcome_clear(outcome);
+    }
+    return true;
 }
 
 static bool stays_on_gpu(ug_trial_context *context, const ug_case *c, const ug_plan *plan)
@@ -250,6 +272,8 @@ void ug_trial(ug_trial_context *context, const ug_case *c, const ug_plan *plan, 
         decline(outcome, context->caps->ops[c->op].note);
         return;
     }
+    if (c->order && !make_earlier_calls(context, c, outcome))
+        return;
     if (plan->graph->outline) {
         try_by_reference(context, c, plan, repeat, outcome);
         return;

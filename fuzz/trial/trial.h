@@ -10,7 +10,9 @@ typedef struct ug_trial_context {
     const ug_open_target *target;
     const ug_capabilities *caps;
     void (*in_kernel)(bool inside); /* may be null */
-    ug_values values, resident;     /* on the host, or on the GPU */
+    double timeout;                 /* for a reference, in seconds */
+    bool hasty;                 /* a gross error against a reference fails after a few samples */
+    ug_values values, resident; /* on the host, or on the GPU */
     ug_caller caller;
     ug_oracle oracle;
 } ug_trial_context;

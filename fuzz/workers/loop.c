@@ -128,6 +128,29 @@ static bool is_fatal(const ug_case *c, const ug_plan *plan)
     return false;
 }
 
+static bool is_expected_to_fail(const ug_case *c, const ug_graph *graph)
+{
+    const ug_shared *shared = loop.worker->shared;
+    for (int i = 0, n = shared->n_known; i < n; i++)
+        if (shared->known[i].op == c->op && shared->known[i].failure.symptom >= UG_WRONG_VALUES &&
+            ug_predicate_holds(&shared->known[i].predicate, c, graph))
+            return true;
+    return false;
+}
+
+/* Making sure of a failure takes many samples of a reference, which only a new one is worth. */
+static void try_case(const ug_case *c, const ug_plan *plan, bool repeat)
+{
+    ug_worker *worker = loop.worker;
+    bool hasty = plan->graph->outline && is_expected_to_fail(c, plan->graph);
+    worker->context.hasty = hasty;
+    ug_worker_try(worker, c, plan, repeat, worker->shared->timeout);
+    worker->context.hasty = false;
+    if (hasty && !ug_outcome_has(&worker->message.outcome, UG_CRASH) &&
+        is_new(c, &worker->message.outcome, false))
+        ug_worker_try(worker, c, plan, repeat, worker->shared->timeout);
+}
+
 /* Says whether the case was redundant: it passed, and had no new feature. */
 static bool run(const ug_case *c, const ug_plan *plan)
 {
@@ -140,7 +163,7 @@ static bool run(const ug_case *c, const ug_plan *plan)
         finish();
 
     double cost = ug_propose_cost(c, plan), start = ug_now();
-    ug_worker_try(worker, c, plan, number % REPEAT_ONE_IN == 0 && c->repeats == 1, shared->timeout);
+    try_case(c, plan, number % REPEAT_ONE_IN == 0 && c->repeats == 1);
     UG_EACH_BIT (dim, ug_outcome_has(outcome, UG_CRASH) ? 0 : loop.tested)
         shared->crashes_at[c->op][dim] &= ~octave_of(c->sizes[dim]);
     loop.tested = 0;
@@ -264,6 +287,8 @@ _Noreturn void ug_worker_live(ug_open_function *open, ug_job *job)
         .caps = &worker->caps,
         .dtypes = shared->search.dtypes,
         .huge = shared->search.huge,
+        /* On a device a vast tensor takes gigabytes, which only one worker may have. */
+        .cramped = worker->target.device.allocate && slot != shared->slots,
         .memory_limit = shared->memory_limit,
         .schedule = &slot->schedule,
         .tally = &slot->tally,

@@ -35,7 +35,7 @@ typedef struct ug_reproducing {
 typedef struct ug_message {
     ug_message_kind kind;
     int slot;
-    bool repeat, once, measure;
+    bool repeat, once, measure, hasty;
     bool made_up; /* for a worker that died or hung, or for a sampled case that would have */
     double timeout;
     ug_failure failure;

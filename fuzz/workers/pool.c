@@ -27,9 +27,11 @@ static bool launch(ug_pool *pool, int slot, ug_error *error)
 {
     ug_child *process = &pool->processes[slot];
     ug_worker_slot *place = &pool->shared->slots[slot];
+    pool->called[slot] = UG_NONE;
     place->generation++;
     place->in_trial = false;
     place->compiling = false;
+    place->loading = 0;
     place->deadline = 0;
 
     const char *const in_c[] = {pool->options.program, "worker", NULL};
@@ -41,6 +43,7 @@ static bool launch(ug_pool *pool, int slot, ug_error *error)
         return false;
     json_t *ops = ug_ops_added();
     pool->message.kind = UG_HELLO;
+    pool->message.made_up = false;
     pool->message.slot = slot;
     ug_message_send(process->socket, &pool->message, ops); /* if it has died, waiting will tell */
     json_decref(ops);
@@ -60,6 +63,7 @@ static void write_obituary(ug_pool *pool, int slot, bool hung)
         ug_error_set(&message->error, UG_CANNOT_RUN, "interrupted");
         return;
     }
+    message->made_up = true;
     if (!place->in_trial) {
         message->kind = UG_REFUSED;
         ug_error_set(&message->error, UG_CANNOT_RUN, "its worker ended with %s%s%s", how,
@@ -67,7 +71,6 @@ static void write_obituary(ug_pool *pool, int slot, bool hung)
         return;
     }
     message->kind = UG_FOUND;
-    message->made_up = true;
     ug_case_copy(&message->c, &place->current);
     ug_outcome_clear(&message->outcome);
     if (hung) {
@@ -175,7 +178,7 @@ static bool await_ready(ug_pool *pool, int slot, ug_error *error)
         ready = false;
     }
     if (ready && !pool->environment) {
-        ready = ug_ops_add(json_object_get(about, "ops"), error);
+        ready = pool->options.knows_ops || ug_ops_add(json_object_get(about, "ops"), error);
         memcpy(&pool->caps, &pool->shared->slots[slot].caps, ug_capabilities_size());
         pool->environment = json_incref(json_object_get(about, "environment"));
     }
@@ -185,6 +188,31 @@ static bool await_ready(ug_pool *pool, int slot, ug_error *error)
     ug_pool_dismiss(pool, slot);
     error->kind = UG_CANNOT_RUN;
     return ug_fail_at(error, "target %s does not load", pool->options.target.name);
+}
+
+/* PyTorch may abort on the sizes at which a reference is first tried. That stops only its op. */
+static bool leave_out_fatal(ug_pool *pool)
+{
+    ug_shared *shared = pool->shared;
+    int loading = shared->slots[0].loading;
+    if (!loading || pool->environment || !pool->message.made_up || shared->n_fatal == UG_MAX_FATAL)
+        return false;
+    for (int slot = 0; slot < pool->options.jobs; slot++)
+        ug_pool_dismiss(pool, slot);
+    shared->fatal[shared->n_fatal].declaration = loading - 1;
+    UG_FORMAT(shared->fatal[shared->n_fatal].why, "%s", pool->message.error.message);
+    shared->n_fatal++;
+    return true;
+}
+
+static bool start_workers(ug_pool *pool, ug_error *error)
+{
+    bool ok = true;
+    for (int slot = 0; ok && slot < pool->options.jobs; slot++)
+        ok = launch(pool, slot, error);
+    for (int slot = 0; ok && slot < pool->options.jobs; slot++)
+        ok = await_ready(pool, slot, error);
+    return ok;
 }
 
 ug_pool *ug_pool_start(const ug_pool_options *options, ug_error *error)
@@ -204,10 +232,8 @@ ug_pool *ug_pool_start(const ug_pool_options *options, ug_error *error)
         shared->timeout = options->timeout > 0 ? options->timeout : timeout;
         shared->memory_limit = ug_pool_memory_limit(options);
     }
-    for (int slot = 0; ok && slot < options->jobs; slot++)
-        ok = launch(pool, slot, error);
-    for (int slot = 0; ok && slot < options->jobs; slot++)
-        ok = await_ready(pool, slot, error);
+    while (ok && !start_workers(pool, error))
+        ok = leave_out_fatal(pool);
     if (ok)
         return pool;
     ug_pool_end(pool);
@@ -236,6 +262,10 @@ bool ug_pool_send_with(ug_pool *pool, int slot, ug_message_kind kind, const json
             return false;
         pool->message = message;
     }
+    if (kind == UG_TRY)
+        ug_set_put(&pool->called[slot], pool->message.c.op, true);
+    else if (kind != UG_REPRODUCE)
+        pool->called[slot] = ug_set_below(ug_op_count());
     pool->message.kind = kind;
     pool->message.made_up = false;
     /* If that fails, waiting will tell. */
@@ -256,7 +286,10 @@ void ug_pool_dismiss(ug_pool *pool, int slot)
 bool ug_pool_try(ug_pool *pool, int slot, const ug_case *c, ug_attempt attempt, ug_error *error)
 {
     ug_message *message = &pool->message;
+    if ((attempt.fresh || c->order == UG_FIRST_CALL) && UG_IN(pool->called[slot], c->op))
+        ug_pool_dismiss(pool, slot);
     ug_case_copy(&message->c, c);
+    message->hasty = attempt.hasty;
     message->repeat = attempt.repeat;
     message->once = attempt.once;
     message->measure = attempt.measure;

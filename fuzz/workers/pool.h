@@ -20,6 +20,7 @@ typedef struct ug_pool_options {
     const volatile sig_atomic_t *interrupts;
     void (*tick)(void *context); /* about ten times a second while waiting; may be null */
     void *context;
+    bool knows_ops; /* another pool has opened the same target */
 } ug_pool_options;
 
 typedef struct ug_pool {
@@ -27,6 +28,7 @@ typedef struct ug_pool {
     ug_shared *shared;
     int shared_file;
     ug_child processes[UG_MAX_JOBS];
+    ug_set called[UG_MAX_JOBS]; /* the ops that each process may have run */
     ug_capabilities caps;
     json_t *environment; /* of the target */
     ug_message message;  /* the last one received */
@@ -58,6 +60,8 @@ typedef struct ug_attempt {
     bool repeat;
     bool once;      /* a failure is not run again to see whether a precision setting is to blame */
     bool measure;   /* the footprints of the results that fail */
+    bool hasty;     /* as in ug_trial_context */
+    bool fresh;     /* in a process that has not run the op, as a first call always is */
     double timeout; /* 0 for the pool's */
     const ug_failure *about; /* with `evidence`, what to gather it on */
     json_t **evidence;

@@ -35,8 +35,9 @@ static void serve_trial(void)
         refuse(&error);
         return;
     }
-    ug_worker_try(self, &message->c, plan, message->repeat, message->timeout);
     ug_trial_context *context = &self->context;
+    context->hasty = message->hasty;
+    ug_worker_try(self, &message->c, plan, message->repeat, message->timeout);
     if (message->measure)
         ug_context_measure(context, &message->c, plan, &message->outcome);
     ug_problem problem = ug_case_problem(&message->c, plan, context->values.tensors);
@@ -50,6 +51,7 @@ static void serve_trial(void)
                            : NULL;
     if (!message->once)
         ug_blame_precision(self, &message->c, plan, message->timeout);
+    context->hasty = false;
     send(UG_TRIED, evidence);
 }
 
@@ -60,7 +62,7 @@ static void serve_reproducer(const json_t *heading)
     char message[UG_MESSAGE_SIZE] = "";
     ug_error error;
     json_auto_t *tensors =
-        ug_write_tensors(request->folder.text, &self->context, c, self->caps.ops[c->op].clobbers,
+        ug_write_tensors(request->folder.text, &self->context, c, &self->caps.ops[c->op],
                          request->dtypes, heading, &error);
     const ug_target *target = &self->target.target;
     if (tensors && target->write_reproducer &&

@@ -14,7 +14,7 @@
 #include "fuzz/trial/tally.h"
 #include "oracle/gpu/choice.h"
 
-enum { UG_MAX_JOBS = 64, UG_MAX_KNOWN = 512, UG_MAX_PENDING = 32 };
+enum { UG_MAX_JOBS = 64, UG_MAX_KNOWN = 512, UG_MAX_PENDING = 32, UG_MAX_FATAL = 16 };
 
 typedef struct ug_search {
     uint64_t seed;
@@ -36,7 +36,8 @@ typedef struct ug_worker_slot {
     atomic_bool in_trial;    /* `current` is what it is working on */
     _Atomic double deadline; /* of the kernel call that it is in; 0 outside one */
     atomic_bool compiling;
-    int generation; /* how many workers the slot has had */
+    atomic_int loading; /* 1 + the declaration that a Python target is loading, or 0 */
+    int generation;     /* how many workers the slot has had */
     ug_case current;
     int step; /* in a model, where `current` is called */
     char layer[64];
@@ -53,6 +54,13 @@ typedef struct ug_shared {
     double timeout, memory_limit; /* for one case, in seconds and bytes */
 
     ug_path history; /* a folder; or empty */
+
+    /* The declarations whose loading has ended a worker. Later workers leave them out. */
+    int n_fatal;
+    struct {
+        int declaration;
+        char why[512];
+    } fatal[UG_MAX_FATAL];
 
     ug_search search;
     double started;

@@ -79,9 +79,22 @@ bool ug_worker_open(ug_open_function *open, const json_t *ops, ug_error *error)
     ug_note_libraries();
     ug_context_init(&self.context, &self.target, &self.caps);
     self.context.in_kernel = in_kernel;
+    self.context.timeout = self.shared->timeout;
     self.context.caller.arena.host_limit = self.shared->memory_limit;
     memcpy(&self.slot->caps, &self.caps, ug_capabilities_size());
     return true;
+}
+
+const char *ug_worker_loads(int declaration)
+{
+    if (!self.slot)
+        return NULL;
+    self.slot->loading = 0;
+    for (int i = 0; i < self.shared->n_fatal; i++)
+        if (self.shared->fatal[i].declaration == declaration)
+            return self.shared->fatal[i].why;
+    self.slot->loading = 1 + declaration;
+    return NULL;
 }
 
 const char *ug_op_signature(const char *name)

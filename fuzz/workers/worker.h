@@ -9,6 +9,9 @@
 /* For Python: JSON text with the names of an op's tensors, options and outputs; null for an
  * op that is not ours. It lasts until the next call. */
 const char *ug_op_signature(const char *name);
+/* For Python, before it loads that declaration of its target, and with -1 after the last. Gives
+ * null, or how an earlier worker ended while it loaded this one. */
+const char *ug_worker_loads(int declaration);
 
 typedef struct ug_worker {
     ug_shared *shared;

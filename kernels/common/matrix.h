@@ -5,7 +5,7 @@
 
 #include <ulpgate/target.h>
 
-typedef enum element_type { FP32, BF16, FP16, INT64 } element_type;
+typedef enum element_type { FP32, BF16, FP16, INT64, INT32, INT8, FP8_E4M3, FP8_E5M2 } element_type;
 
 /* A vector is one row, and a scalar one element. An axis that the tensor lacks has stride 0, so
  * any index along it broadcasts. */
@@ -19,7 +19,9 @@ typedef struct matrix {
 static inline element_type element_type_of(DLDataType dtype)
 {
     if (dtype.code == kDLInt)
-        return INT64;
+        return dtype.bits == 8 ? INT8 : dtype.bits == 32 ? INT32 : INT64;
+    if (dtype.bits == 8)
+        return dtype.code == UG_DL_FP8_E4M3 ? FP8_E4M3 : FP8_E5M2;
     if (dtype.code == kDLBfloat)
         return BF16;
     return dtype.bits == 16 ? FP16 : FP32;
@@ -58,7 +60,10 @@ static inline matrix matrix_of_floats(float *data, int64_t rows, int64_t columns
 /* The same view, starting `elements` further on. An absent tensor stays absent. */
 static inline matrix matrix_moved(matrix m, int64_t elements)
 {
-    int64_t bytes = m.type == INT64 ? 8 : m.type == FP32 ? 4 : 2;
+    int64_t bytes = m.type == INT64                     ? 8
+                    : m.type == FP32 || m.type == INT32 ? 4
+                    : m.type < INT8                     ? 2
+                                                        : 1;
     if (m.data)
         m.data = (char *)m.data + elements * bytes;
     return m;

@@ -14,7 +14,7 @@ typedef long cl_long;
 /* A work-group makes a square of this side in a matrix product. */
 #define TILE 16
 
-enum { TYPE_FP32, TYPE_BF16, TYPE_FP16, TYPE_INT64 };
+enum { TYPE_FP32, TYPE_BF16, TYPE_FP16, TYPE_INT64, TYPE_INT32, TYPE_INT8, TYPE_E4M3, TYPE_E5M2 };
 
 /* Where a matrix lies in its buffer, in elements. A vector is one row, and a scalar one element. An
  * axis that the tensor lacks has stride 0, so any index along it broadcasts. */
@@ -23,6 +23,14 @@ typedef struct layout {
     cl_long rows, columns;
     cl_long row_stride, column_stride;
 } layout;
+
+/* ---- Paged attention ---- */
+
+/* A cache's strides are those of a page, and of a place in it; q's is that of a sequence. */
+typedef struct paging {
+    cl_long size, window;
+    cl_long q_stride, k_strides[2], v_strides[2];
+} paging;
 
 /* ---- Cross entropy ---- */
 

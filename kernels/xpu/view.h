@@ -15,7 +15,8 @@ typedef struct view {
 static inline view view_of(const DLTensor *tensor)
 {
     static const cl_long types[] = {
-        [FP32] = TYPE_FP32, [BF16] = TYPE_BF16, [FP16] = TYPE_FP16, [INT64] = TYPE_INT64};
+        [FP32] = TYPE_FP32,   [BF16] = TYPE_BF16, [FP16] = TYPE_FP16,     [INT64] = TYPE_INT64,
+        [INT32] = TYPE_INT32, [INT8] = TYPE_INT8, [FP8_E4M3] = TYPE_E4M3, [FP8_E5M2] = TYPE_E5M2};
     matrix m = matrix_of(tensor);
     view v = {NULL, {types[m.type], 0, m.rows, m.columns, m.row_stride, m.column_stride}};
     if (tensor) {

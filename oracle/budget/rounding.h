@@ -36,6 +36,10 @@ static inline double ug_flushed_error(double size, double error, double limit)
     return size - error < limit && size > error ? size : error;
 }
 
+/* The error of a byte of two codes says what each may do, in four bits: nothing, or one of these.
+ */
+enum { UG_MAY_RISE = 1, UG_MAY_FALL = 2, UG_MAY_BE_ANY = 3 };
+
 /* How one result compares with its budgets, so far. */
 typedef struct ug_scores {
     double worst;

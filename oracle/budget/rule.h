@@ -6,6 +6,7 @@
 #ifndef UG_ORACLE_BUDGET_RULE_H
 #define UG_ORACLE_BUDGET_RULE_H
 
+#include "oracle/budget/grid.h"
 #include "oracle/budget/rounding.h"
 #include "oracle/graph/primitives.h"
 
@@ -173,6 +174,25 @@ INLINE pair selected(pair test, pair yes, pair no, vec value)
     vec error = most(only((mask)(test.error > 0), least(to_other, splat(INFINITY))),
                      choose(holds, yes.error, no.error));
     return pair_of(value, error);
+}
+
+/* ---- Codes. The slack is taken here, since no factor after a rounding makes up for it. ---- */
+
+INLINE pair stepped(vec (*f)(vec, vec, vec), pair x, pair relative_step, pair step, vec value)
+{
+    vec up = f(x.value + UG_SLACK * x.error, relative_step.value, step.value) - value;
+    vec down = value - f(x.value - UG_SLACK * x.error, relative_step.value, step.value);
+    return settled(
+        value, most(least(absolute(up), splat(INFINITY)), least(absolute(down), splat(INFINITY))));
+}
+
+INLINE vec doubt_of_nibble(pair x)
+{
+    vec whole = nearest_whole(x.value);
+    vec up = nearest_whole(x.value + UG_SLACK * x.error) - whole;
+    vec down = whole - nearest_whole(x.value - UG_SLACK * x.error);
+    vec either = up * (double)UG_MAY_RISE + down * (double)UG_MAY_FALL;
+    return choose((mask)(up + down <= 1), either, splat(UG_MAY_BE_ANY));
 }
 
 /* ---- rule_NAME() for each row, and a function's two halves, value_NAME() and bound_NAME() ---- */

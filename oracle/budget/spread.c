@@ -26,10 +26,11 @@ static bool run(ug_spread *spread, ug_pass_kind kind, double *totals, ug_error *
 static ug_allowance one_rounding(const ug_dtype_info *dtype, bool needs_nan)
 {
     ug_allowance a = {.slack = element_slack, .reach = INFINITY, .needs_nan = needs_nan};
-    a.discrete = dtype->underflow == 0;
-    a.roundoff = a.discrete ? 0 : dtype->roundoff;
-    a.underflow = a.discrete ? 0x1p-200 : dtype->underflow;
-    a.largest = a.discrete ? DBL_MAX : dtype->largest;
+    bool discrete = dtype->encoding != UG_IEEE || dtype->bits < 16;
+    a.sort = discrete ? UG_PLACES : UG_MEASURES;
+    a.roundoff = discrete ? 0 : dtype->roundoff;
+    a.underflow = discrete ? 0x1p-200 : dtype->underflow;
+    a.largest = discrete ? DBL_MAX : dtype->largest;
     a.least_share = fmin(a.roundoff, UG_ROUNDOFF32) / 4;
     return a;
 }
@@ -39,7 +40,7 @@ static ug_allowance one_rounding(const ug_dtype_info *dtype, bool needs_nan)
 static void set_floors(ug_spread *spread, const double *totals)
 {
     ug_allowance *a = &spread->pass.allowance;
-    if (a->discrete)
+    if (a->sort != UG_MEASURES)
         return;
     a->underflow = spread->dtype->underflow;
     double typical = totals[UG_TERM_NOT_NOTHING]
@@ -87,20 +88,23 @@ static bool score_elements(ug_spread *spread, double *totals, ug_error *error)
 static void score(ug_spread *spread, const double *totals, double loudness)
 {
     ug_spread_standing *s = &spread->standing;
-    double count = (double)spread->pass.count, slack = tensor_slack / loudness;
+    double count = (double)spread->pass.count;
     s->element = totals[UG_TERM_WORST];
     s->outside = (int64_t)totals[UG_TERM_OUTSIDE];
     s->undecided = (int64_t)(totals[UG_TERM_UNDECIDED] + totals[UG_TERM_DWARFED]);
     s->blind = totals[UG_TERM_SIZE] > 0 ? totals[UG_TERM_BLIND_SIZE] / totals[UG_TERM_SIZE]
                                         : !totals[UG_TERM_SPECIAL];
     s->evidence = s->blind < 0.5;
-    if (spread->pass.allowance.discrete) {
+    if (spread->pass.allowance.sort != UG_MEASURES) {
         s->bulk = s->slope = 0;
         return;
     }
     /* Each sample is held beside the result in the same units, and the most lenient counts. The
      * roots leave room for chance, and so leave small tensors to the test of elements. */
     double along = totals[UG_TERM_VALUE_ALONG];
+    /* A sample that has lost the signal, as behind a norm, would stray no less if it were quiet. */
+    double lost = along > 0 ? fmin(2 * fabs(totals[UG_TERM_STRAY_ALONG]) / along, 1) : 0;
+    double slack = tensor_slack / (loudness + (1 - loudness) * lost * lost);
     double bulk =
         slack * totals[UG_TERM_STRAY_BULK] + totals[UG_TERM_ROUNDING_BULK] + 4 + sqrt(count) / 2;
     double slope =
@@ -114,7 +118,7 @@ static void score(ug_spread *spread, const double *totals, double loudness)
 
 /* To fail `fused` blames nobody, so that is soon given up. To fail `eager` is a finding: the fewer
  * elements show it, the likelier it is a rare flip, and the more samples it must survive. */
-static int samples_to_fail(const ug_spread *spread)
+static int samples_to_fail(const ug_spread *spread, bool hasty)
 {
     const ug_spread_standing *s = &spread->standing;
     bool large = spread->pass.count >= ENOUGH_ELEMENTS;
@@ -122,8 +126,13 @@ static int samples_to_fail(const ug_spread *spread)
     /* Beside a 16-bit result's own rounding, more of float32's noise would change little. */
     const ug_allowance *a = &spread->pass.allowance;
     bool settled = 16 * a->share < a->roundoff && s->outside > spread->pass.count / 256;
+    /* A code at a boundary flips in about every other sample, and there may be thousands. */
+    if (s->tier == UG_FUSED && a->sort != UG_MEASURES && !(gross && large))
+        return 24;
     if (s->tier == UG_FUSED) /* the third sample is the first that breaks ties */
         return settled && large && !gross ? 1 : gross || settled ? 3 : s->bulk > 2 ? 6 : 12;
+    if (hasty && s->element > 4)
+        return 6; /* one of each style */
     if (s->tier == UG_LOSSY)
         return gross && large ? 12 : 24;
     return gross && large ? 36 : s->element > 2 && s->outside > 16 ? 48 : 96;
@@ -150,35 +159,90 @@ bool ug_spread_start(ug_spread *spread, ug_spread_backend *backend, ug_dtype dty
     return true;
 }
 
+void ug_spread_holds(ug_spread *spread, ug_spread_sort sort)
+{
+    if (spread->pass.allowance.sort != UG_MEASURES)
+        spread->pass.allowance.sort = sort;
+}
+
 void ug_spread_open(ug_spread *spread, ug_tier tier, double beside)
 {
     double size = spread->standing.size;
     spread->standing = (ug_spread_standing){.tier = tier, .size = size};
     spread->standing.element = spread->standing.bulk = spread->standing.slope = INFINITY;
     spread->beside = beside;
+    spread->surprises = spread->worst_surprise = 0;
+}
+
+static bool take_in(ug_spread *spread, const double *values, double loudness, ug_error *error)
+{
+    ug_spread_standing *s = &spread->standing;
+    double totals[UG_TERMS];
+    s->samples++;
+    spread->pass.sample = values;
+    if (!run(spread, UG_TAKE_IN, totals, error))
+        return false;
+    set_floors(spread, totals);
+    if (!score_elements(spread, totals, error))
+        return false;
+    score(spread, totals, loudness);
+    spread->pass.sample = spread->pass.exact;
+    if (s->element <= 1 && s->bulk <= 1 && s->slope <= 1)
+        s->state = UG_SPREAD_PASSED;
+    return true;
+}
+
+/* Some errors are rare in each element, and large: two values become equal before a norm, say. No
+ * number of samples finds them all, but each sample has its own few. So a late one is first judged
+ * as if it were the result. */
+static bool note_surprises(ug_spread *spread, const double *values, ug_error *error)
+{
+    const double *got = spread->pass.got;
+    double totals[UG_TERMS];
+    spread->pass.got = values;
+    bool ran = run(spread, UG_SCORE, totals, error);
+    spread->pass.got = got;
+    if (ran && isfinite(totals[UG_TERM_WORST])) {
+        spread->surprises = fmax(spread->surprises, totals[UG_TERM_OUTSIDE]);
+        spread->worst_surprise = fmax(spread->worst_surprise, totals[UG_TERM_WORST]);
+    }
+    return ran;
+}
+
+/* Elements over budget decide nothing, if samples have had about as many and as bad. */
+static void excuse_surprises(ug_spread *spread)
+{
+    ug_spread_standing *s = &spread->standing;
+    if (s->bulk <= 1 && s->slope <= 1 && (double)s->outside <= 2 * spread->surprises &&
+        s->element <= 2 * spread->worst_surprise) {
+        s->undecided += s->outside;
+        s->outside = 0;
+        s->element = 1;
+        s->state = UG_SPREAD_PASSED;
+    }
 }
 
 bool ug_spread_observe(ug_spread *spread, const ug_sample *sample, const double *values,
                        ug_error *error)
 {
     ug_spread_standing *s = &spread->standing;
-    if (values) {
-        double totals[UG_TERMS];
-        s->samples++;
-        spread->pass.sample = values;
-        if (!run(spread, UG_TAKE_IN, totals, error))
-            return false;
-        set_floors(spread, totals);
-        if (!score_elements(spread, totals, error))
-            return false;
-        score(spread, totals, ug_sample_loudness(sample));
-        spread->pass.sample = spread->pass.exact;
-    }
-    if (s->element <= 1 && s->bulk <= 1 && s->slope <= 1)
-        s->state = UG_SPREAD_PASSED;
-    else
-        s->state = sample->index + 1 < samples_to_fail(spread) ? UG_SPREAD_OPEN : UG_SPREAD_FAILED;
+    s->state = UG_SPREAD_OPEN;
+    bool is_late = s->samples >= 12 && spread->pass.allowance.sort == UG_MEASURES;
+    if (values && is_late && ug_sample_really_rounds(sample) &&
+        !note_surprises(spread, values, error))
+        return false;
+    if (values && !take_in(spread, values, ug_sample_loudness(sample), error))
+        return false;
+    if (s->state == UG_SPREAD_OPEN)
+        excuse_surprises(spread);
+    if (s->state == UG_SPREAD_OPEN && sample->index + 1 >= samples_to_fail(spread, sample->hasty))
+        s->state = UG_SPREAD_FAILED;
     return true;
+}
+
+bool ug_spread_observe_real(ug_spread *spread, const double *values, ug_error *error)
+{
+    return take_in(spread, values, 1, error);
 }
 
 bool ug_spread_explain(ug_spread *spread, double *budgets, double *scores, ug_error *error)

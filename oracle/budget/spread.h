@@ -43,6 +43,8 @@ typedef struct ug_spread {
     ug_spread_pass pass;
     const ug_dtype_info *dtype;
     double beside;
+    /* The most elements that a late sample had over the budgets, and its worst score. */
+    double surprises, worst_surprise;
 } ug_spread;
 
 /* For callers in other languages. */
@@ -55,6 +57,10 @@ bool ug_spread_start(ug_spread *spread, ug_spread_backend *backend, ug_dtype dty
                      const double *got, const double *exact, double *furthest, int64_t count,
                      ug_error *error);
 
+/* Before the first tier, says what a result of integers or 8-bit floats holds. Unless told, it is
+ * taken for UG_PLACES, which asks the least of it. */
+void ug_spread_holds(ug_spread *spread, ug_spread_sort sort);
+
 /* Begins a tier. The caller clears `furthest`. For a gradient, `beside` is the size of the others:
  * what is 0 in the reference may be a difference of such terms in a kernel. Otherwise it is 0. */
 void ug_spread_open(ug_spread *spread, ug_tier tier, double beside);
@@ -62,6 +68,9 @@ void ug_spread_open(ug_spread *spread, ug_tier tier, double beside);
 /* `values` may be null, for a sample that the reference could not finish. */
 bool ug_spread_observe(ug_spread *spread, const ug_sample *sample, const double *values,
                        ug_error *error);
+
+/* Takes in the result of a real run in the tier's arithmetic, which has no loudness. */
+bool ug_spread_observe_real(ug_spread *spread, const double *values, ug_error *error);
 
 /* Writes each element's present budget, and its error over that. */
 bool ug_spread_explain(ug_spread *spread, double *budgets, double *scores, ug_error *error);

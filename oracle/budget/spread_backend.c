@@ -3,6 +3,7 @@
 
 #include "base/macros.h"
 #include "base/parallel.h"
+#include "oracle/budget/spread_codes.h"
 
 #include <pthread.h>
 
@@ -108,6 +109,15 @@ static void explain_span(const ug_spread_pass *p, int64_t at, int count)
     }
 }
 
+static void codes_span(const ug_spread_pass *pass, int64_t at, int count, double (*lanes)[LANES])
+{
+    for (int i = 0; i < count; i++) {
+        double terms[UG_TERMS] = {0};
+        ug_code_pass(pass, at + i, terms);
+        EACH_TERM lanes[term][i] = ug_terms_join(term, lanes[term][i], terms[term]);
+    }
+}
+
 static void pass_piece(void *context, int64_t index, int thread)
 {
     (void)thread;
@@ -116,6 +126,10 @@ static void pass_piece(void *context, int64_t index, int thread)
     int64_t end = UG_MIN(w->count, (index + 1) * w->piece);
     for (int64_t at = index * w->piece; at < end; at += LANES) {
         int count = (int)UG_MIN(end - at, LANES);
+        if (ug_has_codes(&w->pass->allowance)) {
+            codes_span(w->pass, at, count, lanes);
+            continue;
+        }
         switch (w->pass->kind) {
         case UG_TAKE_IN:
             take_in_span(w->pass, at, count, lanes);
@@ -170,12 +184,29 @@ static bool run_pass(ug_spread_backend *backend, const ug_spread_pass *pass, dou
     return true;
 }
 
+LOOP lose_in_row(void *context, int64_t row, int thread)
+{
+    (void)thread;
+    const ug_fp8_product p = *(const ug_fp8_product *)context;
+    for (int64_t column = 0; column < p.columns; column += UG_FP8_LANES)
+        ug_fp8_lose(&p, row, column, (int)UG_MIN(p.columns - column, UG_FP8_LANES));
+}
+
+static bool lose(ug_spread_backend *backend, const ug_fp8_product *product, ug_error *error)
+{
+    (void)error;
+    ug_fp8_product p = *product;
+    int64_t rows = p.batch * p.rows, worth = 1 + rows * p.terms * p.columns / LEAST_PIECE;
+    ug_parallel((int)UG_MIN(((const processor *)backend)->threads, worth), rows, lose_in_row, &p);
+    return true;
+}
+
 static processor backends[UG_MAX_THREADS];
 
 static void make_backends(void)
 {
     for (int i = 0; i < UG_MAX_THREADS; i++)
-        backends[i] = (processor){{shake, run_pass}, i + 1};
+        backends[i] = (processor){{shake, run_pass, lose}, i + 1};
 }
 
 ug_spread_backend *ug_spread_on_cpu(int threads)

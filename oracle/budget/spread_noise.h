@@ -8,8 +8,8 @@
 
 #include <math.h>
 
-/* Each element draws one number r in [-1, 1), which every size here but `bias` is multiplied by.
- * Flags are as wide as the values, for the vectoriser. */
+/* Each element draws one number r in [-1, 1), which every size here but `bias` and `drift` is
+ * multiplied by. Flags are as wide as the values, for the vectoriser. */
 typedef struct ug_noise {
     uint64_t key;
     bool by_value; /* equal values draw alike, as they round alike */
@@ -20,6 +20,7 @@ typedef struct ug_noise {
     double absolute, at_zero; /* for elements that are not 0, and those that are */
     double cancelled;         /* relative to the element beside it */
     double exponent;          /* relative to the product of the two */
+    double drift;             /* times the element beside it, with its sign */
 
     double bound;    /* rounding does not carry a value out of [-bound, bound] */
     uint64_t spared; /* unless 0: a value with none of these bits set is exact */
@@ -108,7 +109,8 @@ static inline double ug_noise_add_plain(const ug_noise *noise, double x, double 
 /* Whether it needs none of what only a few samples and steps have. */
 static inline bool ug_noise_is_usual(const ug_noise *noise)
 {
-    return noise->ramp == 0 && noise->at_zero == 0 && !noise->spared && !noise->dropped;
+    return noise->ramp == 0 && noise->at_zero == 0 && noise->drift == 0 && !noise->spared &&
+           !noise->dropped;
 }
 
 static inline bool ug_noise_is_plain(const ug_noise *noise, bool has_beside)
@@ -126,6 +128,8 @@ static inline double ug_noise_add(const ug_noise *noise, bool usual, double x, d
     double y = ug_noise_add_plain(noise, x, r);
     y += r * (ug_blend(x == 0, usual ? 0 : noise->at_zero, noise->absolute) +
               (noise->cancelled + noise->exponent * fabs(x)) * other);
+    if (!usual)
+        y += noise->drift * ug_finite_or_zero(beside);
     y = ug_within(y, ug_blend(fabs(x) <= noise->bound, noise->bound, INFINITY));
     bool stays =
         ((noise->spares_equal != 0) & (beside == x)) | ((noise->spares_zero != 0) & (beside == 0));

@@ -2,6 +2,9 @@
 #include "oracle/budget/spread_sample.h"
 
 #include "base/macros.h"
+#include "base/text.h"
+
+#include <stdlib.h>
 
 /* Samples take these styles in turn. Loud ones flip every choice that a right kernel could, and
  * make one sample enough for most. Quieter ones show the error where it does not grow in proportion
@@ -36,6 +39,11 @@ double ug_sample_loudness(const ug_sample *sample)
     return style_of(sample)->loudness;
 }
 
+bool ug_sample_really_rounds(const ug_sample *sample)
+{
+    return style_of(sample)->rounds;
+}
+
 bool ug_sample_breaks_ties(const ug_sample *sample)
 {
     return style_of(sample)->ties;
@@ -54,8 +62,10 @@ bool ug_sampled_step_make(ug_sampled_step *step, const char *kind, const char *s
 {
 #define STEP_NAME(constant, name) name,
     static const char *const names[] = {UG_EACH_STEP_KIND(STEP_NAME)};
-    *step = (ug_sampled_step){
-        0, ug_dtype_in_torch(stored), ug_dtype_in_torch(narrow), of_inputs, fmax(terms, 1), 0};
+    *step = (ug_sampled_step){.stored = ug_dtype_in_torch(stored),
+                              .narrow = ug_dtype_in_torch(narrow),
+                              .of_inputs = of_inputs,
+                              .terms = fmax(terms, 1)};
     while (step->kind < UG_STEP_KINDS && strcmp(names[step->kind], kind) != 0)
         step->kind++;
     if (step->kind == UG_STEP_KINDS)
@@ -73,11 +83,27 @@ typedef struct arithmetic {
 
 static const double tf32_roundoff = 0x1p-11;
 
-static arithmetic arithmetic_of(ug_tier tier, const ug_sampled_step *step)
+static int64_t fp8_run(ug_tier tier)
 {
+    return tier == UG_FUSED ? 0 : tier == UG_EAGER ? 128 : INT32_MAX;
+}
+
+bool ug_sample_fp8_loss(ug_spread_backend *backend, const ug_sample *sample,
+                        ug_fp8_product *product, ug_error *error)
+{
+    product->run = fp8_run(sample->tier);
+    return !product->run || backend->lose(backend, product, error);
+}
+
+static arithmetic arithmetic_of(const ug_sample *sample, const ug_sampled_step *step)
+{
+    /* More noise can mean less error, as where it lifts a variance off 0. So every fourth round of
+     * styles stays in float32, as a kernel of any tier may. */
+    ug_tier tier = sample->tier;
+    bool unrounded = tier == UG_FUSED || sample->index / UG_COUNT(styles) % 4 == 3;
     /* In float64 the exact run has errors of its own, as large as a right kernel's. */
     bool wide = step->narrow == UG_FP64;
-    arithmetic a = {&ug_dtypes[tier == UG_FUSED && !wide ? UG_FP32 : step->narrow], 0,
+    arithmetic a = {&ug_dtypes[unrounded && !wide ? UG_FP32 : step->narrow], 0,
                     wide ? 0x1p-52 : UG_ROUNDOFF32};
     double lossy = wide ? UG_ROUNDOFF32 : tf32_roundoff;
     a.rounding = fmax(a.dtype->roundoff, tier == UG_LOSSY && step->of_inputs ? lossy : a.fine);
@@ -117,6 +143,8 @@ static void add_operand_noise(ug_noise *noise, ug_tier tier, const ug_sampled_st
         noise->relative += a->rounding;
     if (step->kind == UG_STEP_PRODUCT)
         noise->underflow = ug_tier_flush_limit(tier, step->narrow);
+    if (step->of_fp8) /* for a kernel that takes the terms in another order, and so loses others */
+        noise->relative += UG_FP8_LAST_BIT * sqrt(fmin(n, (double)fp8_run(tier))) / 6;
 }
 
 /* The error of adding terms of one sign, relative to their sum. Equal terms round alike, so theirs
@@ -161,6 +189,7 @@ static void add_result_noise(ug_noise *noise, const ug_sample *sample, const ug_
         bias += tier == UG_FUSED ? 0 : a->fine * fmin(step->terms / 32, 4 * sqrt(step->terms));
         bias += tier == UG_LOSSY && step->narrow != UG_FP64 ? 2 * tf32_roundoff : 0;
         noise->underflow += ug_tier_flush_limit(tier, step->narrow);
+        noise->drift = step->of_fp8 && tier != UG_FUSED;
         break;
     case UG_STEP_NEAR_ZERO:
         noise->absolute = naive;
@@ -196,11 +225,11 @@ static void add_result_noise(ug_noise *noise, const ug_sample *sample, const ug_
     }
 }
 
-static ug_noise noise_of(const ug_sample *sample, const ug_sampled_step *step, ug_shaken what,
+ug_noise ug_sample_noise(const ug_sample *sample, const ug_sampled_step *step, ug_shaken what,
                          uint64_t place, int64_t count)
 {
     const struct style *style = style_of(sample);
-    arithmetic a = arithmetic_of(sample->tier, step);
+    arithmetic a = arithmetic_of(sample, step);
     bool by_value = style->by_value && what != UG_SHAKEN_TIE;
     /* A value rounds alike in every step, as a decay does at each step of a recurrence. */
     uint64_t key = ug_hash_add(ug_hash_add(sample->index, what), by_value ? 0 : place);
@@ -222,10 +251,10 @@ static ug_noise noise_of(const ug_sample *sample, const ug_sampled_step *step, u
     if (!is_sum(step->kind) && step->kind != UG_STEP_ARITHMETIC && step->kind != UG_STEP_ADDITION &&
         step->kind != UG_STEP_GATE && what != UG_SHAKEN_POSITION)
         noise.bound = 1;
-    if (!step->of_inputs)
+    if (!step->of_inputs && !step->of_fp8)
         noise.spared = bits_beyond(a.dtype);
     double *sizes[] = {&noise.relative, &noise.bias,      &noise.underflow, &noise.absolute,
-                       &noise.at_zero,  &noise.cancelled, &noise.exponent};
+                       &noise.at_zero,  &noise.cancelled, &noise.exponent,  &noise.drift};
     for (int i = 0; i < UG_COUNT(sizes); i++)
         *sizes[i] *= style->loudness;
     return noise;
@@ -235,8 +264,23 @@ bool ug_sample_shake(ug_spread_backend *backend, const ug_sample *sample,
                      const ug_sampled_step *step, ug_shaken what, uint64_t place, double *to,
                      const double *from, const double *beside, int64_t count, ug_error *error)
 {
-    ug_shaking shaking = {to, from, beside, count, noise_of(sample, step, what, place, count)};
+    ug_shaking shaking = {to, from, beside, count,
+                          ug_sample_noise(sample, step, what, place, count)};
     return count == 0 || backend->shake(backend, &shaking, error);
+}
+
+/* Whether it has more digits than anyone types. */
+static bool is_worked_out(double value)
+{
+    char digits[32];
+    UG_FORMAT(digits, "%.12g", value);
+    return strtod(digits, NULL) != value && (float)value != value;
+}
+
+double ug_constant_doubt(double value)
+{
+    double size = fabs(value);
+    return size < 0.125 && 1 - (1 - size) == size && is_worked_out(size) ? UG_ROUNDOFF32 / size : 0;
 }
 
 double ug_sample_constant(const ug_sample *sample, ug_dtype dtype, double value)
@@ -244,7 +288,11 @@ double ug_sample_constant(const ug_sample *sample, ug_dtype dtype, double value)
     if (dtype == UG_FP64)
         return value;
     /* By its value, so that the forward and backward passes agree. */
-    bool chosen = ug_hash_add(sample->index, ug_double_bits(fabs(value))) % 2;
+    uint64_t hash = ug_hash_add(sample->index, ug_double_bits(fabs(value)));
+    bool chosen = hash % 2;
+    if (sample->tier != UG_FUSED && sample->doubt > 0 && is_worked_out(value))
+        value *=
+            1 + (hash & 2 ? 1 : -1) * fmin(ug_sample_loudness(sample) * sample->doubt, 0.5) / 2;
     double rounded = ug_dtype_round(value, sample->tier == UG_FUSED ? UG_FP32 : dtype);
     return (style_of(sample)->rounds || (chosen && sample->index)) && isfinite(rounded) ? rounded
                                                                                         : value;

@@ -33,6 +33,7 @@ typedef struct ug_sampled_step {
     ug_dtype stored; /* of its result in the reference, which limits its range */
     ug_dtype narrow; /* the narrowest of that and the inputs that it depends on */
     bool of_inputs;  /* if it depends on no float input, results that `narrow` holds are exact */
+    bool of_fp8;     /* a product of two such factors; beside: ug_sample_fp8_loss() */
     double terms;    /* about how many each element sums */
     double size;     /* of a gate's terms; the caller sets it */
 } ug_sampled_step;
@@ -47,11 +48,19 @@ typedef struct ug_sample {
     ug_tier tier;
     int index;    /* from 0, in each tier */
     bool repeats; /* whether the inputs have few values, many times each */
+    bool hasty;   /* whether a gross error may fail after a few, as while a case is shrunk */
+    double doubt; /* the largest ug_constant_doubt() among the reference's constants */
 } ug_sample;
 
 /* How many times the tier's noise it has. */
 double ug_sample_loudness(const ug_sample *sample);
+/* Whether it rounds as a kernel does, and is no louder. */
+bool ug_sample_really_rounds(const ug_sample *sample);
 bool ug_sample_breaks_ties(const ug_sample *sample);
+/* Python works out 1 - beta in float64, and a kernel in float32, where it cancels. For a constant
+ * with the bits of such a difference, this is the relative error that it may then have. So may any
+ * other that Python worked out beside it, such as sqrt(1 - beta^t). */
+double ug_constant_doubt(double value);
 /* A constant of the reference, which an operator in that dtype may round first. */
 double ug_sample_constant(const ug_sample *sample, ug_dtype dtype, double value);
 
@@ -66,5 +75,12 @@ typedef enum ug_shaken {
 bool ug_sample_shake(ug_spread_backend *backend, const ug_sample *sample,
                      const ug_sampled_step *step, ug_shaken what, uint64_t place, double *to,
                      const double *from, const double *beside, int64_t count, ug_error *error);
+/* Sets the product's `run` to the tier's, and works out its `loss`. `fused` has none. */
+bool ug_sample_fp8_loss(ug_spread_backend *backend, const ug_sample *sample,
+                        ug_fp8_product *product, ug_error *error);
+/* What ug_sample_shake() adds, for an evaluator that adds it as it goes. Only a tie's depends on
+ * `count`. */
+ug_noise ug_sample_noise(const ug_sample *sample, const ug_sampled_step *step, ug_shaken what,
+                         uint64_t place, int64_t count);
 
 #endif

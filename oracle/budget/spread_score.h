@@ -39,8 +39,20 @@ enum {
     UG_TERM_VALUE_ALONG,
 };
 
+/* No stray counts as more, so that sums and multiples of them stay finite. */
+#define UG_VAST_STRAY 0x1p960
+
 /* An error of more than this many times an element's own budget is not that element's. */
 enum { UG_OWN_REACH = 8 };
+
+/* What the elements of a result are. */
+typedef enum ug_spread_sort {
+    UG_MEASURES,     /* floats of 16 bits or more */
+    UG_CODES,        /* see spread_codes.h */
+    UG_PACKED_CODES, /* several to an element */
+    UG_NIBBLES,      /* likewise, and known to be of 4 bits */
+    UG_PLACES,       /* made from an index: where samples disagree, nothing is decided */
+} ug_spread_sort;
 
 /* An element's budget is the largest of three spreads, plus its rounding. */
 typedef struct ug_allowance {
@@ -51,8 +63,13 @@ typedef struct ug_allowance {
     double roundoff, underflow, largest;
     double least_share; /* what a stray of 0 counts as, over the value */
     double dust;        /* a stray below this says nothing of the typical one */
-    uint64_t discrete, needs_nan;
+    uint64_t sort, needs_nan;
 } ug_allowance;
+
+static inline bool ug_has_codes(const ug_allowance *allowance)
+{
+    return allowance->sort != UG_MEASURES && allowance->sort != UG_PLACES;
+}
 
 typedef enum ug_pass_kind { UG_TAKE_IN, UG_SCORE, UG_EXPLAIN } ug_pass_kind;
 
@@ -89,7 +106,8 @@ static inline double ug_spread_take_in(const ug_allowance *allowance, double exa
 {
     double distance = fabs(sample - exact), size = ug_finite_or_zero(fabs(exact));
     bool differs = (sample != exact) & (!isnan(sample) | !isnan(exact));
-    double stray = ug_larger(fabs(furthest), ug_finite_or_zero(distance));
+    double stray =
+        ug_larger(fabs(furthest), ug_smaller(ug_finite_or_zero(distance), UG_VAST_STRAY));
     double counted = ug_larger(stray, allowance->least_share * size);
     terms[UG_TERM_LARGEST_STRAY] = terms[UG_TERM_STRAYS] = stray;
     terms[UG_TERM_VALUES_SIZE] = size;
@@ -110,23 +128,28 @@ static inline double ug_spread_score(const ug_allowance *allowance, double got, 
     double value = ug_within(ug_finite_or_zero(exact), allowance->largest), size = fabs(value);
     double error = ug_within(got, allowance->largest) - value, stray = fabs(furthest);
     double rounding = allowance->roundoff * size + allowance->underflow;
-    double own = ug_larger(allowance->slack * stray, allowance->share * size);
+    /* What is left where all cancels is a product of errors, and now and then far above the rest.
+     */
+    bool is_noise = (stray > 4 * size) & (size > 0) & (allowance->sort == UG_MEASURES);
+    double own =
+        ug_larger(ug_blend(is_noise, 3, 1) * allowance->slack * stray, allowance->share * size);
     double floor = ug_smaller(allowance->floor, allowance->reach * (own + rounding));
     double budget = ug_larger(own, ug_blend(size > 0, floor, allowance->zero_floor)) + rounding;
 
     bool finite = fabs(exact) < INFINITY, same = (got == exact) | (isnan(got) & isnan(exact));
     bool free_nan = isnan(exact) & (allowance->needs_nan == 0),
-         unsteady = ug_with_sign(1.0, furthest) < 0;
+         unsteady = (ug_with_sign(1.0, furthest) < 0) | (stray > allowance->largest);
     bool excused = free_nan | (unsteady & (!finite | (stray == 0) | !(fabs(got) < INFINITY)));
     bool measured = finite & !excused & !isnan(got);
     double unit = ug_blend(measured, 1 / budget, 0);
     double z = ug_blend(measured, error * unit, 0), along = value * unit;
-    double sample_z = ug_finite_or_zero(sample - exact) * unit;
+    double sample_z = ug_within(ug_finite_or_zero(sample - exact), UG_VAST_STRAY) * unit;
     double score = ug_blend(excused | same, 0, ug_blend(measured, fabs(z), INFINITY));
 
     terms[UG_TERM_WORST] = score;
     terms[UG_TERM_OUTSIDE] = ug_blend(score > 1, 1, 0);
-    terms[UG_TERM_UNDECIDED] = ug_blend(excused | ((allowance->discrete != 0) & (stray > 0)), 1, 0);
+    terms[UG_TERM_UNDECIDED] =
+        ug_blend(excused | ((allowance->sort == UG_PLACES) & (stray > 0)), 1, 0);
     terms[UG_TERM_SPECIAL] = ug_blend(finite | excused, 0, 1);
     bool far = fabs(error) > UG_OWN_REACH * (own + rounding);
     terms[UG_TERM_DWARFED] = ug_blend(measured & far & (size > 0) & (score <= 1), 1, 0);

@@ -2,6 +2,9 @@
  * primitives. None belongs to an op. */
 #include "oracle/budget/tier.h"
 
+#include "oracle/budget/spread_fp8.h"
+#include "oracle/graph/codes.h"
+
 #include <math.h>
 
 const char *const ug_tier_names[UG_TIERS] = {"fused", "eager", "lossy", "wrong"};
@@ -92,12 +95,6 @@ int ug_accumulating_operand(const ug_graph *graph, const ug_node_info *node)
     return -1;
 }
 
-bool ug_is_float_comparison(const ug_graph *graph, const ug_node_info *node)
-{
-    return node->primitive == UG_LESS && (graph->nodes[node->operands[0]].precision != UG_EXACT ||
-                                          graph->nodes[node->operands[1]].precision != UG_EXACT);
-}
-
 bool ug_tier_refine(ug_tier tier, const ug_graph *graph, const ug_node_info *node,
                     const int64_t *sizes, ug_rounding *rounding)
 {
@@ -120,10 +117,23 @@ ug_growth ug_tier_sum_growth(ug_tier tier, ug_dtype storage, const ug_node_info 
     return (ug_growth){tier == UG_LOSSY ? unit : UG_ROUNDOFF32, INFINITY};
 }
 
-double ug_tier_dot_growth(ug_tier tier, ug_dtype storage, int64_t terms)
+/* Each term may lose the accumulator's last bit; so may the accumulator, twice in each group. A
+ * subnormal code counts as up to 8 times its value, which moves that bit up for its group. */
+static double fp8_growth(ug_tier tier, double terms)
+{
+    const double promoted_after = 128;
+    double run = tier == UG_FUSED ? 0 : tier == UG_EAGER ? fmin(terms, promoted_after) : terms;
+    double groups = ceil(run / UG_FP8_GROUP), in_one = fmin(run, UG_FP8_GROUP) + fmin(groups, 1);
+    return (run + 2 * groups + 7 * in_one) * UG_FP8_LAST_BIT;
+}
+
+double ug_tier_dot_growth(ug_tier tier, ug_dtype storage, const ug_graph *graph,
+                          const ug_node_info *node, double terms)
 {
     const double truncated_tf32_operands = 0x1p-9;
-    if (tier == UG_LOSSY)
-        return (double)terms * ug_dtypes[storage].roundoff + truncated_tf32_operands;
-    return (double)terms * UG_ROUNDOFF32;
+    if (node->precision == UG_EXACT)
+        return 0;
+    double growth = tier == UG_LOSSY ? terms * ug_dtypes[storage].roundoff + truncated_tf32_operands
+                                     : terms * UG_ROUNDOFF32;
+    return ug_is_fp8_product(graph, node) ? growth + fp8_growth(tier, terms) : growth;
 }

@@ -37,15 +37,14 @@ ug_rounding ug_tier_rounding(ug_tier tier, ug_dtype storage, const ug_node_info 
 /* A bias or another product that is added to a matrix product may be what its sum starts from: each
  * term then rounds at that size too. Gives the operand that is the product, or -1. */
 int ug_accumulating_operand(const ug_graph *graph, const ug_node_info *node);
-/* At a tie of floats, such as relu's at 0, either side is right. */
-bool ug_is_float_comparison(const ug_graph *graph, const ug_node_info *node);
-/* Adds to an element-wise node's rounding what those two allow. True if its step is then to
- * take them the other way round. */
+/* Adds to an element-wise node's rounding what that allows, and what a tie of floats does. True if
+ * its step is then to take its operands the other way round. */
 bool ug_tier_refine(ug_tier tier, const ug_graph *graph, const ug_node_info *node,
                     const int64_t *sizes, ug_rounding *rounding);
 ug_growth ug_tier_sum_growth(ug_tier tier, ug_dtype storage, const ug_node_info *node);
 /* The error of a sum of `terms` products, relative to the sum of their magnitudes. */
-double ug_tier_dot_growth(ug_tier tier, ug_dtype storage, int64_t terms);
+double ug_tier_dot_growth(ug_tier tier, ug_dtype storage, const ug_graph *graph,
+                          const ug_node_info *node, double terms);
 
 /* Whose range and rounding a result is scored by. Codes have neither. */
 static inline const ug_dtype_info *ug_scored_as(ug_dtype dtype)

@@ -62,7 +62,9 @@ static bool compute(ug_backend *backend, const ug_problem *problem, ug_arithmeti
                                       results,
                                       to,
                                       &oracle->workspace,
-                                      &oracle->scratch};
+                                      &oracle->scratch,
+                                      NULL,
+                                      NULL};
     return (arithmetic == UG_AS_EXACT || check_positions(problem, error)) &&
            ug_plain_run(oracle->steps, problem, &request, error);
 }

@@ -158,18 +158,19 @@ bool ug_run_product(const ug_run *run, int node)
     ug_dims a = nodes[info->operands[0]].dims, b = nodes[info->operands[1]].dims;
     double terms =
         ug_dims_elements(info->over, problem->sizes) * ug_multiplicity(run->problem, info->over);
-    product p = {.run = run,
-                 .a = ug_run_source(run, info->operands[0]),
-                 .b = ug_run_source(run, info->operands[1]),
-                 .out = ug_run_source(run, node),
-                 .batch = a & b & ~info->over,
-                 .rows = a & ~b,
-                 .columns = b & ~a,
-                 .over = info->over,
-                 .sizes = problem->sizes,
-                 .errors = mode == UG_BUDGETS || mode == UG_OVERFLOWS,
-                 .growth = ug_tier_dot_growth(run->request->tier, problem->dtype, (int64_t)terms),
-                 .flush_limit = run->flush_limit};
+    product p = {
+        .run = run,
+        .a = ug_run_source(run, info->operands[0]),
+        .b = ug_run_source(run, info->operands[1]),
+        .out = ug_run_source(run, node),
+        .batch = a & b & ~info->over,
+        .rows = a & ~b,
+        .columns = b & ~a,
+        .over = info->over,
+        .sizes = problem->sizes,
+        .errors = mode == UG_BUDGETS || mode == UG_OVERFLOWS,
+        .growth = ug_tier_dot_growth(run->request->tier, problem->dtype, run->graph, info, terms),
+        .flush_limit = run->flush_limit};
     if (!multiply(&p))
         return false;
     ug_run_repeat_terms(run, p.out, 2, info->over);

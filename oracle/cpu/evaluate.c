@@ -126,7 +126,9 @@ bool ug_evaluate_whole(ug_oracle *oracle, const ug_problem *problem, ug_mode mod
                                     ug_result_bit(problem->plan->graph, result),
                                     results,
                                     &oracle->workspace,
-                                    &oracle->scratch};
+                                    &oracle->scratch,
+                                    NULL,
+                                    NULL};
         return ug_plain_run(oracle->steps ? oracle->steps : ug_steps_best(), problem, &request,
                             error);
     }

@@ -1,6 +1,9 @@
 /* Compares results with their budgets, a tile at a time. */
 #include "oracle/cpu/judge.h"
 
+#include "oracle/budget/code_score.h"
+#include "oracle/cpu/shaker.h"
+
 #include <math.h>
 #include <stdlib.h>
 
@@ -29,6 +32,12 @@ static void score_tile(void *context, int result, const ug_tile *tile, ug_planes
     _Alignas(64) double got[UG_TILE + UG_LANES];
     int64_t offsets[UG_TILE];
     j->oracle->steps->read(got, &j->results[result].got, 0, tile);
+    if (dtype->underflow == 0) {
+        for (int i = 0; i < tile->count; i++)
+            ug_scores_add_code(scores, got[i], exact.value[i], exact.error[i],
+                               j->results[result].got.dtype);
+        return;
+    }
     if (excused)
         ug_tile_offsets(tile, &j->results[result].got.strides, offsets);
     for (int64_t i = 0; i < tile->count;) {
@@ -102,7 +111,8 @@ bool ug_judge(ug_oracle *oracle, const ug_problem *problem, const ug_tensor *got
               ug_verdict *verdicts, ug_error *error)
 {
     tally tallies[ug_graph_ports(problem->plan->graph)];
-    judging j = {{score, excuse}, oracle, problem, NULL, tallies};
+    ug_host_shaker host = ug_shaker_on_host(oracle);
+    judging j = {{score, excuse, &host.shaker}, oracle, problem, NULL, tallies};
     UG_EACH_IN (r, results) {
         ug_view_of_port(&j.results[r].got, &problem->plan->graph->results[r], &got[r]);
         j.results[r].excused = NULL;
@@ -110,8 +120,9 @@ bool ug_judge(ug_oracle *oracle, const ug_problem *problem, const ug_tensor *got
     return ug_award(&j.scorer, problem, got, results, verdicts, error);
 }
 
-bool ug_expect(ug_oracle *oracle, const ug_problem *problem, int result, ug_dtype dtype,
-               ug_tier tier, ug_expectation *expectation, ug_error *error)
+/* `scores` are those that the exact result would get. */
+static bool expect(ug_oracle *oracle, const ug_problem *problem, int result, ug_dtype dtype,
+                   ug_tier tier, ug_expectation *expectation, ug_scores *scores, ug_error *error)
 {
     ug_dims dims = problem->plan->graph->results[result].dims;
     int64_t count = (int64_t)ug_dims_elements(dims, problem->sizes);
@@ -126,11 +137,47 @@ bool ug_expect(ug_oracle *oracle, const ug_problem *problem, int result, ug_dtyp
         return false;
     }
     for (int64_t i = 0; i < count; i++) {
+        if (ug_dtypes[dtype].underflow == 0) { /* they saturate, so no overflow excuses one */
+            e.allowed[i] = ug_code_budget(e.exact[i], e.allowed[i], dtype);
+            e.excused[i] = 0;
+            continue;
+        }
+        ug_scores_add(scores, e.exact[i], e.exact[i], e.allowed[i], false, &ug_dtypes[dtype]);
         e.allowed[i] = ug_element_budget(e.exact[i], e.allowed[i], &ug_dtypes[dtype]);
         e.excused[i] = isinf(e.excused[i]) != 0;
     }
     *expectation = e;
     return true;
+}
+
+bool ug_expect_by_bound(ug_oracle *oracle, const ug_problem *problem, int result, ug_dtype dtype,
+                        ug_tier tier, ug_expectation *expectation, ug_error *error)
+{
+    return expect(oracle, problem, result, dtype, tier, expectation, &(ug_scores){0}, error);
+}
+
+bool ug_expect_as_whole(ug_oracle *oracle, const ug_problem *problem, int result, ug_dtype dtype,
+                        ug_tier tier, ug_expectation *expectation, ug_whole_budgets *whole,
+                        ug_error *error)
+{
+    *whole = (ug_whole_budgets){0};
+    ug_scores scores = {0};
+    ug_host_shaker host = ug_shaker_on_host(oracle);
+    if (!expect(oracle, problem, result, dtype, tier, expectation, &scores, error))
+        return false;
+    if (!ug_bound_is_coarse(problem, tier, &scores, expectation->count, dtype) ||
+        ug_sample_expectation(&host.shaker, problem, tier, result, dtype, expectation, whole,
+                              error))
+        return true;
+    ug_expectation_free(expectation);
+    return false;
+}
+
+bool ug_expect(ug_oracle *oracle, const ug_problem *problem, int result, ug_dtype dtype,
+               ug_tier tier, ug_expectation *expectation, ug_error *error)
+{
+    ug_whole_budgets whole;
+    return ug_expect_as_whole(oracle, problem, result, dtype, tier, expectation, &whole, error);
 }
 
 void ug_expectation_free(ug_expectation *expectation)

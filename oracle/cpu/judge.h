@@ -10,14 +10,14 @@
 bool ug_judge(ug_oracle *oracle, const ug_problem *problem, const ug_tensor *got, ug_set results,
               ug_verdict *verdicts, ug_error *error);
 
-/* What one result should be, element by element and row-major. */
-typedef struct ug_expectation {
-    int64_t count;
-    double *exact, *allowed, *excused; /* `excused` holds 0 or 1 */
-} ug_expectation;
-
+/* By the bound alone; and also by samples, where that is coarse. */
+bool ug_expect_by_bound(ug_oracle *oracle, const ug_problem *problem, int result, ug_dtype dtype,
+                        ug_tier tier, ug_expectation *expectation, ug_error *error);
 bool ug_expect(ug_oracle *oracle, const ug_problem *problem, int result, ug_dtype dtype,
                ug_tier tier, ug_expectation *expectation, ug_error *error);
+bool ug_expect_as_whole(ug_oracle *oracle, const ug_problem *problem, int result, ug_dtype dtype,
+                        ug_tier tier, ug_expectation *expectation, ug_whole_budgets *whole,
+                        ug_error *error);
 void ug_expectation_free(ug_expectation *expectation);
 
 #endif

@@ -51,7 +51,7 @@ UG_EACH_PRIMITIVE(UG_SKIP_ROW, OPERATOR, FUNCTION)
 INLINE void admit(ug_planes to, const ug_source *from, int64_t count)
 {
     const ug_rounding narrowing = from->narrowing;
-    if (from->view.dtype == UG_INT64)
+    if (ug_dtypes[from->view.dtype].underflow == 0) /* codes */
         fill(to.error, 0, count);
     else if (narrowing.relative > 0)
         EACH_VECTOR (count)

@@ -3,6 +3,18 @@
 
 #include <string.h>
 
+double ug_byte_values[UG_DTYPES][256];
+
+__attribute__((constructor)) static void decode_bytes(void)
+{
+    uint8_t bytes[256];
+    for (int i = 0; i < UG_COUNT(bytes); i++)
+        bytes[i] = (uint8_t)i;
+    for (ug_dtype dtype = UG_NO_DTYPE + 1; dtype < UG_DTYPES; dtype++)
+        if (ug_dtypes[dtype].bits == 8)
+            ug_dtype_load(ug_byte_values[dtype], bytes, dtype, sizeof bytes);
+}
+
 void ug_view_of_dims(ug_view *view, void *data, ug_dtype dtype, ug_dims dims, const int64_t *sizes)
 {
     *view = (ug_view){.data = data, .dtype = dtype};

@@ -20,6 +20,9 @@ typedef struct ug_view {
     ug_strides strides;
 } ug_view;
 
+/* The value of each byte, in each dtype of that size: decoding one takes ten times as long. */
+extern double ug_byte_values[UG_DTYPES][256];
+
 /* Row-major, in the order of the graph's dimensions. */
 void ug_view_of_dims(ug_view *view, void *data, ug_dtype dtype, ug_dims dims, const int64_t *sizes);
 void ug_view_of_port(ug_view *view, const ug_port *port, const ug_tensor *tensor);

@@ -207,6 +207,19 @@ INLINE vec most(vec a, vec b)
 #endif
 }
 
+/* Ties go to even. Numbers of the size of `shift` are 1 apart, so the addition does the rounding.
+ */
+INLINE vec nearest_whole(vec x)
+{
+    const real shift = BY_TYPE(0x1.8p23F, 0x1.8p52);
+    return choose((mask)(absolute(x) < shift / 3), (x + shift) - shift, x);
+}
+
+INLINE vec leading_bit(vec x)
+{
+    return (vec)((mask)x & (mask)splat(INFINITY));
+}
+
 INLINE vec root(vec x)
 {
 #ifdef INTRINSIC

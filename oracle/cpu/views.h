@@ -23,6 +23,8 @@ INLINE real element(const ug_view *from, int64_t at)
         return ((const real *)from->data)[at];
     if (from->dtype == UG_FP32)
         return ((const float *)from->data)[at];
+    if (from->dtype != UG_BF16 && ug_dtypes[from->dtype].bits == 8)
+        return (real)ug_byte_values[from->dtype][((const uint8_t *)from->data)[at]];
     if (from->dtype != UG_BF16)
         return (real)ug_dtype_get(from->data, from->dtype, at);
     union {
@@ -57,7 +59,11 @@ INLINE int64_t read_vectors(real *to, const ug_view *from, int64_t at, int64_t c
             to[i] = (real)((const BY_TYPE(double, float) *)data)[at + i];
         return whole;
     default:
-        return 0;
+        if (ug_dtypes[from->dtype].bits != 8)
+            return 0;
+        for (int64_t i = 0; i < whole; i++)
+            to[i] = (real)ug_byte_values[from->dtype][((const uint8_t *)data)[at + i]];
+        return whole;
     }
 }
 

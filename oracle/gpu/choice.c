@@ -195,10 +195,11 @@ void ug_oracles_note(const ug_plan *plan, bool worked)
     note_use(worked);
 }
 
+/* Noise that depends on a value magnifies float64's own errors, so samples' scores may part. */
 static bool agree(const ug_verdict *a, const ug_verdict *b)
 {
     bool same = a->tier == b->tier;
-    for (int tier = 0; tier < UG_WRONG; tier++)
+    for (int tier = 0; tier < UG_WRONG && !a->sampled && !b->sampled; tier++)
         same &= a->scores[tier] == b->scores[tier] ||
                 fabs(a->scores[tier] - b->scores[tier]) <= 1e-4 * (1 + a->scores[tier]);
     return same;

@@ -12,6 +12,10 @@
 UG_EMBED(dtype_h, "base/dtype.h");
 UG_EMBED(primitives_h, "oracle/graph/primitives.h");
 UG_EMBED(rounding_h, "oracle/budget/rounding.h");
+UG_EMBED(shared_narrow_h, "base/narrow.h");
+UG_EMBED(grid_h, "oracle/budget/grid.h");
+UG_EMBED(code_score_h, "oracle/budget/code_score.h");
+UG_EMBED(codes_cuh, "oracle/gpu/kernels/codes.cuh");
 UG_EMBED(rule_h, "oracle/budget/rule.h");
 UG_EMBED(score_h, "oracle/budget/score.h");
 UG_EMBED(arguments_h, "oracle/gpu/kernels/arguments.h");
@@ -24,6 +28,10 @@ static const ug_gpu_file shared[] = {
     {"base/dtype.h", dtype_h},
     {"oracle/graph/primitives.h", primitives_h},
     {"oracle/budget/rounding.h", rounding_h},
+    {"base/narrow.h", shared_narrow_h},
+    {"oracle/budget/grid.h", grid_h},
+    {"oracle/budget/code_score.h", code_score_h},
+    {"oracle/gpu/kernels/codes.cuh", codes_cuh},
     {"oracle/budget/rule.h", rule_h},
     {"oracle/budget/score.h", score_h},
     {"oracle/gpu/kernels/arguments.h", arguments_h},
@@ -49,6 +57,9 @@ typedef struct job {
 
 static void add_file(job *j, const ug_gpu_file *file)
 {
+    for (int i = 0; i < j->n_files; i++)
+        if (strcmp(j->names[i], file->name) == 0)
+            return;
     j->names[j->n_files] = file->name;
     j->texts[j->n_files++] = file->text;
 }

@@ -250,12 +250,12 @@ const ug_gpu_plan *ug_gpu_program(ug_gpu *gpu, const ug_plan *plan, ug_mode mode
     ug_text source = {0};
     ug_gpu_plan *program = ug_program_make(plan, mode, &source, &gpu->failure);
     gpu->failed = !program;
-    const ug_gpu_file files[] = {{"graph.cu", source.data}, {0}};
+    const ug_program_files files = ug_files_of_program(source.data);
     for (int p = 0; program && p < program->n_passes; p++) {
         char name[32];
         UG_FORMAT(name, "pass%d", p);
         if (plan->stages[program->passes[p].stage].dot < 0)
-            program->passes[p].function = ug_gpu_function(gpu, files, name);
+            program->passes[p].function = ug_gpu_function(gpu, files.all, name);
     }
     ug_text_free(&source);
     if (!program || gpu->failed) {

@@ -55,6 +55,8 @@ static void run_chosen(const ug_gpu_run *run, progress *tasks)
             chosen |= tasks[pass->first_task + t].chosen ? UG_BIT(t) : 0;
         if (chosen && pass->function)
             ug_gpu_run_sweep(run, pass, chosen);
+        else if (chosen && run->graph->nodes[program->tasks[pass->first_task].node].number != 0)
+            ug_gpu_run_fp8_loss(run, &program->tasks[pass->first_task]);
         else if (chosen)
             ug_gpu_run_product(run, &program->tasks[pass->first_task]);
         UG_EACH_BIT (t, chosen)
@@ -132,7 +134,8 @@ static void estimate(const ug_gpu_run *run, const progress *tasks, int dim, doub
     }
 }
 
-/* A node must be whole along a dimension in which it is gathered from or scattered to. */
+/* A node must be whole along a dimension in which it is gathered from or scattered to, and so must
+ * the sum of an fp8 product for its loss. */
 static ug_dims cuttable(const ug_graph *graph)
 {
     ug_dims dims = UG_BIT(graph->n_dims) - 1;
@@ -140,7 +143,8 @@ static ug_dims cuttable(const ug_graph *graph)
         bool from_input =
             node->primitive == UG_GATHER &&
             graph->nodes[ug_plan_source(graph, node->operands[0])].primitive == UG_INPUT;
-        if (node->primitive == UG_SCATTER || (node->primitive == UG_GATHER && !from_input))
+        bool loses = node->primitive == UG_DOT && node->number != 0;
+        if (loses || node->primitive == UG_SCATTER || (node->primitive == UG_GATHER && !from_input))
             dims &= ~node->over;
     }
     return dims;
@@ -153,7 +157,7 @@ static int64_t choose_cut(ug_gpu_run *run, const progress *tasks)
     int64_t extent = 0;
     estimate(run, tasks, 0, whole);
     double least = whole[0] + whole[1];
-    if (!run->errors || least <= allowed)
+    if (!(run->errors || run->request->noises) || least <= allowed)
         return 0;
     UG_EACH_BIT (dim, cuttable(run->graph)) {
         double bytes[2] = {0};

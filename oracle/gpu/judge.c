@@ -2,6 +2,7 @@
 #include "oracle/gpu/judge.h"
 
 #include "oracle/gpu/evaluate.h"
+#include "oracle/gpu/shaker.h"
 
 #include <string.h>
 
@@ -52,10 +53,12 @@ static bool excuse(ug_scorer *scorer, ug_tier tier, ug_set results, ug_error *er
 bool ug_gpu_judge(ug_gpu *gpu, const ug_problem *problem, const ug_tensor *got, ug_set results,
                   ug_verdict *verdicts, ug_error *error)
 {
-    judging j = {{score, excuse}, gpu, problem, {.tensors = got}};
+    ug_gpu_shaker device = ug_shaker_on_gpu(gpu);
+    judging j = {{score, excuse, &device.shaker}, gpu, problem, {.tensors = got}};
     bool ok = ug_award(&j.scorer, problem, got, results, verdicts, error);
     UG_EACH_IN (r, results)
         ug_gpu_release(gpu, j.request.excuses[r]);
+    ug_gpu_shaker_free(&device);
     return ok;
 }
 

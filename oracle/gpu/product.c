@@ -75,7 +75,8 @@ static operand prepare(const product *p, int which)
                           .second = which == 1};
     if (run->errors) {
         double terms = ug_dims_elements(over, problem->sizes) * ug_multiplicity(run->problem, over);
-        packing.growth = ug_tier_dot_growth(run->request->tier, problem->dtype, (int64_t)terms);
+        packing.growth =
+            ug_tier_dot_growth(run->request->tier, problem->dtype, run->graph, p->node, terms);
         packing.flush_limit = run->flush_limit;
     }
     if (packing.input && ug_gpu_run_narrows(run, source))

@@ -1,11 +1,25 @@
 /* Cuts a plan's stages into passes, and finds what each task reads. */
 #include "oracle/gpu/program.h"
 
+#include "base/embed.h"
 #include "base/random.h"
 #include "oracle/gpu/kernels/arguments.h"
 
 #include <stdlib.h>
 #include <string.h>
+
+UG_EMBED(program_shake_cuh, "oracle/gpu/kernels/shake.cuh");
+UG_EMBED(program_noise_h, "oracle/budget/spread_noise.h");
+UG_EMBED(program_random_h, "base/random.h");
+
+ug_program_files ug_files_of_program(const char *source)
+{
+    return (ug_program_files){{{"graph.cu", source},
+                               {"oracle/gpu/kernels/shake.cuh", program_shake_cuh},
+                               {"oracle/budget/spread_noise.h", program_noise_h},
+                               {"base/random.h", program_random_h},
+                               {0}}};
+}
 
 int ug_instruction_operand(const ug_graph *graph, const ug_instruction *instruction, int operand)
 {
@@ -160,6 +174,8 @@ static bool cut(const ug_plan *plan, ug_gpu_plan *program, ug_error *error)
     program->passes = calloc(plan->n_instructions + plan->n_stages, sizeof *program->passes);
     if (!program->tasks || !program->passes)
         return ug_fail_memory(error);
+    if (plan->graph->n_nodes > UG_MAX_NODES) /* as a shaken one may */
+        return ug_fail(error, UG_CANNOT_RUN, "the graph has more than %d nodes", UG_MAX_NODES);
     for (int n = 0; n < plan->graph->n_nodes; n++)
         if (__builtin_popcount(plan->graph->nodes[n].dims) > UG_GPU_RANK)
             return ug_fail(error, UG_CANNOT_RUN, "a node has more than %d dimensions", UG_GPU_RANK);
@@ -212,8 +228,7 @@ bool ug_program_is_cached(const ug_compiler *compiler, const ug_plan *plan, ug_m
     ug_text source = {0};
     ug_error ignored;
     ug_gpu_plan *program = ug_program_make(plan, mode, &source, &ignored);
-    bool cached =
-        program && ug_is_compiled(compiler, (ug_gpu_file[]){{"graph.cu", source.data}, {0}});
+    bool cached = program && ug_is_compiled(compiler, ug_files_of_program(source.data).all);
     ug_programs_free(program);
     ug_text_free(&source);
     return cached;

@@ -37,6 +37,7 @@ typedef enum ug_word_kind {
     UG_WORD_FLOOR,
     UG_WORD_NARROWS, /* 1 if an input may be stored in 16 bits first */
     UG_WORD_RANGE,
+    UG_WORD_NOISE, /* where a shake's is */
     /* Of a place. */
     UG_WORD_DATA, /* with a `dim`, from that one's start and not the chunk's */
     UG_WORD_STRIDE,
@@ -84,6 +85,12 @@ typedef struct ug_gpu_plan {
 /* In UG_VALUES mode kernels write results, rounded as they are told; in UG_BUDGETS they score them;
  * in UG_OVERFLOWS they write excuses. Adds the CUDA source to `source`. */
 ug_gpu_plan *ug_program_make(const ug_plan *plan, ug_mode mode, ug_text *source, ug_error *error);
+/* That source, with the headers that it needs. */
+typedef struct ug_program_files {
+    ug_gpu_file all[5];
+} ug_program_files;
+
+ug_program_files ug_files_of_program(const char *source);
 /* That one, and those after it. */
 void ug_programs_free(ug_gpu_plan *program);
 

@@ -18,7 +18,9 @@ typedef struct ug_gpu_request {
     /* By result, a byte for each element: written by UG_OVERFLOWS, and read by UG_BUDGETS unless it
      * is null. */
     char *excuses[UG_FEW_TENSORS];
-    ug_scores *scores; /* by result; UG_BUDGETS adds to them */
+    ug_scores *scores;              /* by result; UG_BUDGETS adds to them */
+    struct ug_noise *noises;        /* for the shakes of a shaken plan, in UG_VALUES */
+    const struct ug_sample *sample; /* that they are of, on the host; or null */
 } ug_gpu_request;
 
 typedef struct ug_place {
@@ -83,5 +85,7 @@ bool ug_gpu_run_narrows(const ug_gpu_run *run, int input);
 /* `tasks` has a bit for each of the pass's that is wanted. */
 void ug_gpu_run_sweep(const ug_gpu_run *run, const ug_pass *pass, uint32_t tasks);
 void ug_gpu_run_product(const ug_gpu_run *run, const ug_gpu_task *task);
+/* In its place, for a node that stands for a loss: see oracle/graph/shaken.h. */
+void ug_gpu_run_fp8_loss(const ug_gpu_run *run, const ug_gpu_task *task);
 
 #endif

@@ -34,7 +34,8 @@ static piece word(writer *w, ug_word_kind kind, int subject, int dim)
     static const char *const members[] = {
         [UG_WORD_EXTENT] = "small", [UG_WORD_MAGIC] = "large",  [UG_WORD_ORIGIN] = "small",
         [UG_WORD_DIGITS] = "small", [UG_WORD_DATA] = "address", [UG_WORD_STRIDE] = "small",
-        [UG_WORD_DTYPE] = "small",  [UG_WORD_PLANE] = "large",  [UG_WORD_LARGEST] = NULL};
+        [UG_WORD_DTYPE] = "small",  [UG_WORD_PLANE] = "large",  [UG_WORD_NOISE] = "address",
+        [UG_WORD_LARGEST] = NULL};
     ug_word_info wanted = {kind, subject, dim};
     int at = 0;
     while (at < w->n_words && memcmp(&w->words[at], &wanted, sizeof wanted) != 0)
@@ -102,11 +103,26 @@ static ug_storage storage_of(const writer *w, int input)
     return w->graph->tensors[(int)w->graph->nodes[input].number].storage;
 }
 
+static bool gives_codes(const ug_graph *graph, int result)
+{
+    ug_storage storage = graph->results[result].storage;
+    return storage == UG_INTEGERS || ug_storage_is_codes(storage);
+}
+
+/* The type in which an input's element is fetched. */
+static const char *fetched_type(const writer *w, int input)
+{
+    ug_storage storage = storage_of(w, input);
+    return storage == UG_INTEGERS ? "int64_t" : ug_storage_is_codes(storage) ? "double" : "raw";
+}
+
 static piece fetched(writer *w, int input, piece at)
 {
     piece p;
     if (storage_of(w, input) == UG_INTEGERS)
         UG_FORMAT(p.text, "*(const int64_t *)(%s)", at.text);
+    else if (ug_storage_is_codes(storage_of(w, input)))
+        UG_FORMAT(p.text, "get_code(%s, %s)", at.text, WORD(w, DTYPE, UG_PLACE_NODES + input));
     else
         UG_FORMAT(p.text, "fetch(%s, %s)", at.text, WORD(w, DTYPE, UG_PLACE_NODES + input));
     return p;
@@ -115,7 +131,7 @@ static piece fetched(writer *w, int input, piece at)
 static piece input(writer *w, int node, const char *bits)
 {
     ug_storage storage = storage_of(w, node);
-    if (storage == UG_INTEGERS) {
+    if (storage == UG_INTEGERS || ug_storage_is_codes(storage)) {
         PIECE(p, "exactly((double)%s)", bits);
         return p;
     }
@@ -232,6 +248,11 @@ static void write_compute(writer *w, const ug_instruction *step)
         write_gather(w, step->node, operands[1]);
         return;
     }
+    if (primitive == UG_SHAKE) {
+        LINE(w, "            v%d = exactly(shaken(%s, v%d.value, v%d.value, position));",
+             step->node, WORD(w, NOISE, step->node), operands[0], operands[1]);
+        return;
+    }
     bool rounds = ug_primitives[primitive].rounds || primitive == UG_LESS || primitive == UG_EQUAL;
     piece last = rounds ? rounding_for(w, step->node, operands) : (piece){"{}"};
     for (int i = 1; i < 3; i++)
@@ -248,10 +269,14 @@ static void write_result(writer *w, const ug_gpu_task *task, int t)
     int r = task->result, excuses = UG_PLACE_EXCUSES + r;
     piece at = address(w, w->mode == UG_VALUES ? r : excuses, task->swept, -1);
     if (w->mode == UG_VALUES) {
-        LINE(w, "            put_element(%s, %s, v%d.value);", at.text, WORD(w, DTYPE, r),
-             task->node);
+        LINE(w, "            put_%s(%s, %s, v%d.value);",
+             gives_codes(w->graph, r) ? "code" : "element", at.text, WORD(w, DTYPE, r), task->node);
     } else if (w->mode == UG_OVERFLOWS) {
         LINE(w, "            *(%s) = v%d.error == INFINITY;", at.text, task->node);
+    } else if (gives_codes(w->graph, r)) {
+        at = address(w, r, task->swept, -1);
+        LINE(w, "            score_code(&rare%d, %s, %s, v%d);", t, at.text, WORD(w, DTYPE, r),
+             task->node);
     } else {
         LINE(w, "            score(t%d, rare%d, widen(got%d, %s), v%d, limits(%s, %s, %s),", t, t,
              t, WORD(w, DTYPE, r), task->node, WORD(w, ROUNDOFF, r), WORD(w, SMALLEST, r),
@@ -319,6 +344,17 @@ static void write_positions(writer *w, ug_dims dims, const char *indent)
     }
 }
 
+/* This thread's element among all the stage's, row-major: its noise depends on that. */
+static void write_position(writer *w)
+{
+    LINE(w, "        uint32_t position = 0;");
+    UG_EACH_BIT (dim, w->pass->dims) {
+        piece size = word(w, UG_WORD_SIZE, -1, dim);
+        LINE(w, "        position = position * (uint32_t)%s + i%d + %s;", size.text, dim,
+             ALONG(w, ORIGIN, dim));
+    }
+}
+
 static bool holds_value(const writer *w, const ug_instruction *step)
 {
     return (step->action == UG_LOAD || step->action == UG_COMPUTE) && w->needs[step->node];
@@ -334,12 +370,11 @@ static void write_loop(writer *w)
             continue;
         LINE(w, "        pair v%d;", step->node);
         if (w->graph->nodes[step->node].primitive == UG_INPUT)
-            LINE(w, "        %s bits%d;",
-                 storage_of(w, step->node) == UG_INTEGERS ? "int64_t" : "raw", step->node);
+            LINE(w, "        %s bits%d;", fetched_type(w, step->node), step->node);
     }
     for (int t = 0; t < w->pass->n_tasks && w->mode == UG_BUDGETS; t++) {
         int r = tasks[t].result;
-        if (r >= 0)
+        if (r >= 0 && !gives_codes(w->graph, r))
             LINE(w, "        raw got%d = a.sweep.tasks & %#xU ? fetch(%s, %s) : 0;", t, UG_BIT(t),
                  address(w, r, tasks[t].swept, -1).text, WORD(w, DTYPE, r));
     }
@@ -392,9 +427,21 @@ static void write_body(writer *w)
     LINE(w, "#pragma unroll 1\n    for (; term < a.sweep.terms; term += a.sweep.parts) {");
     LINE(w, "        rest = term;");
     write_positions(w, pass->inner, "        ");
+    if (w->plan->n_shakes)
+        write_position(w);
     write_loop(w);
     LINE(w, "    }");
     write_totals(w, false);
+}
+
+static bool has_codes(const ug_graph *graph)
+{
+    bool any = false;
+    for (int i = 0; i < graph->n_inputs; i++)
+        any |= ug_storage_is_codes(graph->tensors[i].storage);
+    for (int r = 0; r < graph->n_outputs; r++)
+        any |= gives_codes(graph, r);
+    return any;
 }
 
 bool ug_program_write(const ug_plan *plan, ug_gpu_plan *program, ug_mode mode, ug_text *source,
@@ -404,6 +451,10 @@ bool ug_program_write(const ug_plan *plan, ug_gpu_plan *program, ug_mode mode, u
     bool ok = w != NULL, fits = true;
     ug_text_add(source, "#define UG_ERRORS %d\n#include \"oracle/gpu/kernels/sweep.cuh\"\n",
                 mode != UG_VALUES);
+    if (has_codes(plan->graph))
+        ug_text_add(source, "#include \"oracle/gpu/kernels/codes.cuh\"\n");
+    if (plan->n_shakes)
+        ug_text_add(source, "#include \"oracle/gpu/kernels/shake.cuh\"\n");
     for (int p = 0; ok && fits && p < program->n_passes; p++) {
         ug_pass *pass = &program->passes[p];
         if (plan->stages[pass->stage].dot >= 0)

@@ -12,15 +12,20 @@ UG_EMBED(spread_cu, "oracle/gpu/spread.cu");
 UG_EMBED(spread_arguments_h, "oracle/gpu/spread_arguments.h");
 UG_EMBED(spread_noise_h, "oracle/budget/spread_noise.h");
 UG_EMBED(spread_score_h, "oracle/budget/spread_score.h");
+UG_EMBED(spread_codes_h, "oracle/budget/spread_codes.h");
+UG_EMBED(spread_fp8_h, "oracle/budget/spread_fp8.h");
 UG_EMBED(spread_random_h, "base/random.h");
 const ug_gpu_file ug_spread_files[] = {{"spread.cu", spread_cu},
                                        {"oracle/gpu/spread_arguments.h", spread_arguments_h},
                                        {"oracle/budget/spread_noise.h", spread_noise_h},
                                        {"oracle/budget/spread_score.h", spread_score_h},
+                                       {"oracle/budget/spread_codes.h", spread_codes_h},
+                                       {"oracle/budget/spread_fp8.h", spread_fp8_h},
                                        {"base/random.h", spread_random_h},
                                        {0}};
 static const ug_gpu_kernel shake_kernel = {ug_spread_files, "shake"},
-                           pass_kernel = {ug_spread_files, "pass"};
+                           pass_kernel = {ug_spread_files, "pass"},
+                           lose_kernel = {ug_spread_files, "lose"};
 
 /* About what a large GPU holds at once. Their totals fit in the device's page-locked buffer. */
 enum { MOST_BLOCKS = 512 };
@@ -28,6 +33,7 @@ enum { MOST_BLOCKS = 512 };
 typedef struct device {
     ug_spread_backend backend;
     ug_gpu *gpu;
+    bool borrowed;
     void *own_stream;
     double *on_device, on_host[MOST_BLOCKS][UG_TERMS];
 } device;
@@ -37,6 +43,14 @@ static bool shake(ug_spread_backend *backend, const ug_shaking *shaking, ug_erro
     ug_gpu *gpu = ug_spread_gpu_device(backend);
     ug_gpu_begin(gpu);
     ug_gpu_call(gpu, &shake_kernel, shaking->count, shaking);
+    return ug_gpu_end(gpu, error);
+}
+
+static bool lose(ug_spread_backend *backend, const ug_fp8_product *product, ug_error *error)
+{
+    ug_gpu *gpu = ug_spread_gpu_device(backend);
+    ug_gpu_begin(gpu);
+    ug_gpu_call(gpu, &lose_kernel, product->batch * product->rows * product->columns, product);
     return ug_gpu_end(gpu, error);
 }
 
@@ -57,37 +71,47 @@ static bool run_pass(ug_spread_backend *backend, const ug_spread_pass *pass, dou
     return ug_gpu_end(d->gpu, error);
 }
 
-static bool start(device *d, int ordinal, ug_error *error)
-{
-    d->backend = (ug_spread_backend){shake, run_pass};
-    if (!(d->gpu = ug_gpu_open(ordinal, error)))
-        return false;
-    d->own_stream = d->gpu->stream;
-    ug_gpu_begin(d->gpu);
-    ug_gpu_function(d->gpu, ug_spread_files, shake_kernel.name);
-    d->on_device = ug_gpu_allocate(d->gpu, sizeof d->on_host);
-    return ug_gpu_end(d->gpu, error);
-}
-
-ug_spread_backend *ug_spread_gpu_open(int ordinal, ug_error *error)
+ug_spread_backend *ug_spread_gpu_borrow(ug_gpu *gpu, ug_error *error)
 {
     device *d = calloc(1, sizeof *d);
     if (!d) {
         (void)ug_fail_memory(error);
         return NULL;
     }
-    if (start(d, ordinal, error))
+    d->backend = (ug_spread_backend){shake, run_pass, lose};
+    d->gpu = gpu;
+    d->borrowed = true;
+    d->own_stream = gpu->stream;
+    ug_gpu_begin(gpu);
+    d->on_device = ug_gpu_allocate(gpu, sizeof d->on_host);
+    if (ug_gpu_end(gpu, error))
         return &d->backend;
-    ug_spread_gpu_close(&d->backend);
+    free(d);
     return NULL;
+}
+
+ug_spread_backend *ug_spread_gpu_open(int ordinal, ug_error *error)
+{
+    ug_gpu *gpu = ug_gpu_open(ordinal, error);
+    if (!gpu)
+        return NULL;
+    ug_gpu_begin(gpu);
+    ug_gpu_function(gpu, ug_spread_files, shake_kernel.name);
+    ug_spread_backend *backend = ug_gpu_end(gpu, error) ? ug_spread_gpu_borrow(gpu, error) : NULL;
+    if (backend)
+        ((device *)backend)->borrowed = false;
+    else
+        ug_gpu_close(gpu);
+    return backend;
 }
 
 void ug_spread_gpu_close(ug_spread_backend *backend)
 {
     device *d = (device *)backend;
-    if (d->gpu)
-        d->gpu->stream = d->own_stream;
-    ug_gpu_close(d->gpu);
+    d->gpu->stream = d->own_stream;
+    ug_gpu_release(d->gpu, d->on_device);
+    if (!d->borrowed)
+        ug_gpu_close(d->gpu);
     free(d);
 }
 

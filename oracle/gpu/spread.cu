@@ -1,4 +1,4 @@
-/* Adds noise to a tensor, and passes over a result and a sample of it. */
+/* Adds noise to a tensor, works out what fp8 sums lose, and passes over a result and a sample. */
 #include "oracle/gpu/kernels/elements.cuh"
 
 #ifndef NAN
@@ -19,6 +19,13 @@ KERNEL(shake, ug_shaking)
         a.to[i] = ug_noise_add(&a.noise, false, x, a.beside ? a.beside[i] : NAN, (uint32_t)i);
 }
 
+KERNEL(lose, ug_fp8_product)
+{
+    int64_t i = thread_number();
+    if (i < a.batch * a.rows * a.columns)
+        ug_fp8_lose(&a, i / a.columns, i % a.columns, 1);
+}
+
 KERNEL(pass, ug_gpu_pass)
 {
     const ug_spread_pass &p = a.pass;
@@ -26,7 +33,9 @@ KERNEL(pass, ug_gpu_pass)
     for (int term = 0; term < UG_TERMS; term++)
         totals[term] = terms[term] = 0;
     for (int64_t i = thread_number(); i < p.count; i += a.threads) {
-        if (p.kind == UG_TAKE_IN) {
+        if (ug_has_codes(&p.allowance)) {
+            ug_code_pass(&p, i, terms);
+        } else if (p.kind == UG_TAKE_IN) {
             p.furthest[i] =
                 ug_spread_take_in(&p.allowance, p.exact[i], p.sample[i], p.furthest[i], terms);
         } else {

@@ -2,7 +2,8 @@
 #ifndef UG_ORACLE_GPU_SPREAD_ARGUMENTS_H
 #define UG_ORACLE_GPU_SPREAD_ARGUMENTS_H
 
-#include "oracle/budget/spread_score.h"
+#include "oracle/budget/spread_codes.h"
+#include "oracle/budget/spread_fp8.h"
 
 typedef struct ug_gpu_pass {
     ug_spread_pass pass;

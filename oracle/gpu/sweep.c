@@ -1,6 +1,8 @@
 /* Launches a pass, and then the kernels that end its sums, scatters and scores. */
 #include "oracle/gpu/run.h"
 
+#include "oracle/budget/spread_noise.h"
+
 enum { WARP = 32 };
 
 static const ug_gpu_kernel combine = {ug_gpu_reductions, "combine"},
@@ -61,6 +63,9 @@ static ug_word word_of(const ug_gpu_run *run, ug_word_info word)
         return (ug_word){.real = (double)run->problem->sizes[word.dim]};
     case UG_WORD_DIGITS:
         return (ug_word){.small = ug_gpu_run_digits(run, word.subject)};
+    case UG_WORD_NOISE:
+        return (ug_word){.address = (char *)(run->request->noises +
+                                             (int)run->graph->nodes[word.subject].number)};
     case UG_WORD_DATA:
         return (ug_word){.address =
                              along_cut ? place->memory.data : ug_gpu_run_address(run, place)};

@@ -30,7 +30,8 @@ static int find_repeatable(const ug_graph *g)
     for (int i = 0; i < ug_graph_ports(g); i++) {
         const ug_port *port = &g->tensors[i];
         dims &= ~(port->dims & ~UG_BIT(port->axes[0]));
-        dims &= port->domain == UG_LABELS ? ~UG_BIT(port->classes) : dims;
+        dims &= port->domain == UG_LABELS && !port->fixed_classes ? ~UG_BIT(port->classes) : dims;
+        dims &= port->constraint ? ~port->dims : dims;
     }
     for (const ug_node_info *node = g->nodes; node < g->nodes + g->n_nodes; node++)
         if (node->primitive == UG_INDEX || node->primitive == UG_GATHER ||
@@ -49,7 +50,7 @@ ug_graph *ug_graph_finish(ug_graph *g, ug_error *error)
     if (!g->problem[0])
         ug_derive_gradients(g);
     if (!g->problem[0]) {
-        g->repeatable = g->outline ? -1 : find_repeatable(g);
+        g->repeatable = g->outline ? g->outline->repeatable : find_repeatable(g);
         return g;
     }
     ug_error_set(error, UG_BAD_INPUT, "%s", g->problem);

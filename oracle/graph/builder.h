@@ -13,6 +13,7 @@ ug_graph *ug_graph_define(void (*define)(ug_graph *g), const double *options, ug
 
 ug_dim ug_declare_dim(ug_graph *g, const char *name, ug_dim_info info);
 bool ug_is_name(const char *name);
+bool ug_is_name_within(const char *name, size_t size);
 /* Gives the option's value in this graph. */
 double ug_declare_option(ug_graph *g, const char *name, ug_option_kind kind, ug_choices choices);
 /* Declares the option `autocast` if the op has a parameter, and applies it to the dtypes. */

@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "oracle/graph/builder.h"
+#include "oracle/graph/codes.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -10,12 +11,17 @@
 #include <strings.h>
 
 /* Names reach Python keywords, C strings, file names and space-separated lists. */
-bool ug_is_name(const char *name)
+bool ug_is_name_within(const char *name, size_t size)
 {
-    bool plain = *name && strlen(name) < UG_NAME_SIZE && !isdigit((unsigned char)*name);
+    bool plain = *name && strlen(name) < size && !isdigit((unsigned char)*name);
     for (const char *c = name; *c; c++)
         plain = plain && (isalnum((unsigned char)*c) || *c == '_');
     return plain;
+}
+
+bool ug_is_name(const char *name)
+{
+    return ug_is_name_within(name, UG_NAME_SIZE);
 }
 
 static void set_name(ug_graph *g, char *to, const char *name)
@@ -211,10 +217,15 @@ static ug_axes axes_of(ug_shape shape)
 
 static ug_port make_port(ug_graph *g, const char *name, ug_axes shape, ug_storage storage)
 {
-    ug_port port = {.rank = shape.rank, .storage = storage, .node = -1, .option = -1};
-    port.dtype = storage == UG_INTEGERS                        ? UG_INT64
-                 : storage == UG_FLOAT32 || storage == UG_LOSS ? UG_FP32
-                                                               : UG_NO_DTYPE;
+    if ((unsigned)storage >= UG_STORAGES) {
+        ug_graph_complain(g, "%.40s has a storage that this release does not know", name);
+        storage = UG_ACTIVATION;
+    }
+    ug_port port = {.rank = shape.rank,
+                    .storage = storage,
+                    .dtype = ug_storages[storage].dtype,
+                    .node = -1,
+                    .option = -1};
     set_name(g, port.name, name);
     if (strncmp(name, "grad_", 5) == 0)
         ug_graph_complain(g, "%s has the name of a gradient", name);
@@ -230,14 +241,40 @@ static ug_port make_port(ug_graph *g, const char *name, ug_axes shape, ug_storag
     return port;
 }
 
+/* Integers take all their dtype's values. Plain fp8 codes fill their range, as a quantiser's do,
+ * and plain scales bring them back to about 1. */
+static void choose_values(ug_graph *g, ug_port *port)
+{
+    const float usual_code = 64;
+    const ug_storage_info *info = &ug_storages[port->storage];
+    if (port->storage == UG_SCALES)
+        port->scale = 1 / usual_code;
+    if (!ug_storage_is_codes(port->storage))
+        return;
+    port->differentiable = false;
+    if (info->precision == UG_EXACT) {
+        bool packed = ug_storage_is_packed(port->storage);
+        port->domain = UG_LABELS;
+        port->first = packed ? 0 : (int64_t)info->least;
+        port->fixed_classes = packed ? 256 : (int64_t)(info->most - info->least) + 1;
+    } else if (port->domain != UG_ANY && port->domain != UG_POSITIVE) {
+        ug_graph_complain(g, "%s is of 8-bit floats, whose domain is any or positive", port->name);
+    } else if (info->least > 0) {
+        port->domain = UG_POSITIVE;
+    } else if (port->domain == UG_ANY) {
+        port->scale = usual_code;
+    }
+}
+
 ug_node ug_declare_input(ug_graph *g, const char *name, ug_axes shape, ug_traits traits)
 {
     if (!reserve_port(g))
         return ug_integer(g, 0);
-    bool labels = traits.domain == UG_LABELS;
+    bool labels = traits.domain == UG_LABELS && !ug_storage_is_codes(traits.storage);
     ug_port port = make_port(g, name, shape, labels ? UG_INTEGERS : traits.storage);
     port.domain = traits.domain;
     port.differentiable = !traits.no_gradient && port.storage != UG_INTEGERS;
+    choose_values(g, &port);
     if (traits.optional)
         port.option = g->n_options;
     bool present =
@@ -283,6 +320,38 @@ ug_node ug_labels(ug_graph *g, const char *name, ug_shape shape, ug_dim classes,
     return ug_declare_labels(g, name, axes_of(shape), classes, ignored);
 }
 
+ug_node ug_declare_indices(ug_graph *g, const char *name, ug_axes shape, ug_dim classes,
+                           ug_constraint constraint, bool may_be_empty)
+{
+    ug_node indices = ug_declare_input(g, name, shape, (ug_traits){.storage = UG_CODES_INT32});
+    if (g->problem[0])
+        return indices;
+    ug_port *port = &g->tensors[g->n_inputs - 1];
+    port->classes = classes.index;
+    port->first = port->fixed_classes = 0;
+    port->constraint = constraint;
+    port->quirks = may_be_empty && constraint >= UG_OFFSETS ? UG_BIT(UG_MAY_BE_EMPTY) : 0;
+    return indices;
+}
+
+ug_node ug_input_indices(ug_graph *g, const char *name, ug_shape shape, ug_dim into, bool distinct)
+{
+    return ug_declare_indices(g, name, axes_of(shape), into,
+                              distinct ? UG_DISTINCT : UG_UNCONSTRAINED, false);
+}
+
+ug_node ug_input_lengths(ug_graph *g, const char *name, ug_shape shape, ug_dim longest,
+                         bool may_be_empty)
+{
+    return ug_declare_indices(g, name, axes_of(shape), longest, UG_LENGTHS, may_be_empty);
+}
+
+ug_node ug_input_offsets(ug_graph *g, const char *name, ug_shape shape, ug_dim into,
+                         bool may_be_empty)
+{
+    return ug_declare_indices(g, name, axes_of(shape), into, UG_OFFSETS, may_be_empty);
+}
+
 bool ug_present(ug_node input)
 {
     return input.index >= 0;
@@ -297,6 +366,10 @@ void ug_declare_output(ug_graph *g, const char *name, ug_node value, ug_axes sha
     port.node = value.index;
     if (!ug_present(value) || g->nodes[value.index].dims != port.dims)
         ug_graph_complain(g, "output %s does not have the dimensions of its shape", name);
+    else if (ug_storage_is_packed(port.storage) && g->nodes[value.index].primitive != UG_PACK)
+        ug_graph_complain(g, "output %s is packed, so it must be made by ug_pack()", name);
+    else if (ug_storage_is_codes(port.storage))
+        port.node = ug_before_rounding(value, port.storage).index;
     g->results[g->n_outputs++] = port;
 }
 

@@ -169,10 +169,10 @@ bool ug_definition_check(const json_t *definition, ug_error *error)
 {
     if (!ug_json_expect_version(definition, "format", FORMAT, error))
         return false;
-    if (!ug_is_name(ug_json_string_at(definition, "name")))
+    if (!ug_is_name_within(ug_json_string_at(definition, "name"), UG_OP_NAME_SIZE))
         return ug_fail(error, UG_BAD_INPUT,
                        "its name must be of up to %d letters, digits and underscores",
-                       UG_NAME_SIZE - 1);
+                       UG_OP_NAME_SIZE - 1);
     ug_graph *first = ug_definition_graph(definition, NULL, error);
     bool ok = first != NULL;
     double values[UG_MAX_OPTIONS];

@@ -58,6 +58,18 @@ ug_node ug_maximum(ug_node a, ug_node b)
     return ug_select(ug_less(b, a), a, b);
 }
 
+ug_node ug_clamp(ug_node x, double least, double most)
+{
+    ug_node low = ug_number(x.graph, least), high = ug_number(x.graph, most);
+    return ug_select(ug_less(high, x), high, ug_maximum(x, low));
+}
+
+ug_node ug_largest(ug_node x, ug_dim dim)
+{
+    ug_node at_most = ug_peak(ug_along(UG_UPPER, x, 0, 0), dim);
+    return ug_along(UG_NEAR, ug_peak(x, dim), at_most.index, 0);
+}
+
 ug_node ug_rms_normalise(ug_node x, ug_dim dim, ug_node eps)
 {
     return ug_mul(x, ug_rsqrt(ug_add(ug_mean(ug_mul(x, x), dim), eps)));

@@ -18,7 +18,8 @@ enum { NONE = 0, A = 1, B = 2, C = 4 };
 static bool passes(const ug_node_info *node, int operand)
 {
     static const int to[] = {UG_EACH_PRIMITIVE(TO_OF_STRUCTURE, TO_OF_OPERATOR, TO_OF_FUNCTION)};
-    return node->precision != UG_EXACT && UG_HAS(to[node->primitive], operand);
+    return node->precision != UG_EXACT && node->primitive < UG_PRIMITIVES &&
+           UG_HAS(to[node->primitive], operand);
 }
 
 /* A copy, since adding a node may move them all. */
@@ -47,6 +48,14 @@ static ug_node expectation(ug_node g, ug_node y, ug_dims over)
         return direct;
     ug_node output = ug_along(UG_DOT, y, product.operands[1], over);
     return ug_either(direct, ug_along(UG_SUM, ug_mul(upstream, output), 0, product.over));
+}
+
+/* The gradient passes through the first formula of ug_either(), and in samples that take the second
+ * through that. */
+static ug_node through_formula(ug_node g, int operand)
+{
+    ug_node zero = ug_integer(g.graph, 0), first = ug_either(ug_integer(g.graph, 1), zero);
+    return operand ? ug_select(first, zero, g) : ug_select(first, g, zero);
 }
 
 #define CASE(constant, derivative) \
@@ -126,8 +135,11 @@ void ug_derive_gradients(ug_graph *g)
         int index = g->n_inputs + i;
         g->tensors[index] = gradient_port(&g->results[i]);
         ug_node upstream = ug_apply(g, (ug_node_info){.primitive = UG_INPUT, .number = index});
-        g->tensors[index].node = g->outline && !g->results[i].differentiable ? -1 : upstream.index;
-        accumulate(&flows[g->results[i].node].gradient, upstream);
+        bool passed =
+            g->outline ? g->results[i].differentiable : !ug_storage_is_codes(g->results[i].storage);
+        g->tensors[index].node = passed ? upstream.index : -1;
+        if (passed)
+            accumulate(&flows[g->results[i].node].gradient, upstream);
     }
 
     for (int i = g->n_forward - 1; i >= 0; i--) {

@@ -51,6 +51,12 @@ void ug_graph_derive_sizes(const ug_graph *graph, int64_t *sizes)
     }
 }
 
+bool ug_is_float_comparison(const ug_graph *graph, const ug_node_info *node)
+{
+    return node->primitive == UG_LESS && (graph->nodes[node->operands[0]].precision != UG_EXACT ||
+                                          graph->nodes[node->operands[1]].precision != UG_EXACT);
+}
+
 ug_set ug_graph_results(const ug_graph *graph, ug_set gradients)
 {
     ug_set results = ug_set_below(graph->n_outputs);

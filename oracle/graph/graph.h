@@ -8,21 +8,19 @@
 #include "base/error.h"
 #include "base/set.h"
 #include "base/tensor.h"
+#include "oracle/graph/outline_data.h"
 #include "oracle/graph/primitives.h"
+#include "oracle/graph/storage.h"
 
 #include <ulpgate/op.h>
 
 enum {
     UG_NAME_SIZE = 32,
-    UG_MAX_DIMS = 16,
+    UG_OP_NAME_SIZE = 64,
     UG_MAX_TENSORS = UG_SET_SIZE, /* inputs and outputs together */
     UG_FEW_TENSORS = 32,          /* what a GPU's oracle and a model's calls take */
-    UG_MAX_OPTIONS = 10,
     UG_MAX_NODES = 1 << 16,
-    /* Of an outline. */
-    UG_MAX_SIZES = 32,
-    UG_MAX_EXAMPLES = 64,
-    UG_MAX_COSTS = 32
+    UG_MAX_SIZES = 32 /* that an outline lists for a dimension */
 };
 
 typedef uint32_t ug_dims; /* a bit for each dimension */
@@ -56,21 +54,6 @@ typedef struct ug_dim_info {
     int64_t sizes[UG_MAX_SIZES];
 } ug_dim_info;
 
-/* What an outline's input is beyond its domain. Those from UG_DISTINCT on are for labels. */
-typedef enum ug_constraint {
-    UG_UNCONSTRAINED,
-    UG_NEGATIVE,
-    UG_FRACTIONS, /* within (0, 1) */
-    UG_UNIT_NORM, /* along the last axis, as are the last three */
-    UG_DISTINCT,
-    UG_DISTINCT_IN_ROWS,
-    UG_SORTED,
-    UG_OFFSETS, /* sorted, from 0 to the number of classes */
-    UG_CONSTRAINTS
-} ug_constraint;
-
-extern const char *const ug_constraint_names[UG_CONSTRAINTS];
-
 /* A tensor that goes into the op or comes out of it. */
 typedef struct ug_port {
     char name[UG_NAME_SIZE + 8];
@@ -90,9 +73,8 @@ typedef struct ug_port {
     int classes; /* labels: the dimension that they index */
     bool can_ignore;
     double ignored; /* labels: the value that stands for none */
-
-    /* Of an outline's inputs only. */
     ug_constraint constraint;
+    uint32_t quirks;              /* a mask of ug_quirk */
     int64_t fixed_classes, first; /* labels: how many, if no dimension says; and the least */
     float scale, mean;            /* of the example's values; or 0 */
 } ug_port;
@@ -124,25 +106,6 @@ typedef struct ug_node_info {
     ug_dims keeps; /* a scatter's result has these dimensions besides `over` */
     double number;
 } ug_node_info;
-
-/* A call that the user gave. Its target has the values. */
-typedef struct ug_example {
-    ug_dtype dtype;
-    int64_t sizes[UG_MAX_DIMS];
-    double options[UG_MAX_OPTIONS];
-} ug_example;
-
-/* A term of what judging takes: it grows as these powers of the sizes. */
-typedef struct ug_cost {
-    double nanoseconds, bytes;
-    uint8_t powers[UG_MAX_DIMS];
-} ug_cost;
-
-typedef struct ug_outline {
-    int n_examples, n_costs;
-    ug_example examples[UG_MAX_EXAMPLES];
-    ug_cost costs[UG_MAX_COSTS];
-} ug_outline;
 
 /* `tensors` are the inputs, then each output's upstream gradient.
  * `results` are the outputs, then each input's gradient. */
@@ -199,6 +162,8 @@ static inline bool ug_dim_is_bounded(const ug_dim_info *dim)
 
 /* Fills in the sizes that follow from the chosen ones. */
 void ug_graph_derive_sizes(const ug_graph *graph, int64_t *sizes);
+/* At a tie of floats, such as relu's at 0, either side is right. */
+bool ug_is_float_comparison(const ug_graph *graph, const ug_node_info *node);
 /* The results of a call in which those inputs need gradients. */
 ug_set ug_graph_results(const ug_graph *graph, ug_set gradients);
 

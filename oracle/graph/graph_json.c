@@ -15,8 +15,6 @@ static const char *const dim_kinds[UG_DIM_KINDS] = {
 const char *const ug_domain_names[UG_DOMAINS] = {"any",           "logits",           "positive",
                                                  "probabilities", "labels",           "cosines",
                                                  "sines",         "log_probabilities"};
-const char *const ug_storage_names[UG_STORAGES] = {"activation", "parameter", "float32",
-                                                   "loss",       "integers",  "promoted"};
 static const char *const precisions[UG_PRECISIONS] = {"exact", "scalar", "statistic", "stored",
                                                       "wide"};
 
@@ -68,8 +66,13 @@ static json_t *node_to_json(const ug_graph *graph, const ug_node_info *node)
         json_object_update_new(json, port_to_json(graph, port));
         json_object_set_new(json, "domain", json_string(ug_domain_names[port->domain]));
         json_object_set_new(json, "gradient", json_boolean(port->differentiable));
-        if (port->domain == UG_LABELS)
+        if (port->domain == UG_LABELS && !port->fixed_classes)
             json_object_set_new(json, "classes", json_string(graph->dims[port->classes].name));
+        if (port->constraint)
+            json_object_set_new(json, "constraint",
+                                json_string(ug_constraint_names[port->constraint]));
+        if (UG_HAS(port->quirks, UG_MAY_BE_EMPTY))
+            json_object_set_new(json, "empty", json_true());
         if (port->can_ignore)
             json_object_set_new(json, "ignored", ug_json_number(port->ignored));
         return json;
@@ -196,6 +199,23 @@ static bool load_dim(loader *l, const json_t *json)
     return ug_graph_load_dim(l->graph, json, l->error);
 }
 
+static bool load_indices(loader *l, const json_t *json, const char *name, ug_axes shape)
+{
+    ug_dim classes;
+    int constraint = UG_UNCONSTRAINED;
+    if (!read_dim(l, json_object_get(json, "classes"), "classes", &classes.index) ||
+        (json_object_get(json, "constraint") &&
+         !read_word(l, json, "constraint", ug_constraint_names, UG_CONSTRAINTS, &constraint)))
+        return false;
+    if (constraint != UG_UNCONSTRAINED && constraint < UG_DISTINCT)
+        return ug_fail(l->error, UG_BAD_INPUT, "constraint %s is not one for integers",
+                       ug_constraint_names[constraint]);
+    l->nodes[l->count++] = ug_declare_indices(l->graph, name, shape, classes, constraint,
+                                              json_is_true(json_object_get(json, "empty")))
+                               .index;
+    return true;
+}
+
 static bool load_input(loader *l, const json_t *json)
 {
     const char *name;
@@ -204,7 +224,9 @@ static bool load_input(loader *l, const json_t *json)
     if (!read_port(l, json, &name, &shape, &storage) ||
         !read_word(l, json, "domain", ug_domain_names, UG_DOMAINS, &domain))
         return false;
-    if (domain != UG_LABELS) {
+    if (storage == UG_CODES_INT32 && json_object_get(json, "classes"))
+        return load_indices(l, json, name, shape);
+    if (domain != UG_LABELS || ug_storage_is_codes(storage)) {
         ug_traits traits = {.domain = domain,
                             .storage = storage,
                             .no_gradient = json_is_false(json_object_get(json, "gradient"))};
@@ -231,7 +253,7 @@ static bool load_node(loader *l, const json_t *json)
     int primitive, precision = 0;
     if (l->count == UG_MAX_NODES)
         return ug_fail(l->error, UG_BAD_INPUT, "a graph has at most %d nodes", UG_MAX_NODES);
-    if (!read_word(l, json, "is", names, UG_PRIMITIVES, &primitive))
+    if (!read_word(l, json, "is", names, UG_SHAKE, &primitive))
         return false;
     if (primitive == UG_INPUT)
         return load_input(l, json);

@@ -12,7 +12,6 @@ bool ug_graph_load(ug_graph *graph, const json_t *json, ug_error *error);
 
 /* For outlines, which share these parts. */
 extern const char *const ug_domain_names[UG_DOMAINS];
-extern const char *const ug_storage_names[UG_STORAGES];
 bool ug_graph_load_dim(ug_graph *graph, const json_t *json, ug_error *error);
 /* By its name. */
 bool ug_graph_read_dim(const ug_graph *graph, const json_t *json, const char *what, int *dim,

@@ -70,13 +70,18 @@ static ug_precision infer_precision(const ug_graph *g, const ug_node_info *node)
         promoted = UG_MAX(promoted, g->nodes[node->operands[i]].precision);
     switch (node->primitive) {
     case UG_INPUT:
-        return g->tensors[(int)node->number].storage == UG_INTEGERS ? UG_EXACT : UG_STORED;
+        return ug_storages[g->tensors[(int)node->number].storage].precision;
     case UG_CONSTANT:
     case UG_CAST:
         return node->precision;
     case UG_LESS:
     case UG_EQUAL:
+    case UG_PACK:
         return UG_EXACT;
+    case UG_ROUND:
+    case UG_FLOOR: /* with no relative step, they give integers */
+        return node->operands[1] ? UG_SCALAR : UG_EXACT;
+    case UG_NEAR:
     case UG_SUM:
         return promoted == UG_STORED ? UG_MAX(node->precision, UG_STATISTIC) : promoted;
     default:

@@ -12,8 +12,10 @@
 enum { LARGEST_SIZE = INT32_MAX, HIGHEST_POWER = 4 };
 
 const char *const ug_constraint_names[UG_CONSTRAINTS] = {
-    "none",     "negative",         "fractions", "unit_norm",
-    "distinct", "distinct_in_rows", "sorted",    "offsets"};
+    "none",   "negative", "fractions", "unit_norm", "distinct", "distinct_in_rows",
+    "sorted", "offsets",  "ends",      "counts",    "lengths"};
+
+static const char *const quirk_names[UG_OF_OUTLINE] = {"empty", "nan", "inf", "by_columns"};
 
 typedef bool reader(ug_graph *g, const json_t *json, ug_error *error);
 
@@ -41,12 +43,12 @@ static bool read_word(const json_t *json, const char *key, const char *const *wo
 }
 
 /* A number, which is then `*fixed`, or the name of a dimension. */
-static bool read_size(const ug_graph *g, const json_t *json, const char *what, int *dim,
-                      int64_t *fixed, ug_error *error)
+static bool read_size(const ug_graph *g, const json_t *json, const char *what, int64_t most,
+                      int *dim, int64_t *fixed, ug_error *error)
 {
     *dim = 0;
     *fixed = 0;
-    return json_is_number(json) ? ug_json_read_integer(json, what, 1, LARGEST_SIZE, fixed, error)
+    return json_is_number(json) ? ug_json_read_integer(json, what, 1, most, fixed, error)
                                 : ug_graph_read_dim(g, json, what, dim, error);
 }
 
@@ -81,7 +83,7 @@ static bool read_shape(const ug_graph *g, const json_t *list, ug_port *port, ug_
         return ug_fail(error, UG_BAD_INPUT, "shape has more than %d axes", UG_MAX_RANK);
     UG_EACH_ITEM (size, list) {
         int dim;
-        if (!read_size(g, size, "shape", &dim, &port->fixed[port->rank], error))
+        if (!read_size(g, size, "shape", LARGEST_SIZE, &dim, &port->fixed[port->rank], error))
             return false;
         port->dims |= port->fixed[port->rank] ? 0 : UG_BIT(dim);
         port->axes[port->rank++] = (uint8_t)dim;
@@ -96,7 +98,7 @@ static bool read_dtype(const json_t *json, ug_port *port, ug_error *error)
     int count = 0, index = -1;
     for (ug_dtype dtype = UG_NO_DTYPE + 1; dtype < UG_DTYPES; dtype++) {
         bool whole = ug_dtypes[dtype].encoding <= UG_SIGNED;
-        if (whole ? port->domain == UG_LABELS : ug_dtype_is_computed(dtype)) {
+        if (ug_dtype_is_computed(dtype) && (!whole || port->domain == UG_LABELS)) {
             listed[count] = dtype;
             names[count++] = ug_dtypes[dtype].in_torch;
         }
@@ -117,13 +119,19 @@ static bool read_values(const ug_graph *g, const json_t *json, ug_port *port, ug
     double scale = 0, mean = 0;
     if (!read_word(json, "constraint", ug_constraint_names, UG_CONSTRAINTS, &constraint, error) ||
         !read_number(json, "scale", &scale, error) || !read_number(json, "mean", &mean, error) ||
-        !read_integer(json, "first", -LARGEST_SIZE, &port->first, error) ||
+        !read_integer(json, "first", INT32_MIN, &port->first, error) ||
         !read_integer(json, "ignored", -LARGEST_SIZE, &ignored, error) ||
-        (labels && !read_size(g, json_object_get(json, "classes"), "classes", &port->classes,
-                              &port->fixed_classes, error)))
+        (labels && !read_size(g, json_object_get(json, "classes"), "classes", INT64_C(1) << 32,
+                              &port->classes, &port->fixed_classes, error)))
         return false;
     if (constraint != UG_UNCONSTRAINED && labels != (constraint >= UG_DISTINCT))
         return ug_fail(error, UG_BAD_INPUT, "its constraint does not suit its domain");
+    if (constraint != UG_UNCONSTRAINED && port->first)
+        return ug_fail(error, UG_BAD_INPUT, "its constraint needs classes from 0");
+    if (!ug_json_read_mask(json_object_get(json, "quirks"), "quirks", quirk_names,
+                           UG_COUNT(quirk_names), &port->quirks, error))
+        return false;
+    port->quirks |= UG_BIT(UG_OF_OUTLINE);
     port->constraint = constraint;
     port->scale = (float)scale;
     port->mean = (float)mean;
@@ -201,11 +209,12 @@ static bool read_example(ug_graph *g, const json_t *json, ug_error *error)
     return ug_dtype_parse(ug_json_string_at(json, "dtype"), &example->dtype, error);
 }
 
-static bool read_cost(ug_graph *g, const json_t *json, ug_error *error)
+static bool read_term(const ug_graph *g, const json_t *json, ug_cost *terms, int *count,
+                      ug_error *error)
 {
-    if (g->outline->n_costs == UG_MAX_COSTS)
-        return ug_fail(error, UG_BAD_INPUT, "an op has at most %d costs", UG_MAX_COSTS);
-    ug_cost *cost = &g->outline->costs[g->outline->n_costs++];
+    if (*count == UG_MAX_COSTS)
+        return ug_fail(error, UG_BAD_INPUT, "an op has at most %d", UG_MAX_COSTS);
+    ug_cost *cost = &terms[(*count)++];
     for (int i = 0; i < g->n_dims; i++) {
         int64_t power = 0;
         if (!read_integer(json_object_get(json, "powers"), g->dims[i].name, 0, &power, error))
@@ -213,7 +222,18 @@ static bool read_cost(ug_graph *g, const json_t *json, ug_error *error)
         cost->powers[i] = (uint8_t)UG_MIN(power, HIGHEST_POWER);
     }
     return read_number(json, "nanoseconds", &cost->nanoseconds, error) &&
-           read_number(json, "bytes", &cost->bytes, error);
+           read_number(json, "bytes", &cost->bytes, error) &&
+           read_number(json, "elements", &cost->bytes, error);
+}
+
+static bool read_cost(ug_graph *g, const json_t *json, ug_error *error)
+{
+    return read_term(g, json, g->outline->costs, &g->outline->n_costs, error);
+}
+
+static bool read_repeated(ug_graph *g, const json_t *json, ug_error *error)
+{
+    return read_term(g, json, g->outline->repeated, &g->outline->n_repeated, error);
 }
 
 static bool read_each(ug_graph *g, const json_t *json, const char *key, reader *read,
@@ -229,15 +249,38 @@ static bool read_each(ug_graph *g, const json_t *json, const char *key, reader *
     return true;
 }
 
+static bool read_repeatable(ug_graph *g, const json_t *json, ug_error *error)
+{
+    int dim;
+    if (!json)
+        return true;
+    if (!ug_graph_read_dim(g, json_object_get(json, "dim"), "repeatable", &dim, error))
+        return false;
+    ug_dims had = 0;
+    bool is_first = g->dims[dim].kind <= UG_DIM_COUNT && !g->dims[dim].passed;
+    for (const ug_port *port = g->tensors; port < g->tensors + g->n_inputs; port++) {
+        had |= port->dims;
+        for (int axis = 1; axis < port->rank; axis++)
+            is_first &= port->fixed[axis] || port->axes[axis] != dim;
+    }
+    if (!is_first || !UG_HAS(had, dim))
+        return ug_fail(error, UG_BAD_INPUT, "%s cannot be repeated: it is not only a first axis",
+                       g->dims[dim].name);
+    g->outline->repeatable = dim;
+    return read_each(g, json, "outputs", read_repeated, error);
+}
+
 bool ug_outline_load(ug_graph *graph, const json_t *json, ug_error *error)
 {
     if (!(graph->outline = calloc(1, sizeof *graph->outline)))
         return ug_fail_memory(error);
+    graph->outline->repeatable = -1;
     return read_each(graph, json, "dims", read_dim, error) &&
            read_each(graph, json, "inputs", read_input, error) &&
            read_each(graph, json, "outputs", read_output, error) &&
            read_each(graph, json, "examples", read_example, error) &&
-           read_each(graph, json, "costs", read_cost, error);
+           read_each(graph, json, "costs", read_cost, error) &&
+           read_repeatable(graph, json_object_get(json, "repeatable"), error);
 }
 
 static double growth(const ug_cost *cost, const int64_t *sizes)
@@ -263,4 +306,16 @@ double ug_outline_bytes(const ug_outline *outline, const int64_t *sizes)
     for (int i = 0; i < outline->n_costs; i++)
         total += fabs(outline->costs[i].bytes) * growth(&outline->costs[i], sizes);
     return total;
+}
+
+double ug_outline_period(const ug_graph *graph, const int64_t *sizes)
+{
+    const ug_outline *outline = graph->outline;
+    double longest = 1;
+    for (const ug_port *port = graph->tensors; port < graph->tensors + graph->n_inputs; port++)
+        if (port->node >= 0 && ug_graph_repeats(graph, port->dims))
+            longest = fmax(longest, ug_port_elements(port, sizes));
+    for (int i = 0; i < outline->n_repeated; i++)
+        longest = fmax(longest, outline->repeated[i].bytes * growth(&outline->repeated[i], sizes));
+    return longest;
 }

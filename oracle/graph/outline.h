@@ -12,5 +12,7 @@ bool ug_outline_load(ug_graph *graph, const json_t *json, ug_error *error);
 /* What judging a case of those sizes should take. */
 double ug_outline_nanoseconds(const ug_outline *outline, const int64_t *sizes);
 double ug_outline_bytes(const ug_outline *outline, const int64_t *sizes);
+/* The elements of the longest input or output that has the repeatable dimension. */
+double ug_outline_period(const ug_graph *graph, const int64_t *sizes);
 
 #endif

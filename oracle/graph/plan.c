@@ -332,7 +332,10 @@ void ug_plan_free(ug_plan *plan)
 {
     if (!plan)
         return;
+    ug_plan_free(plan->shaken[0]);
+    ug_plan_free(plan->shaken[1]);
     ug_graph_free(plan->graph);
+    free(plan->shakes);
     free(plan->stages);
     free(plan->instructions);
     free(plan->slots);

@@ -45,6 +45,11 @@ typedef struct ug_plan {
     ug_instruction *instructions;
     ug_slot *slots;
     int *slot_of; /* for each node; -1 if it is not kept */
+
+    /* See shaken.h. */
+    struct ug_plan *shaken[2]; /* each is null until it is needed */
+    struct ug_shake *shakes;
+    int n_shakes;
 } ug_plan;
 
 /* Takes the graph over, even when it fails. */

@@ -37,10 +37,22 @@
     OPERATOR(UG_SELECT, select, 3, false, choose((mask)(a != 0), b, c), selected(a, b, c, y), \
              B | C, operand == 1 ? ug_keep(a, g) : ug_select(a, ug_integer(g.graph, 0), g)) \
     /* Two formulas for one value. */ \
-    OPERATOR(UG_EITHER, either, 2, false, a, pair_of(y, most(a.error, b.error)), A, g) \
+    OPERATOR(UG_EITHER, either, 2, false, a, pair_of(y, most(a.error, b.error)), \
+             A | B, through_formula(g, operand)) \
     /* To the node's precision, in every tier. */ \
     OPERATOR(UG_CAST, cast, 1, true, a, rounded(y, a.error, r), \
              A, ug_cast(g, UG_MAX(info_of(a).precision, UG_STORED))) \
+    /* To the nearest code, or the one below. Their relative step is b, and their least c. */ \
+    OPERATOR(UG_ROUND, round, 3, false, nearest_whole(a / spacing(a, b, c)) * spacing(a, b, c), \
+             stepped(value_round, a, b, c, y), NONE, zero) \
+    OPERATOR(UG_FLOOR, floor, 3, false, whole_below(a / spacing(a, b, c)) * spacing(a, b, c), \
+             stepped(value_floor, a, b, c, y), NONE, zero) \
+    /* A byte of two nibbles, which have a sign bit if c is 1. */ \
+    OPERATOR(UG_PACK, pack, 3, false, nibble_of(a, c) + 16 * nibble_of(b, c), \
+             pair_of(y, doubt_of_nibble(a) + 16 * doubt_of_nibble(b)), NONE, zero) \
+    /* For a maximum: the most that a may be; and a, which may be as far off as b is. */ \
+    OPERATOR(UG_UPPER, upper, 1, false, a, pair_of(y + a.error, splat(0)), NONE, zero) \
+    OPERATOR(UG_NEAR, near, 2, false, a, settled(y, absolute(b.value - y)), NONE, zero) \
  \
     FUNCTION(UG_RECIP, recip, 1 / a, of_reciprocal(a, y, r), 4, 0, 0, 0, \
              ug_neg(ug_mul(ug_mul(g, y), y))) \
@@ -91,7 +103,9 @@
     STRUCTURE(UG_SCATTER, scatter, UG_REDUCTION, 2, true, \
               A, ug_along(UG_EXPAND, ug_along(UG_GATHER, g, b.index, over), 0, info_of(a).dims)) \
     STRUCTURE(UG_DOT, dot, UG_REDUCTION, 2, true, \
-              A | B, ug_along(UG_DOT, g, other.index, info_of(other).dims & ~info_of(own).dims))
+              A | B, ug_along(UG_DOT, g, other.index, info_of(other).dims & ~info_of(own).dims)) \
+    /* a with noise `number`, beside b. It is last, since no definition has it: see shaken.h. */ \
+    STRUCTURE(UG_SHAKE, shake, UG_ELEMENTWISE, 2, false, NONE, zero)
 /* clang-format on */
 
 #define UG_SKIP_ROW(...)

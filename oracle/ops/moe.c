@@ -17,6 +17,12 @@ static ug_node choose(ug_node logits, ug_dim experts, ug_dim others, ug_node k)
     return ug_select(too_many, ug_less(ug_sum(behind, others), k), with_ties);
 }
 
+static ug_node share_out(ug_node chosen, ug_node weights, ug_dim experts)
+{
+    weights = ug_keep(chosen, weights);
+    return ug_div(weights, ug_sum(weights, experts));
+}
+
 static void define(ug_graph *g)
 {
     ug_dim rows = ug_dim_batch(g, "rows"), experts = ug_dim_count(g, "experts");
@@ -30,8 +36,10 @@ static void define(ug_graph *g)
     ug_node top_k = ug_option_integer(g, "top_k", UG_CHOICES(2, 1, 3));
 
     ug_node chosen = choose(logits, experts, others, top_k);
-    ug_node shares = ug_keep(chosen, ug_softmax(logits, experts));
-    shares = ug_div(shares, ug_sum(shares, experts));
+    /* Some kernels take the softmax of all logits first, and some only of those chosen. */
+    ug_node weights = ug_exp(ug_sub(logits, ug_peak(logits, experts)));
+    ug_node shares = ug_either(share_out(chosen, ug_softmax(logits, experts), experts),
+                               share_out(chosen, weights, experts));
 
     x = ug_expand(x, experts); /* each expert has its own gradient for it, before they are added */
     ug_node gate = ug_silu(ug_dot(x, gate_weight, width));

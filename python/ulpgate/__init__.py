@@ -1,8 +1,9 @@
-"""Declare kernels for `ulpgate fuzz`, or check one call: docs/python.md and docs/references.md."""
+"""Declare kernels to fuzz, check one call, or verify a solution: docs/python.md has the first."""
 
 from ulpgate.api import Unsupported, compiling, kernel, patch
 from ulpgate.checking import CannotRun, Finding, check
 from ulpgate.reference.matching import assert_matches
+from ulpgate.verifier.client import verify
 
 __all__ = [
     "CannotRun",
@@ -13,4 +14,5 @@ __all__ = [
     "compiling",
     "kernel",
     "patch",
+    "verify",
 ]

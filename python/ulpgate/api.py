@@ -12,7 +12,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 DTYPES = {"fp32": "float32", "bf16": "bfloat16", "fp16": "float16"}  # our name: torch's
 SELECTION = "ULPGATE_SELECTION"  # the variable by which check() tells a worker which kernel to take
-_MAX_NAME = 27  # an op's name has up to 31 characters, and may need the prefix "own_"
+_MAX_NAME = 27  # of one that is taken from a function; stored cases have it so
 
 
 class Unsupported(Exception):
@@ -32,6 +32,7 @@ class Declaration(NamedTuple):
     autocast: bool
     own: Declared | None  # for an op of the user's own
     named: bool  # False if `op` is only the function's name
+    failure: str | None = None  # what is wrong with its arguments about a reference
 
 
 class Patch(NamedTuple):
@@ -49,6 +50,7 @@ _declared: list[Declaration] = []
 _kernel_wrapper: Callable[[Declaration], Callable[..., Any]] | None = None
 _compile_listeners: list[Callable[[int], None]] = []
 _compile_depth = 0
+_keeps_failures = False
 
 
 def kernel(
@@ -110,21 +112,26 @@ def kernel(
         raise ValueError(f"dtypes is empty, which skips {op or 'the op'}: give the reason in note")
     overwritten, without = _names("clobbers", clobbers), _names("no_gradients", no_gradients)
 
-    own = None
+    own, failure = None, None
     if reference is not None:
-        own = declared.read(
-            reference,
-            example,
-            shapes,
-            dtypes=() if dtypes is None else offered,
-            sizes=sizes or {},
-            dims=dims or {},
-            domains=domains or {},
-            options=options or {},
-            parameters=None if parameters is None else _names("parameters", parameters),
-            no_gradients=without,
-            outputs=_names("outputs", outputs),
-        )
+        try:
+            own = declared.read(
+                reference,
+                example,
+                shapes,
+                dtypes=() if dtypes is None else offered,
+                sizes=sizes or {},
+                dims=dims or {},
+                domains=domains or {},
+                options=options or {},
+                parameters=None if parameters is None else _names("parameters", parameters),
+                no_gradients=without,
+                outputs=_names("outputs", outputs),
+            )
+        except (TypeError, ValueError) as error:
+            if not _keeps_failures:
+                raise
+            failure = str(error)
         offered = offered if example is None or not offered else tuple(DTYPES)
     elif example is not None or any((shapes, sizes, options, domains, dims, parameters, outputs)):
         raise TypeError(
@@ -142,7 +149,7 @@ def kernel(
             )
         name = op or name_for(function, reference)
         how = (offered, overwritten, without, supports, note, autocast)
-        _declared.append(Declaration(name, function, *how, own, op is not None))
+        _declared.append(Declaration(name, function, *how, own, op is not None, failure))
         return cast(Function, _kernel_wrapper(_declared[-1])) if _kernel_wrapper else function
 
     return declare
@@ -243,11 +250,17 @@ def on_compiling(listener: Callable[[int], None]) -> None:
 
 
 @contextmanager
-def collecting() -> Iterator[list[Declaration]]:
-    """A list that holds, on leaving, the kernels declared meanwhile."""
-    start = len(_declared)
+def collecting(keeps_failures: bool = False) -> Iterator[list[Declaration]]:
+    """A list that holds, on leaving, the kernels declared meanwhile. With `keeps_failures`, a bad
+    description of a reference raises nothing, so that it stops only its own op."""
+    global _keeps_failures
+    start, old = len(_declared), _keeps_failures
     found: list[Declaration] = []
-    yield found
+    _keeps_failures = keeps_failures
+    try:
+        yield found
+    finally:
+        _keeps_failures = old
     found += _declared[start:]
 
 

@@ -79,5 +79,6 @@ def _is_machinery(file: str) -> bool:
     parts += ["/torch/_ops.py", "/torch/overrides.py"]
     parts += ["/torch/nn/modules/module.py", f"{_PACKAGE}/converge/loop.py"]
     parts += [f"{_PACKAGE}/{part}/" for part in ("target", "reference", "triton", "converge/hf")]
+    parts += [f"{_PACKAGE}/verifier/"]
     parts += [f"/triton/{folder}/" for folder in ("runtime", "language", "compiler")]
     return os.path.dirname(file) == _PACKAGE or any(part in file for part in parts)

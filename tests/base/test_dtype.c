@@ -91,6 +91,48 @@ TEST(the_stated_limits_are_those_of_the_formats)
     }
 }
 
+static const ug_dtype bytes[] = {UG_FP8_E4M3, UG_FP8_E5M2, UG_FP8_E4M3_UZ, UG_FP8_E5M2_UZ,
+                                 UG_FP8_E8M0};
+
+static double value_of(int code, ug_dtype dtype)
+{
+    return ug_dtype_get(&(uint8_t){(uint8_t)code}, dtype, 0);
+}
+
+static int code_of(float value, ug_dtype dtype)
+{
+    uint8_t code;
+    ug_dtype_store(&code, &value, dtype, 1);
+    return code;
+}
+
+TEST(every_8_bit_float_narrows_back_and_what_is_too_large_saturates)
+{
+    for (int d = 0; d < 5; d++) {
+        double largest = 0;
+        for (int code = 0; code < 256; code++) {
+            double value = value_of(code, bytes[d]);
+            int back = code_of((float)value, bytes[d]);
+            assert_true(isnan(value) ? isnan(value_of(back, bytes[d])) : back == code);
+            largest = isfinite(value) ? fmax(largest, value) : largest;
+        }
+        assert_same(ug_dtypes[bytes[d]].largest, largest);
+        assert_same(ug_dtype_round(0x1.fp127, bytes[d]), largest);
+    }
+}
+
+TEST(a_tie_between_8_bit_floats_goes_to_even)
+{
+    for (int d = 0; d < 4; d++) {
+        for (int code = 0; value_of(code, bytes[d]) < ug_dtypes[bytes[d]].largest; code++) {
+            float tie = (float)((value_of(code, bytes[d]) + value_of(code + 1, bytes[d])) / 2);
+            assert_int_equal(code_of(tie, bytes[d]), code + (code & 1));
+            assert_int_equal(code_of(nextafterf(tie, 0), bytes[d]), code);
+            assert_int_equal(code_of(-nextafterf(tie, INFINITY), bytes[d]), 0x80 + code + 1);
+        }
+    }
+}
+
 TEST(dtypes_are_taken_as_people_spell_them)
 {
     ug_dtype dtype;
@@ -110,7 +152,8 @@ TEST(every_row_of_the_table_is_found_by_its_names_and_decodes_a_one)
         const ug_dtype_info *info = &ug_dtypes[dtype];
         ug_dtype found;
         ug_error error;
-        assert_true(ug_dtype_in_file(info->in_files, &found, &error) && found == dtype);
+        assert_int_equal(ug_dtype_in_file(info->in_files, &found, &error) && found == dtype,
+                         *info->in_files != 0);
         assert_int_equal(ug_dtype_parse(info->name, &found, &error), info->offer != 0);
         if (info->offer)
             assert_true(ug_dtype_parse(info->in_torch, &found, &error) && found == dtype &&
@@ -137,6 +180,8 @@ int main(void)
         cmocka_unit_test(values_far_out_of_range_keep_their_sign),
         cmocka_unit_test(a_nan_stays_one_whatever_its_payload),
         cmocka_unit_test(the_stated_limits_are_those_of_the_formats),
+        cmocka_unit_test(every_8_bit_float_narrows_back_and_what_is_too_large_saturates),
+        cmocka_unit_test(a_tie_between_8_bit_floats_goes_to_even),
         cmocka_unit_test(dtypes_are_taken_as_people_spell_them),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

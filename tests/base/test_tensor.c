@@ -42,7 +42,7 @@ TEST(shapes_are_compared_exactly)
 TEST(copies_and_comparisons_follow_strides_and_leave_gaps_alone)
 {
     for (ug_dtype dtype = 0; dtype < UG_DTYPES; dtype++) {
-        if (!ug_dtype_is_computed(dtype))
+        if (!ug_dtype_is_computed(dtype) || dtype == UG_FP8_E8M0) /* which has no 0 */
             continue;
         int64_t plain[6], spaced[12] = {0};
         ug_dtype_store(plain, (float[]){1, 2, 3, 4, 5, 6}, dtype, 6);

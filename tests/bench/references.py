@@ -24,11 +24,12 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "python"))
 
 import torch
-from support.faults import FAULTS, FAULTS_OF_FLOAT32, Replacing, rounding_once
+from support.faults import FAULTS, FAULTS_OF_FLOAT32, LOOKALIKES
 from support.problems import Problem
 
 import ulpgate
 from ulpgate.defaults import default_dtype
+from ulpgate.reference import plain
 from ulpgate.reference.account import examine
 from ulpgate.reference.engine import EAGER, Reference
 
@@ -49,7 +50,9 @@ class Remembering(Reference):
         self.known = {}
         super().__init__(*args)
 
-    def evaluate(self, sample):
+    def evaluate(self, sample, taken=None):
+        if taken:
+            return super().evaluate(sample, taken)
         key = sample and (sample.tier, sample.index)
         if key not in self.known:
             self.known[key] = super().evaluate(sample)
@@ -76,7 +79,7 @@ def outcome_of_pytorch(model, reference):
     """Also `lossy`, for a finding that is true: it goes when each operator rounds only once."""
     kind, words = outcome_of(model, reference)
     if kind == "finding" and words.startswith("LOSSY") and torch.get_default_dtype().itemsize == 2:
-        with Replacing(rounding_once):
+        with plain.arithmetic():
             outcome = reference.run(model)
         if all(verdict.tier <= EAGER for verdict in reference.judge(outcome).values()):
             return "lossy", words
@@ -93,6 +96,10 @@ def plant_faults(model, reference, dtype):
         own = max((right - exact).abs().max(), exact.abs().max() * torch.finfo(right.dtype).eps / 2)
     found = {}
     for name, plant in (FAULTS | (FAULTS_OF_FLOAT32 if dtype == "fp32" else {})).items():
+        if name == "activation" and not any(
+            step.operator.name in LOOKALIKES for step in reference.tape.steps
+        ):
+            continue  # it would differ only in which library convolves
         kernel = plant(model)
         faulty = reference.run(kernel).results["output"]
         if not (faulty.double() - right).abs().max() <= 2 * own:

@@ -22,12 +22,13 @@ FENCE = re.compile(r"^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 # Stands in for the command, and only shortens a fuzzing run.
 SHORTENED = """#!/bin/bash
 if [[ $1 == fuzz ]]; then
-    words=()
+    words=() runs=60
+    [[ $* != *"--target cpu"* ]] || runs=400 # it has many ops, and each needs a sharp case
     while (($#)); do
         if [[ $1 == --time ]]; then shift; else words+=("$1"); fi
         shift
     done
-    set -- "${words[@]}" --runs 60 --seed 1
+    set -- "${words[@]}" --runs "$runs" --seed 1
 fi
 exec "$REAL" "$@"
 """
@@ -134,6 +135,7 @@ def test_configuration_is_read(ulpgate, text):
 @pytest.mark.parametrize("text", blocks("c"))
 def test_c_example_is_code_that_is_built(text):
     folders = ("base", "oracle", "ci/converge/native", "examples/c", "dashboard", "kernels")
+    folders += ("tests/kernels/plugins",)
     files = [path for folder in folders for path in (ROOT / folder).rglob("*.[ch]")]
     code = "".join("".join(path.read_text().replace("\\\n", "").split()) for path in files)
     for paragraph in text.split("\n\n"):

@@ -18,7 +18,7 @@ def constant(path, name):
     (value,) = (
         ast.literal_eval(node.value)
         for node in ast.parse(path.read_text()).body
-        if isinstance(node, ast.Assign) and node.targets[0].id == name
+        if isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) == name
     )
     return value
 
@@ -52,7 +52,7 @@ def test_c_mutant_is_found(ulpgate, name, seed):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-@pytest.mark.parametrize("name", PYTHON_MUTANTS)
+@pytest.mark.parametrize("name", list(PYTHON_MUTANTS)[:: 1 if SOAK else 2])
 def test_python_mutant_is_found(ulpgate, name, seed):
     path = PYTHON_MUTANTS[name]
     finding = hunt(ulpgate, path, constant(path, "KINDS"), seed, (150, 2_000))

@@ -24,7 +24,7 @@ static json_t *tensor_to_json(const ug_tensor *tensor)
     json_int_t offset = put(values, count);
     free(values);
     return json_pack("{so sI sb}", "shape", ug_json_integers(tensor->shape, tensor->rank), "values",
-                     offset, "labels", tensor->dtype == UG_INT64);
+                     offset, "labels", ug_dtypes[tensor->dtype].encoding <= UG_SIGNED);
 }
 
 static json_t *result_to_json(ug_oracle *oracle, const ug_problem *problem, const ug_case *c, int r)
@@ -34,7 +34,8 @@ static json_t *result_to_json(ug_oracle *oracle, const ug_problem *problem, cons
     for (ug_tier tier = UG_FUSED; tier < UG_WRONG; tier++) {
         ug_expectation e;
         ug_error error;
-        require(ug_expect(oracle, problem, r, c->dtype, tier, &e, &error), "%s", error.message);
+        require(ug_expect_by_bound(oracle, problem, r, c->dtype, tier, &e, &error), "%s",
+                error.message);
         json_array_append_new(allowed, json_integer(put(e.allowed, e.count)));
         ug_expectation_free(&e);
     }

@@ -15,6 +15,7 @@ BUILD = Path(os.environ.get("ULPGATE_BUILD", Path(__file__).parents[2] / "build"
 SOAK = 20 if os.environ.get("ULPGATE_SOAK") == "1" else 1
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 FLAGS = ("causal", "log_target")
+FORWARD_ONLY = ("fp8_quantise", "fp8_scaled_mm", "int8_scaled_mm", "paged_attention")
 PASSED_SIZES = ("num_groups", "section_t", "section_h", "section_w")
 
 

@@ -171,6 +171,28 @@ def multi_token_attention(scores, weight, kernel_size, causal, bias=None):
     return [y]
 
 
+def paged_attention(q, k_cache, v_cache, page_table, lengths, window):
+    y, page_size = np.empty_like(q), k_cache.shape[1]
+    for b, h in np.ndindex(q.shape[:2]):
+        keys = np.arange(lengths[b])[-window:]
+        at = page_table[b, keys // page_size], keys % page_size, h * k_cache.shape[2] // q.shape[1]
+        y[b, h] = softmax(k_cache[at].dot(q[b, h]) / mp.sqrt(q.shape[-1]))[0].dot(v_cache[at])
+    return [y]
+
+
+def fp8_quantise(x, format, limit):
+    largest = 448 if format == "e4m3" else 57344
+    scales = np.clip(abs(x).max(-1), mp.mpf(1e-4), mp.mpf(limit or mp.inf)) / largest
+    return [np.clip(x / scales[:, None], -largest, largest), scales]
+
+
+def fp8_scaled_mm(x, weight, x_scales, weight_scales, bias):
+    return [x.dot(weight.T) * np.outer(x_scales, weight_scales) + bias]
+
+
+int8_scaled_mm = fp8_scaled_mm
+
+
 def _reduce(terms, reduction):
     if reduction == "none":
         return [terms]

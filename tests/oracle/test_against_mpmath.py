@@ -5,7 +5,7 @@ import random
 import mpmath as mp
 import numpy as np
 import pytest
-from oracle.drawn import catalogue, draw
+from oracle.drawn import FORWARD_ONLY, catalogue, draw
 from oracle.formulas import FORMULAS
 
 
@@ -66,7 +66,8 @@ def test_values_and_gradients_agree_with_fifty_digits(op):
                     if tolerance <= 1e-9 * abs(exact) and abs(exact) > 1e-25:
                         differences.append(float(abs(value / exact - 1)))
                 gradients += name not in case.outputs
-    assert gradients >= 50
+    assert gradients >= 50 or op in FORWARD_ONLY
+    assert differences or op not in FORWARD_ONLY
     print(
         f"\n{op}: {len(cases)} cases, {gradients} gradient elements; well-conditioned elements"
         f" differ by at most {max(differences, default=0):.1e}"

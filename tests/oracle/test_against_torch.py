@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from oracle.drawn import DTYPES, catalogue, draw
+from oracle.drawn import DTYPES, FORWARD_ONLY, catalogue, draw
 from support.references import REFERENCES
 
 
@@ -50,7 +50,8 @@ def test_values_and_gradients_agree_with_autograd(op):
     assert sharp >= (0.5 if op == "linear_jsd" else 0.75) * elements
     assert {case.dtype for case in cases} == set(DTYPES.values())
     for option, choices in catalogue()[op]["options"].items():
-        assert {case.options[option] for case in cases if case.upstream} == set(choices)
+        whole = (case for case in cases if case.upstream or op in FORWARD_ONLY)
+        assert {case.options[option] for case in whole} == set(choices)
     print(
         f"\n{op}: {len(cases)} cases; {sharp} of {elements} tensors are well conditioned,"
         f" and differ by at most {max(differences):.1e} of their largest element"

@@ -16,10 +16,12 @@ PRODUCTS = [
     "multi_token_attention",
     "swiglu_mlp",
 ]
+if not SOAK:  # each finding takes seconds to shrink
+    PRODUCTS = ["attention", "linear_cross_entropy", "lora_merge"]
 
 
 def test_flushing_makes_every_op_with_a_product_lossy_in_fp16_and_none_in_bf16(ulpgate):
-    words = ["--dtype", "fp16,bf16", "--runs", 40_000 if SOAK else 1_500, "--seed", 1, "--jobs", 1]
+    words = ["--dtype", "fp16,bf16", "--runs", 40_000 if SOAK else 500, "--seed", 1, "--jobs", 1]
     run = ulpgate("fuzz", *PRODUCTS, "--target", MI200, "--device", "cpu", *words)
     assert {(f["dtype"], f["tier"]) for f in run.findings} == {("fp16", "lossy")}, run
     assert {run.tiers[op, "fp16"] for op in PRODUCTS} == {"lossy"}, run

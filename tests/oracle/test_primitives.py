@@ -121,4 +121,4 @@ def test_the_real_nvrtc_compiles_them(own_ops, tmp_path):
         check=False,
     )
     assert done.returncode == 0, done.stderr
-    assert len(list(tmp_path.rglob("*.cubin"))) == 3 * len(FUNCTIONS)
+    assert len(list(tmp_path.rglob("*.cubin"))) == 4 * len(FUNCTIONS)

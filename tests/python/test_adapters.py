@@ -155,6 +155,9 @@ SIZES = {
     "multi_token_attention": {"batch": 1, "out_heads": 2, "heads": 2, "seq": 3},
     "moe": ROWS | {"experts": 4, "hidden": 5},
     "lora_linear": ROWS | {"outputs": 5, "rank": 2},
+    **dict.fromkeys(("fp8_scaled_mm", "int8_scaled_mm"), ROWS | {"outputs": 5}),
+    "paged_attention": {"batch": 2, "kv_heads": 2, "group": 2, "pages": 7, "dim": 8}
+    | {"entries": 3, "page_size": 4},
     "lora_merge": {"outputs": 5, "rank": 2, "width": 16},
 }
 
@@ -212,7 +215,10 @@ def test_the_newest_liger_is_right_on_small_cases_of_every_op_that_it_has(ulpgat
     run, ran = replay_catalogue(ulpgate, "liger", PYTHONPATH=release)
     # It rounds float32 parameters' gradients to bf16: see docs/findings.md.
     assert [(f["name"], f["tier"]) for f in run.findings] == [("group_norm", "lossy")], run
-    assert catalogue(ulpgate) - ran == {"lora_linear", "lora_merge"}
+    assert catalogue(ulpgate) - ran == {
+        *("lora_linear", "lora_merge", "paged_attention"),
+        *("fp8_quantise", "fp8_scaled_mm", "int8_scaled_mm"),
+    }
 
 
 def test_an_op_that_the_release_lacks_is_skipped_with_the_reason(ulpgate):

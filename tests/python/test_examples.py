@@ -45,7 +45,7 @@ def test_right_kernels_pass_in_their_examples_dtypes(ulpgate):
 def test_each_fault_is_found_from_a_harmless_example(wrong):
     _, run, found = wrong
     assert run.status == 1 and found.keys() == OPS, run
-    assert found["loses_state"]["case"]["sizes"]["q_1"] == 9
+    assert found["loses_state"]["case"]["sizes"]["q_1"] in (9, 17)  # with a first state, or none
     assert found["forgets_momentum"]["tensor"].startswith("momenta_")
     assert found["scales_a_gradient"]["tensors"] == ["grad_weight"]
     assert "x_1 is not a multiple of 16" in found["needs_whole_blocks"]["fails_when"]
@@ -100,6 +100,116 @@ for name, kernel, x in [
     results = {result["name"]: result for result in run.report["results"] if result["cases"]}
     assert results["as_it_is"]["tier"] == results["away"]["tier"] == "fused"
     assert "must be even" in results["away"]["declined_reason"]
+
+
+@pytest.mark.soak  # each finding takes seconds
+def test_nothing_that_a_reference_does_goes_unjudged(ulpgate):
+    run = fuzz_text(
+        ulpgate,
+        """
+import dataclasses
+@dataclasses.dataclass
+class Box:
+    held: torch.Tensor
+class Cache:
+    def __init__(self):
+        self.total = torch.zeros(8)
+class Spoilt(torch.autograd.Function):
+    forward = staticmethod(lambda ctx, total, x: ctx.mark_dirty(total) or total.add_(x))
+    backward = staticmethod(lambda ctx, grad: (7 * grad, grad))
+def leaf():
+    return torch.randn(8, requires_grad=True)
+def own(name, reference, kernel, other=leaf):
+    ulpgate.kernel(name, reference=reference, example=lambda: (leaf(), other()))(kernel)
+layer = torch.nn.Linear(8, 8)
+own("leak", lambda x, w: x * w.detach(), lambda x, w: x * w)
+own("box_in", lambda x, b: x + b.held, lambda x, b: x + b.held.detach(), lambda: Box(leaf()))
+own("box_out", lambda x, w: (x * 2, Box(x * w)), lambda x, w: (x * 2, Box(x + w)))
+own("entry", lambda x, s: s.update(h=s["h"] + x) or -x, lambda x, s: -x, lambda: {"h": leaf()})
+own("cache", lambda x, c: c.total.copy_(x.detach()) + x, lambda x, c: x.detach() + x, Cache)
+own("through", lambda x, t: t.add_(x), lambda x, t: Spoilt.apply(t, x), lambda: leaf() * 1)
+own("word", lambda x, w: (x * w, "nchw"), lambda x, w: (x * w, "nhwc"))
+own("nothing", lambda x, w: (x * w, None), lambda x, w: (x * w, x))
+own("closed", lambda x, w: layer(x), lambda x, w: F.linear(x, layer.weight.data, layer.bias))
+""",
+        9,
+    )
+    assert [tier for tier in run.tiers.values() if tier != "wrong"] == [] and len(run.tiers) == 9, (
+        run
+    )
+
+
+def test_a_cache_that_is_written_in_part_raises_no_alarm(ulpgate):
+    (ulpgate.folder / "mine.py").write_text(
+        HEAD
+        + """
+def store(cache, new, slots):
+    cache.flatten(0, 1)[slots] = new
+@ulpgate.kernel(reference=store, example=(torch.randn(4, 8, 5), torch.randn(5), torch.tensor([17])))
+def paged(cache, new, slots):
+    cache[slots // cache.shape[1], slots % cache.shape[1]] = new
+"""
+    )
+    ulpgate.write_case("cases/a.json", op="paged", sizes={}, garbage=True)
+    ulpgate.write_case(
+        "cases/b.json", op="paged", sizes={}, tensors={"cache": {"layout": "transposed"}}
+    )
+    run = ulpgate("replay", "cases", "--target", "mine.py")
+    assert not run.findings and run.tiers == {("paged", "fp32"): "fused"}, run
+
+
+def test_state_in_a_module_and_gradients_that_are_always_0_raise_no_alarm(ulpgate):
+    run = fuzz_text(
+        ulpgate,
+        """
+import copy
+class Keeps(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.hidden, self.layer = torch.randn(4), torch.nn.Linear(4, 4)
+    def forward(self, x):
+        self.hidden = self.layer(x.sum(0) + self.hidden).tanh()
+        return self.hidden
+class Centred(torch.nn.Linear):
+    def forward(self, x):
+        return super().forward(x) - super().forward(x).mean(0)
+class Unused(torch.nn.Linear):
+    def forward(self, x):
+        return x @ self.weight.T
+modules = {"keeps": Keeps(), "centred": Centred(4, 3), "unused": Unused(4, 3)}
+for name, function in (modules | {"floor": torch.floor}).items():
+    example = (torch.randn(6, 4, requires_grad=True),)
+    ulpgate.kernel(name, reference=function, example=example)(copy.deepcopy(function))
+""",
+        60,
+    )
+    assert run.status == 0 and len(run.tiers) == 4, run
+    alone = ulpgate.write_case(op="unused", sizes={}, gradients=["bias"])
+    assert not ulpgate("replay", alone, "--target", "mine.py").findings
+
+
+def test_a_case_that_a_reference_cannot_judge_is_no_pass_and_stops_no_other_op(ulpgate):
+    run = fuzz_text(
+        ulpgate,
+        """
+def own(name, function, **more):
+    ulpgate.kernel(name, reference=function, example=(torch.randn(3, 8),), **more)(function)
+def endless(x):
+    while x.abs().max() > 50:
+        pass
+    return x * 2
+own("good", lambda x: x * 2, sizes={"x_0": range(1, 999, 2)})
+own("bad", lambda x: x * 2, sizes={"x_0": []})
+own("in_numpy", lambda x: x * 2 if x.shape[1] <= 32 else torch.from_numpy(x.numpy() * 2))
+own("endless", endless)
+""",
+        45,
+        "--timeout",
+        0.2,
+    )
+    unchecked = {result["name"] for result in run.report["results"] if result.get("unchecked")}
+    assert run.status == 3 and unchecked == {"bad", "in_numpy", "endless"}, run
+    assert run.tiers["good", "fp32"] == "fused" and "the reference did not end" in run.out
 
 
 def test_an_example_that_did_not_run_does_not_pass(ulpgate):

@@ -2,6 +2,7 @@
 
 import collections
 import random
+import sys
 
 import pytest
 import torch
@@ -10,6 +11,7 @@ from user_references import XW, XY, X
 
 import ulpgate
 from ulpgate import api
+from ulpgate.reference.outline import probing
 from ulpgate.target import devices, ops
 
 
@@ -83,6 +85,16 @@ TIES = {
         "a; a; a",
     ),
     "a convolution": (F.conv1d, randn((2, 3, 20), (4, 3, 5)), "a b c; d b e"),
+    "an out= that PyTorch would resize": (
+        lambda x, out: torch.neg(x, out=out),
+        randn((4, 8), (4, 8)),
+        "a b; a b",
+    ),
+    "blocks and their scales": (
+        lambda x, scales: x.unflatten(1, (-1, 16)) * scales[..., None],
+        randn((3, 32), (3, 2)),
+        "a 16*b; a b",
+    ),
 }
 
 
@@ -151,8 +163,18 @@ DOMAINS = {
         lambda x, n: x.index_copy(1, n, x[:, : len(n)]),
         torch.tensor([4, 0]),
     ),
-    "lengths of x_1": (lengths_mask, torch.tensor([3, 1, 4, 4, 2], dtype=torch.int32)),
-    "offsets into x_0": (segments, torch.tensor([0, 2, 5])),
+    "any or nan": (lambda x, n: x * n, torch.randn(5, 9).index_fill(0, torch.tensor(1), torch.nan)),
+    "integers from -128 to 127": (lambda x, n: x * n, torch.arange(-110, 115, 5).view(5, 9).char()),
+    "distinct labels of x_0*x_1": (
+        lambda x, n: x.flatten().index_fill(0, n, 0).index_copy(0, n, x.flatten()[n] * 2),
+        torch.tensor([40, 3, 17]),
+    ),
+    "counts that sum to x_0 or empty": (
+        lambda x, n: torch.stack([part.sum(0) for part in x.split(n.tolist())]),
+        torch.tensor([3, 1, 1]),
+    ),
+    "lengths of x_1 or empty": (lengths_mask, torch.tensor([3, 1, 4, 4, 2], dtype=torch.int32)),
+    "offsets into x_0 or empty": (segments, torch.tensor([0, 2, 5])),
 }
 
 
@@ -168,6 +190,66 @@ def test_an_index_is_bound_by_the_axis_that_it_indexes_and_not_by_one_of_that_si
     assert inferred(lambda x, at: x[:, at], example)["domains"] == {"at": "labels of x_1"}
 
 
+def test_a_mask_that_hides_nothing_may_hide_something():
+    example = (*randn((4, 6)), torch.ones(4, 6, dtype=torch.long))
+    assert inferred(lambda x, m: x * m, example)["domains"] == {"m": "integers from 0 to 1"}
+
+
+def test_a_page_table_ties_the_pages_of_keys_and_values():
+    def paged(keys, values, table, lengths):
+        pairs = zip(table, lengths.tolist(), strict=True)
+        return torch.stack(
+            [keys[t].flatten(0, 1)[:n].T @ values[t].flatten(0, 1)[:n] for t, n in pairs]
+        )
+
+    table, lengths = torch.tensor([[8, 0, 3], [5, 1, 2]]), torch.tensor([7, 10])
+    found = inferred(paged, (*randn((9, 4, 8), (9, 4, 8)), table, lengths))
+    assert found["shapes"]["values"] == "keys_0 keys_1 values_2"
+    assert found["domains"] == {
+        "table": "labels of keys_0",
+        "lengths": "lengths of keys_1*table_1 or empty",
+    }
+
+
+@pytest.mark.parametrize("heads", [2, 8])
+def test_query_heads_are_any_multiple_of_key_heads(heads):
+    def scores(q, k):
+        return q @ k.repeat_interleave(len(q) // len(k), 0).mT
+
+    found = inferred(scores, randn((heads, 5, 7), (2, 5, 7)))
+    assert found["shapes"]["q"].startswith("k_0*q_0_times ") and "sizes" not in found
+
+
+def test_flags_and_counts_vary_if_they_matter():
+    def reference(x, window, causal, verbose, steps):
+        return (x @ x.T).triu(-window).tril(0 if causal else len(x)) / sum(steps, 1)
+
+    found = inferred(reference, (*randn((8, 4)), 4, False, False, [7, 7]))["options"]
+    assert found.keys() == {"window", "causal", "steps_0", "steps_1"}
+
+
+def test_a_long_name_loses_whole_words():
+    module = torch.nn.Sequential(collections.OrderedDict(first_batch_norm=torch.nn.BatchNorm1d(4)))
+    assert "batch_norm_running_mean" in inputs_of(
+        define(module, example=randn((8, 4)), kernel=module)
+    )
+
+
+def test_a_function_may_return_several_examples():
+    definition = define(torch.add, example=lambda: [randn((2,), (2,)), randn((3,), (3,))])
+    assert len(definition["outline"]["examples"]) == 2
+
+
+def test_a_reference_that_does_not_end_at_other_sizes_keeps_to_its_own(monkeypatch):
+    def reference(x):
+        while x.shape[0] != x.shape[1]:
+            pass
+        return x * 2
+
+    monkeypatch.setattr(probing, "_LEAST_PATIENCE", 0.05)
+    assert inferred(reference, randn((4, 4)))["shapes"] == {"x": "x_0 x_0"}
+
+
 def test_what_is_printed_can_be_pasted():
     example = (torch.randn(5, 64), torch.rand(5, 1), torch.tensor([0, 2, 5]))
 
@@ -175,7 +257,7 @@ def test_what_is_printed_can_be_pasted():
         return segments(x.unflatten(1, (-1, 8)) * gate[..., None], offsets)
 
     first = inferred(reference, example)
-    assert first.keys() == {"shapes", "domains", "sizes"}
+    assert first.keys() == {"shapes", "domains", "sizes", "dims"}
     assert inferred(reference, example, **first) == first
 
 
@@ -205,7 +287,8 @@ def test_an_examples_dtypes_are_tried_and_its_float32_tensors_stay_so(named, tri
 
 
 def test_a_modules_tensors_are_inputs_and_its_statistics_results():
-    definition = define(torch.nn.BatchNorm1d(4), example=randn((8, 4)))
+    norm = torch.nn.BatchNorm1d(4)
+    definition = define(norm, example=randn((8, 4)), kernel=norm)
     gradients = {name for name, port in inputs_of(definition).items() if port["gradient"]}
     outputs = {port["name"] for port in definition["outline"]["outputs"]}
     assert gradients == {"weight", "bias"}
@@ -216,6 +299,8 @@ def test_a_modules_tensors_are_inputs_and_its_statistics_results():
 def test_the_cost_of_a_case_follows_the_references_work():
     costs = define(torch.mm, example=randn((4, 5), (5, 6)))["outline"]["costs"]
     assert max(sum(term["powers"].values()) for term in costs) == 3
+    gather = define(lambda x, at: x[at], example=(*randn((9, 4)), torch.tensor([8, 0, 0])))
+    assert {"at_0": 1, "x_1": 1} in [term["powers"] for term in gather["outline"]["costs"]]
     steps = define(recurrence, example=randn(*[(2, 8, 4)] * 3))["outline"]["costs"]
     assert next(term for term in steps if term["powers"] == {"q_1": 1})["nanoseconds"] > 1e5
 
@@ -240,6 +325,9 @@ def test_the_fingerprint_follows_the_function_and_what_narrows_it():
         (lambda x: x, {"example": 3}, "an example is a tuple of arguments, not int"),
         (lambda x: x, {"example": (3,)}, "no tensor that a case can hold"),
         (lambda x: None, {"example": randn((2,))}, "returns no values and changes none"),
+        (lambda x: x, {"example": lambda: sys.exit("no GPU")}, "its example raises SystemExit"),
+        (lambda x: x.exp().mul_(2), {"shapes": X}, "gradients cannot be taken, so name"),
+        (torch.nn.Linear(2, 2), {"example": randn((2,))}, "nothing with the name or the values"),
         (F.dropout, {"example": randn((2,))}, "draws random numbers"),
         (lambda x: x.nextafter(x * 2), {"shapes": X}, "nextafter.* has no float64 form"),
         (lambda x: x[:, 5000], {"shapes": X}, "raises at every size tried, as at .*IndexError"),

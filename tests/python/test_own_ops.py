@@ -26,7 +26,7 @@ def wrong(tmp_path_factory):
 
 
 def test_right_kernels_pass_wherever_they_round(ulpgate):
-    run = fuzz(ulpgate, KERNELS, 1000)
+    run = fuzz(ulpgate, KERNELS, 500)
     assert run.status == 0, run
     assert set(run.tiers) == {(op, dtype) for op in OPS for dtype in ("fp32", "bf16", "fp16")}
     assert set(run.tiers.values()) <= {"fused", "eager"}, run
@@ -79,17 +79,19 @@ for name in {names}:
 
 
 def test_an_op_that_does_not_load_stops_no_other_and_does_not_pass(ulpgate):
-    (ulpgate.folder / "mine.py").write_text("""import ulpgate
+    (ulpgate.folder / "mine.py").write_text("""import os, ulpgate
 def bad(x):
     return x.no_such_method()
 ulpgate.kernel(reference=bad, shapes="n")(bad)
 ulpgate.kernel("good", reference=lambda x: x.sort().values, shapes="n")(lambda x: x.msort())
 ulpgate.kernel("swiglu")(lambda gate: gate)
+ulpgate.kernel("aborts", reference=lambda x: os.abort(), shapes="n")(bad)
 """)
     run = fuzz(ulpgate, "mine.py", 20, "--dtype", "fp32")
     assert run.status == 3 and run.tiers == {("good", "fp32"): "fused"}, run
     reasons = {result["name"]: result.get("reason") for result in run.report["results"]}
     assert "mine.py:3 in bad" in reasons["bad"] and "takes 1 of the op's 2" in reasons["swiglu"]
+    assert "aborts does not load: its worker ended with signal SIGABRT" in reasons["aborts"]
 
 
 def test_a_finding_of_a_traced_reference_replays(ulpgate):

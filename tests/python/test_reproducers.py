@@ -155,6 +155,8 @@ def test_a_users_file_is_run_as_it_is_now(tmp_path, body, changes, account):
         ("nan", 1, "inf", 1, True),
         ("inf", 1, "inf", 0, True),
         (7, "nan", 0, 0, True),
+        (7, "nan", -1, 0, False),
+        ("nan", "nan", -1, 0, True),
         ("inf", "inf", 0, 0, True),
         ("inf", 65500, 8, 0, True),
         ("inf", 65000, 8, 0, False),

@@ -208,6 +208,15 @@ def test_unwritten_results_hold_the_poison(tmp_path, device):
 
 
 @isolated
+def test_new_tensors_follow_the_default_device_and_codes_are_poisoned_too():
+    Target("torch")
+    with torch.device("meta"):
+        assert torch.nn.Linear(2, 2).weight.is_meta
+    assert torch.empty(3, dtype=torch.float8_e4m3fn).float().isnan().all()
+    assert torch.empty(3, dtype=torch.uint8).tolist() == [abi.POISON_BYTE] * 3
+
+
+@isolated
 def test_an_accelerators_copies_work_at_any_address_with_the_cpu_standing_in():
     target = Target("torch")
     stand_in = devices.Accelerator(torch.device("cpu"), dlpack.HOST, "stand-in")

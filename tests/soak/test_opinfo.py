@@ -6,10 +6,10 @@ import warnings
 
 import pytest
 import torch
-from support.faults import Replacing, rounding_once
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 import ulpgate
+from ulpgate.reference import plain
 from ulpgate.reference.engine import EAGER, Reference
 
 SAMPLES = 16  # of each operator
@@ -19,7 +19,10 @@ SCALES = {torch.float32: (1.001, 0.98), torch.bfloat16: (1.05, 0.95)}  # and the
 # Where PyTorch's own result is not the float64 one but for rounding, and why.
 KNOWN = {
     torch.float32: {"svd", "linalg.svd", "linalg.eigh"},  # a vector may have either sign
-    torch.bfloat16: {"linspace", "linspace.tensor_overload"},  # it takes its steps in bf16
+    torch.bfloat16: {
+        *("linspace", "linspace.tensor_overload"),  # it takes its steps in bf16
+        *("fmod", "remainder"),  # NaN on some processors, if the quotient overflows
+    },
 }
 
 
@@ -30,7 +33,7 @@ def arguments(sample):
 def rounds_inside(op, sample):
     """Whether an alarm is true: it goes when each operator is float32 inside."""
     reference = Reference(op.op, *arguments(sample))
-    with Replacing(rounding_once):
+    with plain.arithmetic():
         outcome = reference.run(op.op)
     return all(verdict.tier <= EAGER for verdict in reference.judge(outcome).values())
 

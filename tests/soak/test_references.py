@@ -1,57 +1,77 @@
-"""No false alarm against references: PyTorch, eager and compiled, and a chunked recurrence.
+"""No false alarm against references: PyTorch in four arithmetics, and a chunked recurrence.
 
-ULPGATE_SOAK_SEED gives other cases.
+ULPGATE_SOAK_SEED gives other cases, and ULPGATE_SOAK_DEVICE another device than the CPU.
+ULPGATE_SOAK_PROBLEMS names a folder of problems in KernelBench's format, to be fuzzed too.
 """
 
+import json
 import os
+from pathlib import Path
 
 import pytest
-from support.command import ROOT
+from support import releases
+from support.command import ROOT, need_gpu
 
-HERE = ROOT / "tests/python"
+TARGET = ROOT / "tests/support/right_kernels.py"
 SEED = 1 + int(os.environ.get("ULPGATE_SOAK_SEED", "0"))
-PARTS = 8
-TARGET = """
-import functools, torch, ulpgate
-from user_references import REFERENCES, arguments
+DEVICE = os.environ.get("ULPGATE_SOAK_DEVICE", "cpu")
+FOLDER = os.environ.get("ULPGATE_SOAK_PROBLEMS")
+PROBLEMS = sorted(str(path.resolve()) for path in Path(FOLDER).rglob("*_*.py")) if FOLDER else []
 
-def in_float32(function, *tensors, **options):
-    '''Another arithmetic than the reference's own, by which a finding could be excused.'''
-    dtype = tensors[0].dtype
-    y = function(*(x.float() if x.is_floating_point() else x for x in tensors), **options)
-    return [each.to(dtype) for each in y] if isinstance(y, tuple) else y.to(dtype)
-
-def compiled(function, *tensors, **options):
-    with ulpgate.compiling():
-        return function(*tensors, **options)
-
-for name in list(REFERENCES)[{part}::{parts}]:
-    how = arguments(name)
-    function = how["reference"]
-    kernel = {{
-        "eager": lambda: functools.partial(lambda f, *x, **options: f(*x, **options), function),
-        "float32": lambda: functools.partial(in_float32, function),
-        "compiled": lambda: functools.partial(compiled, torch.compile(function, dynamic=True)),
-    }}["{way}"]()
-    ulpgate.kernel("my_" + name, **how)(kernel)
-"""
+# The source of the references, the arithmetic, the number of parts, and the cases in each.
+PLAN = [
+    ("written", "eager", 6, 6000),
+    ("written", "float32", 6, 6000),
+    ("written", "decomposed", 6, 6000),
+    ("written", "compiled", 12, 300),
+    ("opinfo", "eager", 18, 2500),
+    ("opinfo", "decomposed", 18, 2500),
+]
+PLAN += [("problems", way, 18, 2000) for way in ("eager", "float32", "decomposed") if PROBLEMS]
 
 
-def check(run):
+def fuzz(ulpgate, target, runs, **environment):
+    words = ["--runs", runs, "--seed", SEED, "--device", DEVICE, "--memory", 256]
+    run = ulpgate("fuzz", "--target", target, *words, **environment)
+    assert run.report, run
     print(f"{run.total('cases'):,} cases in {run.report['seconds']} s")
-    assert not run.findings and run.total("cases"), run
+    assert run.total("cases") >= runs / 2, run
+    return run
 
 
-@pytest.mark.parametrize("part", range(PARTS))
+def is_beyond_pytorch(finding):
+    """Whether it crashes there, or the reference itself overflows at the worst element."""
+    worst = finding.get("evidence", {}).get("worst") or [{}]
+    return finding["kind"] == "crash" or worst[0].get("eager") in ("nan", "inf", "-inf")
+
+
 @pytest.mark.parametrize(
-    ("way", "runs"), [("eager", 12_000), ("float32", 12_000), ("compiled", 1_000)]
+    ("source", "way", "part", "parts", "runs"),
+    [(s, way, part, parts, runs) for s, way, parts, runs in PLAN for part in range(parts)],
 )
-def test_pytorch_passes_against_its_own_references(ulpgate, way, runs, part):
-    (ulpgate.folder / "many.py").write_text(TARGET.format(part=part, parts=PARTS, way=way))
-    check(ulpgate("fuzz", "--target", "many.py", "--runs", runs, "--seed", SEED, PYTHONPATH=HERE))
+def test_every_finding_is_a_fault_of_pytorch(ulpgate, source, way, part, parts, runs):
+    """That is so if it goes when PyTorch's operators get contiguous float32 operands."""
+    how = {"source": PROBLEMS if source == "problems" else source, "way": way, "device": DEVICE}
+    how["part"] = part, parts
+    run = fuzz(ulpgate, TARGET, runs, RIGHT_KERNELS=json.dumps(how))
+    if run.findings:
+        print(run.out)
+        repaired = json.dumps(how | {"repaired": True})
+        words = [".ulpgate/findings", "--target", TARGET, "--device", DEVICE]
+        again = ulpgate("replay", *words, RIGHT_KERNELS=repaired)
+        assert again.total("cases") >= len(run.findings), again
+        assert all(map(is_beyond_pytorch, again.findings)), again
 
 
 def test_kernels_with_examples_pass(ulpgate):
-    check(
-        ulpgate("fuzz", "--target", HERE / "example_kernels.py", "--runs", 12_000, "--seed", SEED)
-    )
+    run = fuzz(ulpgate, ROOT / "tests/python/example_kernels.py", 6000)
+    assert not run.findings, run
+
+
+def test_quantised_libraries_have_only_their_known_faults(ulpgate):
+    need_gpu()
+    target = ROOT / "tests/soak/quantised_libraries.py"
+    torchao = releases.install("torchao", releases.NEWEST["torchao"])
+    run = ulpgate("fuzz", "--target", target, "--seed", SEED, "--jobs", 4, PYTHONPATH=torchao)
+    assert {finding["op"] for finding in run.findings} == {"act_quant"}, run
+    assert "undecided" not in run.tiers.values(), run

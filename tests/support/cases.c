@@ -105,7 +105,11 @@ ug_verdict judge_rounded(ug_oracle *oracle, const ug_problem *problem, int resul
 {
     ug_expectation e;
     ug_error error;
-    require(ug_expect(oracle, problem, result, dtype, tier, &e, &error), "%s", error.message);
+    const ug_port *port = &problem->plan->graph->results[result];
+    require(ug_expect_by_bound(oracle, problem, result,
+                               ug_storage_is_codes(port->storage) ? port->dtype : dtype, tier, &e,
+                               &error),
+            "%s", error.message);
     for (int64_t i = 0; i < e.count; i++)
         if (e.excused[i] != 0 && isfinite(values[i]))
             values[i] = e.exact[i];

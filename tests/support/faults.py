@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_map, tree_map_only
+from torch.utils._pytree import tree_map_only
 
 aten = torch.ops.aten
 
@@ -97,16 +97,6 @@ def tf32(func, args, kwargs):
     if func.overloadpacket in (aten.mm, aten.bmm, aten.addmm, aten.baddbmm, aten.convolution):
         args = float32s(lambda t: (t.view(torch.int32) & -(1 << 13)).view(torch.float32), args)
     return func(*args, **kwargs)
-
-
-def rounding_once(func, args, kwargs):
-    """No fault: each operator is float32 inside, as the tier `eager` asks. Some are not."""
-    result = func(*args, **kwargs)
-    if func.is_view or func._schema.is_mutable or torch.Tag.nondeterministic_seeded in func.tags:
-        return result
-    args = tree_map_only(torch.Tensor, lambda t: t.float() if t.is_floating_point() else t, args)
-    wide = func(*args, **kwargs)
-    return tree_map(lambda a, b: b.to(a.dtype) if torch.is_tensor(a) else a, result, wide)
 
 
 class Forgetting(TorchFunctionMode):

@@ -95,6 +95,11 @@ static double term(naive *n, const ug_node_info *node, double a, double b, doubl
         return a == b;
     case UG_SELECT:
         return a != 0 ? b : c;
+    case UG_ROUND:
+    case UG_FLOOR: {
+        double step = a == 0 ? c : fmax(ldexp(b, ilogb(a)), c);
+        return step * (node->primitive == UG_ROUND ? rint(a / step) : floor(a / step));
+    }
     case UG_GATHER: {
         const double *found = element_along(n, node->operands[0], node->over, b);
         return found ? *found : 0;
@@ -183,8 +188,10 @@ void check_against_naive(ug_oracle *oracle, const ug_problem *problem, ug_random
     n = (naive){.graph = graph, .sizes = problem->sizes};
     for (int t = 0; t < ug_graph_ports(graph); t++) {
         const ug_tensor *tensor = &problem->tensors[t];
-        n.inputs[t] = malloc(ug_tensor_elements(tensor) * sizeof(double));
-        ug_dtype_load(n.inputs[t], tensor->data, tensor->dtype, ug_tensor_elements(tensor));
+        n.inputs[t] = calloc((size_t)ug_port_elements(&graph->tensors[t], n.sizes), sizeof(double));
+        if (graph->tensors[t].node >= 0 &&
+            (t < graph->n_inputs || UG_ANY_IN(graph->differentiable)))
+            ug_dtype_load(n.inputs[t], tensor->data, tensor->dtype, ug_tensor_elements(tensor));
     }
     for (int i = 0; i < graph->n_forward; i++)
         n.nodes[i] =
@@ -199,7 +206,7 @@ void check_against_naive(ug_oracle *oracle, const ug_problem *problem, ug_random
             got = evaluate(oracle, problem, UG_BUDGETS, UG_EAGER, r);
         if (input < 0)
             check_output(&n, got, &graph->results[r], what);
-        else if (graph->tensors[input].differentiable)
+        else if (graph->tensors[input].differentiable && graph->tensors[input].node >= 0)
             check_gradient(&n, &problem->tensors[input], input, got.values, random, what);
         free(got.values);
     }

@@ -175,6 +175,31 @@ def multi_token_attention(scores, weight, *, bias=None, kernel_size=3, causal=Fa
     return F.conv2d(F.pad(weights, (half, half, above, 2 * half - above)), weight, bias).tril()
 
 
+def paged_attention(q, k_cache, v_cache, page_table, lengths, *, window=0):
+    def one(query, pages, length):
+        start = max(length - window, 0) if window else 0
+        k, v = (
+            torch.cat([*cache[pages]])[start:length].movedim(0, 1) for cache in (k_cache, v_cache)
+        )
+        return F.scaled_dot_product_attention(query[:, None], k, v, enable_gqa=True)[:, 0]
+
+    return torch.stack([*map(one, q, page_table, lengths.tolist())])
+
+
+def fp8_quantise(x, *, format="e4m3", limit=None):
+    """The codes are not yet rounded, as no other result here is."""
+    largest = {"e4m3": 448, "e5m2": 57344}[format]
+    scales = torch.linalg.vector_norm(x, math.inf, dim=-1).clamp(1e-4, limit) / largest
+    return F.hardtanh(x / scales[:, None], -largest, largest), scales
+
+
+def fp8_scaled_mm(x, weight, x_scales, weight_scales, bias):
+    return F.linear(x * x_scales[:, None], weight * weight_scales[:, None], bias)
+
+
+int8_scaled_mm = fp8_scaled_mm
+
+
 def _reduced(terms, reduction):
     if reduction == "batchmean":
         return terms.sum() / len(terms)

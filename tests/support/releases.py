@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 RELEASES = Path(__file__).resolve().parents[2] / "build" / "releases"
-NEWEST = {"liger-kernel": "0.8.7", "unsloth": "2026.10.9"}
+NEWEST = {"liger-kernel": "0.8.7", "unsloth": "2026.10.9", "torchao": "0.18.0", "fla-core": "0.6.2"}
 
 # Unsloth's wheel unpacks to 90 MB, nearly all of it an application. These parts hold its kernels.
 _UNSLOTH_PARTS = ("__init__.py", "bnb_availability.py", "device_type.py", "kernels")

@@ -36,8 +36,22 @@ extern "C" {
 /* DLPack 0.6 has no code for oneAPI devices; this is the one that later versions give them. */
 #define UG_DL_ONEAPI 14
 
-/* Outputs start out filled with this 16-bit pattern, a NaN in fp32, bf16 and fp16 alike. */
+/* Nor has it these values of DLDataType.code. All have 8 bits and one lane, but for the last, which
+ * has 4 bits and two lanes: its element is a byte, with the first code in the low half. */
+enum {
+    UG_DL_BOOL = 6,
+    UG_DL_FP8_E4M3 = 10,
+    UG_DL_FP8_E4M3_UZ = 11,
+    UG_DL_FP8_E5M2 = 12,
+    UG_DL_FP8_E5M2_UZ = 13,
+    UG_DL_FP8_E8M0 = 14,
+    UG_DL_FP4_E2M1 = 17
+};
+
+/* Outputs start out filled with this 16-bit pattern, a NaN in fp32, bf16 and fp16 alike. Those with
+ * elements of one byte get the second, which is a NaN in e4m3, e5m2 and e8m0. */
 #define UG_POISON 0xFFE5u
+#define UG_POISON_BYTE 0xFFu
 
 typedef enum ug_status {
     UG_DONE = 0,
@@ -101,7 +115,8 @@ typedef struct ug_call {
 
 /* ---- Kernels ---- */
 
-/* A dtype that is added later will not be part of UG_OFFERS_ALL. */
+/* A case's dtype is that of its ordinary floats; codes, scales and indices have the dtypes that the
+ * op gives them. A dtype that is added later will not be part of UG_OFFERS_ALL. */
 enum { UG_OFFERS_FP32 = 1, UG_OFFERS_BF16 = 2, UG_OFFERS_FP16 = 4, UG_OFFERS_ALL = 7 };
 
 enum {

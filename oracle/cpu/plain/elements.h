@@ -6,6 +6,8 @@
 #include "oracle/cpu/vector.h"
 #include "oracle/graph/primitives.h"
 
+#include "oracle/budget/grid.h"
+
 /* A tile's values. With `varies` 0 they are all the same, and only one vector is there. */
 typedef struct operand {
     const real *at;

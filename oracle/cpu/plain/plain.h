@@ -14,6 +14,8 @@ typedef struct ug_plain_request {
     uint32_t results;    /* see ug_result_bit() */
     const ug_tensor *to; /* for each result; one with no data is not written */
     ug_buffer *workspace, *scratch;
+    const struct ug_noise *noises;  /* for the shakes of a shaken plan, in UG_VALUES */
+    const struct ug_sample *sample; /* that they are of; or null */
 } ug_plain_request;
 
 typedef bool ug_plain(const ug_problem *problem, const ug_plain_request *request);

@@ -5,6 +5,7 @@
 
 #include "base/buffer.h"
 #include "oracle/cpu/plain/tiles.h"
+#include "oracle/cpu/shake.h"
 
 #include <cblas.h>
 #include <limits.h>
@@ -44,10 +45,12 @@ static bool is_usable(matrix *m, const int64_t *sizes)
                                          (m->row_stride == 1 && m->column_stride >= rows));
 }
 
-/* Lays a matrix out anew, with its last dimension still the last if that can be. */
-static void move_to(matrix *m, real *memory, const int64_t *sizes)
+/* Lays a matrix out anew: by rows, or else with its last dimension still the last if that can be.
+ */
+static void move_to(matrix *m, real *memory, const int64_t *sizes, bool by_rows)
 {
-    const ug_dims groups[] = {UG_MIN(m->rows, m->columns), UG_MAX(m->rows, m->columns)};
+    bool turned = !by_rows && m->rows > m->columns;
+    const ug_dims groups[] = {turned ? m->columns : m->rows, turned ? m->rows : m->columns};
     m->memory = (ug_view){.data = memory, .dtype = NATIVE};
     int64_t stride = (int64_t)ug_dims_elements(m->batch | m->rows | m->columns, sizes);
     for (int i = -1; i < 2; i++)
@@ -100,7 +103,7 @@ static bool multiply_matrices(matrix *m, const int64_t *sizes, bool in_halves, u
     for (int i = 0; i < 3; i++) {
         const ug_view before = m[i].memory;
         if (ends[i + 1] > ends[i])
-            move_to(&m[i], (real *)room->data + ends[i], sizes);
+            move_to(&m[i], (real *)room->data + ends[i], sizes, false);
         if (ends[i + 1] > ends[i] && i < 2)
             copy_view(&m[i].memory, &before, m[i].batch | m[i].rows | m[i].columns, sizes);
     }
@@ -119,5 +122,34 @@ static bool multiply_matrices(matrix *m, const int64_t *sizes, bool in_halves, u
         copy_view(&result.memory, &m[2].memory, result.batch | result.rows | result.columns, sizes);
     return true;
 }
+
+#ifndef UG_SINGLE
+/* m[2] is what a sample loses of that product of fp8 codes. Fails only for want of memory. */
+static bool lose_in_fp8(matrix *m, const double *least, const int64_t *sizes,
+                        const struct ug_sample *sample, ug_buffer *room)
+{
+    const ug_view result = m[2].memory;
+    int64_t ends[4] = {0};
+    for (int i = 0; i < 3; i++)
+        ends[i + 1] = ends[i] + LANES +
+                      (int64_t)ug_dims_elements(m[i].batch | m[i].rows | m[i].columns, sizes);
+    if (!ug_buffer_reserve(room, ends[3] * sizeof(real)))
+        return false;
+    real *at[3];
+    for (int i = 0; i < 3; i++) {
+        const ug_view before = m[i].memory;
+        move_to(&m[i], at[i] = (real *)room->data + ends[i], sizes, true);
+        if (i < 2 && sample)
+            copy_view(&m[i].memory, &before, m[i].batch | m[i].rows | m[i].columns, sizes);
+    }
+    if (!ug_lose_in_fp8(sample, at, least, (int64_t)ug_dims_elements(m[2].batch, sizes),
+                        (int64_t)ug_dims_elements(m[2].rows, sizes),
+                        (int64_t)ug_dims_elements(m[0].columns, sizes),
+                        (int64_t)ug_dims_elements(m[2].columns, sizes)))
+        return false;
+    copy_view(&result, &m[2].memory, m[2].batch | m[2].rows | m[2].columns, sizes);
+    return true;
+}
+#endif
 
 #endif

@@ -3,6 +3,8 @@
 #include "oracle/cpu/plain/plain.h"
 #include "oracle/cpu/plain/product.h"
 #include "oracle/cpu/plain/tiles.h"
+#include "oracle/cpu/shake.h"
+#include "oracle/graph/codes.h"
 
 typedef struct run {
     const ug_problem *problem;
@@ -12,6 +14,7 @@ typedef struct run {
     operand *registers;
     real *storage; /* each register's own */
     ug_tile tile;
+    uint32_t position; /* of the tile's first element in the sweep, which is row-major */
 } run;
 
 static const ug_view *view_of(const run *r, int node)
@@ -95,6 +98,13 @@ static void compute(const run *r, const ug_instruction *instruction)
     if (node->primitive == UG_GATHER) {
         ug_indexed from = indexed(r, node, node->operands[0]);
         gather_tile(out, &from, 0, spelt_out(r, instruction->operands[1]), &r->tile);
+#ifndef UG_SINGLE
+    } else if (node->primitive == UG_SHAKE) {
+        ug_shake_tile(r->request.noises, (int)node->number, out,
+                      spelt_out(r, instruction->operands[0]),
+                      node->operands[1] ? spelt_out(r, instruction->operands[1]) : NULL,
+                      r->tile.count, r->position);
+#endif
     } else {
         operand in[3];
         for (int i = 0; i < 3; i++)
@@ -190,7 +200,7 @@ static void sweep(run *r, const ug_stage *stage)
                  r->nodes[i->node].primitive == UG_PEAK ? -INFINITY : 0,
                  elements_of(r, r->nodes[i->node].dims));
     ug_tile_begin(&r->tile, stage->dims, r->problem->sizes, TILE);
-    while (ug_tile_next(&r->tile))
+    for (r->position = 0; ug_tile_next(&r->tile); r->position += r->tile.count)
         for (const ug_instruction *i = first; i < end; i++)
             if (i->serves & r->request.results)
                 execute(r, i);
@@ -208,6 +218,14 @@ static bool multiply(const run *r, int node, ug_buffer *room)
     matrix matrices[] = {{*view_of(r, info->operands[0]), batch, a & ~b, info->over, 0, 0},
                          {*view_of(r, info->operands[1]), batch, info->over, b & ~a, 0, 0},
                          {*view_of(r, node), batch, a & ~b, b & ~a, 0, 0}};
+#ifndef UG_SINGLE
+    if (info->number != 0) {
+        const ug_graph *graph = r->problem->plan->graph;
+        const double least[] = {ug_least_normal_fp8(graph, info->operands[0]),
+                                ug_least_normal_fp8(graph, info->operands[1])};
+        return lose_in_fp8(matrices, least, r->problem->sizes, r->request.sample, room);
+    }
+#endif
     if (!multiply_matrices(matrices, r->problem->sizes, r->request.in_order, room))
         return false;
     finish_sums(r, node, info->over);

@@ -135,12 +135,14 @@ typedef struct ug_folding {
 typedef struct ug_copying {
     ug_kept to, from;
     ug_walk walk;
+    int bytes; /* of an element of `to` */
 } ug_copying;
 
 typedef struct ug_hashing {
     const uint16_t *halves;
     int64_t count, threads;
     unsigned long long *sum;
+    bool odd; /* one more byte follows */
 } ug_hashing;
 
 #endif

@@ -51,6 +51,18 @@ INLINE vec most(vec a, vec b)
     return a > b ? a : b;
 }
 
+INLINE vec nearest_whole(vec x)
+{
+    return fabs(x) < 0x1p51 ? (x + 0x1.8p52) - 0x1.8p52 : x;
+}
+
+INLINE vec leading_bit(vec x)
+{
+    uint64_t bits;
+    memcpy(&bits, &x, sizeof bits);
+    return __longlong_as_double(bits & UINT64_C(0x7FF) << 52);
+}
+
 template <typename F> OUTLINE vec outlined(F f, vec x)
 {
     return f(x);

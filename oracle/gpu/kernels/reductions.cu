@@ -1,6 +1,6 @@
 /* The kernels that every graph shares: they end sums and scatters, and go before and after cuBLAS.
  * Each adds in an order that the sizes alone decide. */
-#include "oracle/gpu/kernels/elements.cuh"
+#include "oracle/gpu/kernels/codes.cuh"
 
 INLINE pair get_node(const ug_kept &from, int64_t at)
 {
@@ -28,8 +28,12 @@ INLINE void end_sum(const ug_ending &e, int64_t at, total sum)
 {
     if (e.resumes)
         sum = added(get_total(e.to, at), sum, false);
-    if (!e.last) {
+    if (!e.last && e.to.plane) {
         put_total((double *)e.to.data + at, e.to.plane, sum);
+        return;
+    }
+    if (!e.last) {
+        put_node(e.to, at, pair_of(sum.value, 0));
         return;
     }
     pair x = rule_sum(pair_of(sum.value * e.repeats, sum.error * e.repeats),
@@ -136,10 +140,11 @@ KERNEL(pack, ug_packing)
         return;
     int64_t at = locate(a.walk, position).in[0];
     pair x;
-    if (a.input) {
+    if (a.input && is_code(a.from.dtype)) {
+        x = pair_of(get_code(a.from.data + at * bytes_of_code(a.from.dtype), a.from.dtype), 0);
+    } else if (a.input) {
         uint64_t bits = fetch_any(address_in(a.from, at), a.from.dtype);
-        x = a.from.dtype == UG_INT64 ? pair_of((double)(int64_t)bits, 0)
-                                     : narrowed(admitted(widen(bits, a.from.dtype)), a.narrowing);
+        x = narrowed(admitted(widen(bits, a.from.dtype)), a.narrowing);
     } else {
         x = get_node(a.from, at);
     }

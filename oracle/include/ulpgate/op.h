@@ -45,6 +45,19 @@ typedef enum ug_storage {
     UG_LOSS, /* float32 or the case's: the kernel chooses */
     UG_INTEGERS,
     UG_PROMOTED, /* the case's, or float32 if the kernel chooses: an output under autocast */
+    UG_SCALES,   /* float32, and never narrowed */
+    /* Codes. As inputs they are exact, and have no gradient. An output is declared with the value
+     * that it is rounded from: to the nearest code, saturating. */
+    UG_CODES_E4M3,
+    UG_CODES_E5M2,
+    UG_CODES_E8M0, /* powers of two */
+    UG_CODES_BOOL,
+    UG_CODES_INT8,
+    UG_CODES_INT32,
+    /* Two to a byte, the first in its low half: see ug_unpack() and ug_pack(). */
+    UG_CODES_UINT4_X2, /* uint8; from 0 to 15 */
+    UG_CODES_INT4_X2,  /* uint8; from -8 to 7, in two's complement */
+    UG_CODES_FP4_X2,   /* e2m1 */
     UG_STORAGES
 } ug_storage;
 
@@ -122,6 +135,16 @@ ug_node ug_labels(ug_graph *g, const char *name, ug_shape shape, ug_dim classes,
 #define UG_ABSENT ((ug_node){NULL, -1})
 bool ug_present(ug_node input);
 
+/* These three are int32. Positions along `into`. No two that are `distinct` are equal, as in a
+ * table of pages, and cases make `into` large enough for that. */
+ug_node ug_input_indices(ug_graph *g, const char *name, ug_shape shape, ug_dim into, bool distinct);
+/* From 1 to the size of `longest`. */
+ug_node ug_input_lengths(ug_graph *g, const char *name, ug_shape shape, ug_dim longest,
+                         bool may_be_empty);
+/* Rising along the last axis, from 0 to the size of `into`. */
+ug_node ug_input_offsets(ug_graph *g, const char *name, ug_shape shape, ug_dim into,
+                         bool may_be_empty);
+
 /* Its axes are its dimensions in the order of their declaration. */
 void ug_output(ug_graph *g, const char *name, ug_node value);
 void ug_output_loss(ug_graph *g, const char *name, ug_node value);
@@ -167,7 +190,7 @@ ug_node ug_less(ug_node a, ug_node b);
 ug_node ug_equal(ug_node a, ug_node b);
 ug_node ug_select(ug_node mask, ug_node yes, ug_node no);
 /* For a value that kernels reach by two formulas which round differently: it is a, with the
- * larger of the two errors. */
+ * larger of the two errors. Samples take each in turn, and its gradient. */
 ug_node ug_either(ug_node a, ug_node b);
 /* To UG_STORED or UG_WIDE. */
 ug_node ug_cast(ug_node x, ug_precision precision);
@@ -203,6 +226,9 @@ ug_node ug_logsumexp(ug_node x, ug_dim dim);
 ug_node ug_abs(ug_node x);
 ug_node ug_relu(ug_node x);
 ug_node ug_maximum(ug_node a, ug_node b);
+ug_node ug_clamp(ug_node x, double least, double most);
+/* The maximum, with the error of what it is taken of, and with no gradient. */
+ug_node ug_largest(ug_node x, ug_dim dim);
 /* x over its root mean square. */
 ug_node ug_rms_normalise(ug_node x, ug_dim dim, ug_node eps);
 ug_node ug_silu(ug_node x);
@@ -223,6 +249,19 @@ ug_node ug_merge(ug_node x, ug_dim outer, ug_dim inner, ug_dim whole);
 ug_node ug_rename(ug_node x, ug_dim from, ug_dim to);
 /* From a dimension made by ug_dim_one_or() to its full one. */
 ug_node ug_broadcast(ug_node x, ug_dim one_or, ug_dim full);
+
+/* ---- Codes. None of these has a gradient. Where rounding could give either of two, so may what
+ * depends on it. ---- */
+
+/* The value of the code nearest to x, saturating. */
+ug_node ug_quantise(ug_node x, ug_storage codes);
+ug_node ug_floor(ug_node x);
+/* The power of two at or below a positive x, as in the scale of an MX block. */
+ug_node ug_leading_power(ug_node x);
+/* The values of packed codes, along `whole`, which is twice `pairs`. */
+ug_node ug_unpack(ug_node bytes, ug_dim pairs, ug_dim whole, ug_storage codes);
+/* The bytes of the codes nearest to x, for an output. */
+ug_node ug_pack(ug_node x, ug_dim whole, ug_dim pairs, ug_storage codes);
 
 #ifdef __cplusplus
 }

@@ -39,6 +39,11 @@ ug_rotary ug_declare_rotary(ug_graph *g, ug_heads heads, ug_dim dim, ug_dim tabl
 /* Turns element i of each head with element i + half. */
 ug_node ug_rotate_halves(ug_node x, ug_node cos, ug_node sin, ug_dim dim, ug_dim half);
 
+/* ---- Products of codes ---- */
+
+/* Declares x and weight, their scales and a bias, and gives y. */
+void ug_scaled_product(ug_graph *g, ug_storage codes);
+
 /* ---- MLPs ---- */
 
 /* Declares x and the three weights, and gives y. */

@@ -248,6 +248,64 @@ def multi_token_attention(
     return y.masked_fill(future, 0.0)
 
 
+@kernel("paged_attention")
+def paged_attention(
+    q: Tensor, k_cache: Tensor, v_cache: Tensor, page_table: Tensor, lengths: Tensor, *, window: int
+) -> Tensor:
+    k, v = (cache[page_table].flatten(1, 2).transpose(1, 2).float() for cache in (k_cache, v_cache))
+    back = lengths[:, None] - 1 - torch.arange(k.shape[2], device=q.device)  # (batch, keys)
+    seen = (back >= 0) & (back < (window or k.shape[2]))
+    scores = torch.unflatten(q.float(), 1, (k.shape[1], -1)) @ k.mT * q.shape[-1] ** -0.5
+    weights = F.softmax(scores.masked_fill(~seen[:, None, None], -math.inf), dim=-1)
+    return (weights @ v).flatten(1, 2).to(q.dtype)
+
+
+# ---- Codes ----
+
+
+@kernel("fp8_quantise")
+def fp8_quantise(x: Tensor, *, format: str, limit: float | None) -> Pair:
+    dtype = torch.float8_e5m2 if format == "e5m2" else torch.float8_e4m3fn
+    largest = torch.finfo(dtype).max
+    scales = x.abs().amax(dim=-1).float().clamp(1e-4, limit) / largest
+    return (x / scales[:, None]).clamp(-largest, largest).to(dtype), scales
+
+
+def _padded(codes: Tensor) -> Tensor:
+    """With zeros, to sizes that cuBLAS takes."""
+    rows, width = codes.shape
+    padded = torch.zeros(
+        rows + -rows % 32, width + -width % 16, dtype=torch.uint8, device=codes.device
+    )
+    padded[:rows, :width] = codes.view(torch.uint8)
+    return padded.view(codes.dtype)
+
+
+def _scaled(sums: Tensor, x_scales: Tensor, weight_scales: Tensor, bias: Tensor) -> Tensor:
+    sums = sums[: len(x_scales), : len(weight_scales)].float()
+    return (sums * x_scales[:, None] * weight_scales + bias).to(bias.dtype)
+
+
+@kernel("int8_scaled_mm")
+def int8_scaled_mm(
+    x: Tensor, weight: Tensor, x_scales: Tensor, weight_scales: Tensor, bias: Tensor
+) -> Tensor:
+    sums = torch._int_mm(_padded(x), _padded(weight).T) if x.is_cuda else x.int() @ weight.int().T
+    return _scaled(sums, x_scales, weight_scales, bias)
+
+
+@kernel("fp8_scaled_mm")
+def fp8_scaled_mm(
+    x: Tensor, weight: Tensor, x_scales: Tensor, weight_scales: Tensor, bias: Tensor
+) -> Tensor:
+    if x.is_cuda and torch.cuda.get_device_capability(x.device) >= (8, 9):
+        one = x_scales.new_ones(())
+        sums = torch._scaled_mm(_padded(x), _padded(weight).T, one, one, out_dtype=torch.float32)
+    else:
+        sums = x.float() @ weight.float().T
+    return _scaled(sums, x_scales, weight_scales, bias)
+
+
 # ---- Losses ----
 
 

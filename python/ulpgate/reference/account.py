@@ -1,7 +1,6 @@
 """What came of one call: whether it is a finding, in words and as a report."""
 
 import dataclasses
-import functools
 import math
 from collections.abc import Container
 from typing import Any
@@ -11,81 +10,11 @@ import torch
 from ulpgate.api import Unsupported
 from ulpgate.checking import CannotRun
 from ulpgate.errors import describe, is_out_of_memory
+from ulpgate.reference import words
 from ulpgate.reference.calls import UPSTREAM_SEED, Function
-from ulpgate.reference.engine import EAGER, LOSSY, WRONG, Breach, Reference, Verdict
+from ulpgate.reference.engine import Reference
 from ulpgate.reference.native import TIERS
-
-_SHORT = {"float64": "fp64", "float32": "fp32", "bfloat16": "bf16", "float16": "fp16"}
-_LISTED = 8  # names or arguments in a line
-
-
-def _dtype(dtype: torch.dtype) -> str:
-    name = str(dtype).removeprefix("torch.")
-    return _SHORT.get(name, name)
-
-
-def _title(function: object) -> str:
-    while isinstance(function, functools.partial):
-        function = function.func
-    return str(getattr(function, "__name__", type(function).__name__))
-
-
-def _listed(words: list[str]) -> str:
-    more = [f"and {len(words) - _LISTED} more"] if len(words) > _LISTED else []
-    return ", ".join(words[:_LISTED] + more)
-
-
-def _argument(name: str, value: object) -> str:
-    if not isinstance(value, torch.Tensor):
-        return f"{name} = {value!r:.40}".replace("\n", " ")
-    strides = "" if value.is_contiguous() else f" with strides {value.stride()}"
-    return f"{name} {tuple(value.shape)} {_dtype(value.dtype)}{strides}"
-
-
-def _row(label: str, text: str) -> str:
-    return f"  {label:<15} {text}"
-
-
-def _number(value: float) -> float | str:
-    """JSON has no infinity."""
-    return value if math.isfinite(value) else str(value)
-
-
-def _worst_element(name: str, breach: Breach) -> str:
-    label = f"{name}[{', '.join(map(str, breach.index))}]" if breach.index else name
-    ratio = abs(breach.exact) / (abs(breach.got - breach.exact) or math.inf)
-    digits = min(max(5, 2 + int(math.log10(ratio))), 17) if 1 < ratio < math.inf else 5
-    values = f"got {breach.got:.{digits}g}   exact {breach.exact:.{digits}g}"
-    has_room = math.isfinite(breach.exact) and breach.budget > 2**-199
-    return _row(label, values + (f"   allowed ±{breach.budget:.2g}" if has_room else ""))
-
-
-def _symptoms(name: str, verdict: Verdict) -> list[str]:
-    rows = [_row(name, verdict.remark)] if verdict.remark else []
-    if not (breach := verdict.breach):
-        return rows
-    standing, count = breach.standing, math.prod(breach.shape)
-    rows.append(_worst_element(name, breach))
-    if standing.outside and count > 1:
-        spans = [
-            ":"
-            if (first, last) == (0, size - 1)
-            else f"{first}"
-            if first == last
-            else f"{first}:{last + 1}"
-            for (first, last), size in zip(breach.box, breach.shape, strict=True)
-        ]
-        where = "" if set(spans) == {":"} else f", all in {name}[{', '.join(spans)}]"
-        rows.append(_row("over budget", f"{standing.outside:,} of {count:,} elements{where}"))
-    unexplained = abs(breach.got - breach.exact * (1 + standing.scale))
-    if standing.slope > 1 and count > 1 and (unexplained <= breach.budget or not standing.outside):
-        digits = 3 - min(0, math.floor(math.log10(abs(standing.scale))))
-        rows.append(
-            _row("as a whole", f"it is {1 + standing.scale:.{digits}g} times the exact value")
-        )
-    elif standing.bulk > 1 and not standing.outside:
-        rows.append(_row("as a whole", f"its mean error is {standing.bulk:.2g} times the budget"))
-    return rows
+from ulpgate.reference.verdicts import EAGER, LOSSY, WRONG, Verdict
 
 
 def _has_holes(verdict: Verdict) -> bool:
@@ -146,11 +75,11 @@ class Account:
                 else "The reference itself is as far from its float64 result, so either PyTorch or "
                 "ulpgate's rule is at fault, and the kernel is not blamed."
             )
-            rows = _symptoms(breached[0], self.verdicts[breached[0]])
+            rows = words.symptoms(breached[0], self.verdicts[breached[0]])
             return "\n".join([f"{breached[0]} is outside its budgets, but:", *rows, why])
         undecided = self._undecided()
         if lost := [name for name in undecided if self.verdicts[name].tier == LOSSY]:
-            rows = _symptoms(lost[0], self.verdicts[lost[0]])
+            rows = words.symptoms(lost[0], self.verdicts[lost[0]])
             head = f"{lost[0]} is not eager, and here lossy arithmetic could give anything:"
             return "\n".join([head, *rows, "Try shorter sums, or a wider dtype."])
         if not self.verdicts:
@@ -162,7 +91,7 @@ class Account:
 
     def _why(self, names: list[str]) -> str:
         rows = []
-        for name in names[:_LISTED]:
+        for name in names[: words.LISTED]:
             verdict = self.verdicts[name]
             if verdict.standing is None:
                 why = verdict.remark
@@ -177,8 +106,10 @@ class Account:
             else:
                 why = "rounding is as large as its values: they cancel or underflow, "
                 why += "or the call is too deep for its dtype"
-            rows.append(_row(name, str(why)))
-        return "\n".join(rows + [f"  and {len(names) - _LISTED} more"] * (len(names) > _LISTED))
+            rows.append(words.row(name, str(why)))
+        return "\n".join(
+            rows + [f"  and {len(names) - words.LISTED} more"] * (len(names) > words.LISTED)
+        )
 
     def caution(self) -> str | None:
         """For a pass, what it does not speak for."""
@@ -188,54 +119,62 @@ class Account:
             if not verdict.is_zero
             and (not verdict.standing or verdict.standing.blind >= 0.5 or _has_holes(verdict))
         ]
-        head = f"{_title(self.kernel)} passes, but ulpgate could not decide all of:"
+        head = f"{words.of_function(self.kernel)} passes, but ulpgate could not decide all of:"
         rows = [self._why(names)] if names else []
         if self.reference.tape.skips_gradients:
             way_out = "pass them as arguments, or give their module as the reference"
-            rows.append(_row("gradients", f"of tensors that the reference closes over: {way_out}"))
+            rows.append(
+                words.row("gradients", f"of tensors that the reference closes over: {way_out}")
+            )
         return "\n".join([head, *rows]) if rows else None
 
     def _case_dtype(self) -> str:
         inputs = [t.dtype for t in self.reference.call.inputs.values()]
         floats = [dtype for dtype in inputs if dtype.is_floating_point]
-        return _dtype(min(floats or inputs or [torch.float32], key=lambda dtype: dtype.itemsize))
+        return words.of_dtype(
+            min(floats or inputs or [torch.float32], key=lambda dtype: dtype.itemsize)
+        )
 
     def finding(self) -> str | None:
         blamed = self._blamed()
         if not (self.raised or self.overwritten or blamed):
             return None
         call = self.reference.call
-        arguments = _listed([_argument(*each) for each in (call.arguments | call.inputs).items()])
-        rows = [_row("arguments", arguments or "none")]
+        arguments = words.listed(
+            [words.of_argument(*each) for each in (call.arguments | call.inputs).items()]
+        )
+        rows = [words.row("arguments", arguments or "none")]
         tier, subject = WRONG, "raises" if self.raised else "overwrites its input"
         if self.raised:
-            rows.append(_row("raises", describe(self.raised).replace("\n", "\n" + " " * 16)))
+            rows.append(words.row("raises", describe(self.raised).replace("\n", "\n" + " " * 16)))
         if blamed:
             tier, subject = self.verdicts[blamed[0]].tier, blamed[0]
-            rows += _symptoms(subject, self.verdicts[subject]) + self._context(blamed)
+            rows += words.symptoms(subject, self.verdicts[subject]) + self._context(blamed)
         if self.overwritten:
             way_out = f"if that is by design, pass clobbers={self.overwritten!r}"
-            rows.append(_row("overwrites", f"{_listed(self.overwritten)}: {way_out}"))
-        head = [TIERS[tier].upper(), _title(self.kernel), self._case_dtype(), subject]
+            rows.append(words.row("overwrites", f"{words.listed(self.overwritten)}: {way_out}"))
+        head = [TIERS[tier].upper(), words.of_function(self.kernel), self._case_dtype(), subject]
         return "\n".join(["  ".join(head), *rows])
 
     def _context(self, blamed: list[str]) -> list[str]:
         first, rows = self.verdicts[blamed[0]], []
         if blamed[0] in self.reference.gradients and first.breach:
-            rows.append(_row("upstream", f"normal numbers, with the seed {UPSTREAM_SEED}"))
+            rows.append(words.row("upstream", f"normal numbers, with the seed {UPSTREAM_SEED}"))
         if blamed[1:]:
-            rows.append(_row("also in", _listed(blamed[1:])))
+            rows.append(words.row("also in", words.listed(blamed[1:])))
         fine = [n for n, v in self.verdicts.items() if v.tier <= self.allowed and v.is_evidence]
         if fine:
-            rows.append(_row("right in", _listed(fine)))
+            rows.append(words.row("right in", words.listed(fine)))
         if own := self.of_reference.get(blamed[0]):
             too = " too: the fault may be PyTorch's, or a setting's" * (own.tier == first.tier)
-            rows.append(_row("the reference", f"is {TIERS[own.tier]} as it is shipped{too}"))
+            rows.append(words.row("the reference", f"is {TIERS[own.tier]} as it is shipped{too}"))
         if first.tier == LOSSY and first.is_evidence:
             causes = "TF32, a sum in 16 bits or a fast approximation"
-            rows.append(_row("lossy", f'{causes} could do this; allow="lossy" accepts it'))
+            rows.append(words.row("lossy", f'{causes} could do this; allow="lossy" accepts it'))
         elif first.remark and first.breach:
-            rows.append(_row("", "to judge only the forward pass, call this under torch.no_grad()"))
+            rows.append(
+                words.row("", "to judge only the forward pass, call this under torch.no_grad()")
+            )
         return rows
 
     def report(self) -> dict[str, Any]:
@@ -245,7 +184,7 @@ class Account:
         on_gpu = why is None and any(d.type != "cpu" for d in self.reference.tape.devices)
         result = {
             "kind": "op",
-            "name": _title(self.kernel),
+            "name": words.of_function(self.kernel),
             "dtype": self._case_dtype(),
             "status": "judged",
             "tier": TIERS[max(decided + faults)],
@@ -304,9 +243,9 @@ def _output(verdict: Verdict) -> dict[str, Any]:
             "resolution": standing.resolution,
             "blind": standing.blind,
         }
-        output["score"] = _number(max(standing.element, standing.bulk, standing.slope))
+        output["score"] = words.number(max(standing.element, standing.bulk, standing.slope))
     if breach := verdict.breach:
-        values = {key: _number(getattr(breach, key)) for key in ("got", "exact", "budget")}
+        values = {key: words.number(getattr(breach, key)) for key in ("got", "exact", "budget")}
         output |= {
             "failing": breach.standing.outside,
             "worst": {"index": list(breach.index), **values},

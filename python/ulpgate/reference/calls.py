@@ -11,6 +11,7 @@ import torch
 from ulpgate.checking import CannotRun
 from ulpgate.reference import modules, nests, spoiling
 from ulpgate.reference.recording import Recorder
+from ulpgate.target.arguments import module_of
 
 Function = Callable[..., Any]
 Tensors = dict[str, torch.Tensor]
@@ -125,7 +126,7 @@ class Call:
         """Runs the reference. The results are those of the recorder's tape."""
         with self._lending(self.reference, None) as inputs:
             before = inputs.now()
-            with recorder.recording(_tensors(before).values()):
+            with recorder.recording(_tensors(before)):
                 returned = nests.leaves(self.reference(*inputs.args, **inputs.kwargs), self._output)
             changed = {
                 name: leaf
@@ -135,7 +136,7 @@ class Call:
             ends = _ends(returned, changed) if self._wanted and torch.is_grad_enabled() else {}
             upstream, gradients = self._upstream(ends), {}
             if upstream:
-                with recorder.recording(upstream.values(), backward=True):
+                with recorder.recording(upstream, backward=True):
                     gradients = self._gradients(ends, upstream, inputs.sources)
             recorder.finish(returned | changed | gradients)
         return Outcome(recorder.tape.results, list(gradients), upstream, [])
@@ -186,7 +187,7 @@ class Call:
     @contextlib.contextmanager
     def _lending(self, function: Function, like: Outcome | None) -> Iterator[_Inputs]:
         """Each call finds the modules and PyTorch's generators as the caller left them."""
-        own, tensors = modules.module_of(function), _tensors(self.arguments)
+        own, tensors = module_of(function), _tensors(self.arguments)
         involved = [m for m in (self._module, own, *self._passed.values()) if m is not None]
         gpus = list({tensor.device for tensor in self.inputs.values() if tensor.is_cuda})
         torch.clear_autocast_cache()

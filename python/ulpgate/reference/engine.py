@@ -10,21 +10,25 @@ import contextlib
 import dataclasses
 import functools
 import math
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from typing import Any
 
 import torch
 
 from ulpgate.checking import CannotRun
 from ulpgate.errors import describe, is_out_of_memory
-from ulpgate.reference import modules, native, nests
+from ulpgate.reference import choices, codes, modules, native, nests, plain, unread, verdicts
 from ulpgate.reference.calls import Call, Function, Outcome, Upstream
+from ulpgate.reference.exact import Exact, as_tensor, of_results
+from ulpgate.reference.origins import Origins
 from ulpgate.reference.recording import Recorder, watching_draws
-from ulpgate.reference.replay import Diverged, Replay, Unfinished
-from ulpgate.reference.tape import Storage, View, is_float
+from ulpgate.reference.replay import Diverged, Replay, Shared, Unfinished
+from ulpgate.reference.tape import Constant, View, is_code, is_float
+from ulpgate.reference.tensor_cores import Losses
+from ulpgate.reference.verdicts import EAGER, FUSED, LOSSY, WRONG, Sampler, Verdict, award
+from ulpgate.target.arguments import module_of
 
-FUSED, EAGER, LOSSY, WRONG = range(4)
-_NUMBERS = {bool: torch.bool, int: torch.int64, float: torch.float64, complex: torch.complex128}
+__all__ = ["EAGER", "LOSSY", "WRONG", "Expectation", "Reference", "ReferenceRaised", "Verdict"]
 
 
 class ReferenceRaised(CannotRun):
@@ -42,34 +46,6 @@ def _raising(kind: type[CannotRun], words: str) -> Iterator[None]:
 
 
 @dataclasses.dataclass
-class Breach:
-    """How a result leaves the `eager` budgets."""
-
-    standing: native.Standing
-    shape: tuple[int, ...]  # with a last axis for the parts of complex numbers and long integers
-    index: tuple[int, ...]  # of the worst element
-    got: float
-    exact: float
-    budget: float
-    box: list[tuple[int, int]]  # along each axis, the first and last index that is over budget
-
-
-@dataclasses.dataclass
-class Verdict:
-    tier: int
-    shape: tuple[int, ...] = ()
-    standing: native.Standing | None = None  # in that tier; None if no values were compared
-    breach: Breach | None = None
-    remark: str | None = None  # a fault that is not one of values, or why nothing was decided
-    is_zero: bool = False  # whether the exact result is all zeros
-
-    @property
-    def is_evidence(self) -> bool:
-        """Whether the result could be told from zeros, in its tier."""
-        return self.tier == WRONG or bool(self.standing and self.standing.evidence)
-
-
-@dataclasses.dataclass
 class Expectation:
     exact: torch.Tensor
     allowed: torch.Tensor
@@ -79,11 +55,15 @@ class Expectation:
     scale_allowed: float  # of the error along `exact`, as a share of it
 
 
-def _as_tensor(value: object) -> torch.Tensor | None:
-    if isinstance(value, torch.Tensor):
-        return value
-    dtype = next((d for kind, d in _NUMBERS.items() if isinstance(value, kind)), None)
-    return None if dtype is None else torch.tensor(value, dtype=dtype, device="cpu")
+@dataclasses.dataclass
+class _Basis:
+    """What one kernel is judged against: the exact results, given the choices that it made."""
+
+    exact: dict[str, Exact]
+    choices: "choices.Choices | None" = None
+    given: dict[str, torch.Tensor] = dataclasses.field(
+        default_factory=dict
+    )  # as the kernel's results
 
 
 def _has_nan(tensor: torch.Tensor) -> bool:
@@ -100,26 +80,7 @@ def _repeats(tensor: torch.Tensor) -> bool:
 def _sort_of(value: Any) -> str:
     if isinstance(value, torch.Tensor | View):
         return f"a {str(value.dtype).removeprefix('torch.')} tensor of shape {tuple(value.shape)}"
-    return f"of type {type(value).__name__}" if _as_tensor(value) is not None else repr(value)
-
-
-class _Exact:
-    """One exact result, and how others are laid out to be compared with it."""
-
-    def __init__(self, values: torch.Tensor, dtype: torch.dtype) -> None:
-        self.shape, self.device = values.shape, values.device
-        self.dtype = dtype.to_real() if is_float(dtype) else dtype
-        long = dtype.itemsize == 8 and not is_float(dtype)
-        self._in_halves = long and bool((values.double().abs() >= 2**53).any())
-        self.values = self.laid_out(values)
-
-    def laid_out(self, values: torch.Tensor) -> torch.Tensor:
-        values = nests.with_memory(values).detach().to(self.device).resolve_conj().resolve_neg()
-        if values.is_complex():
-            values = torch.view_as_real(values)
-        elif self._in_halves:  # float64 does not hold them
-            values = values.contiguous()[..., None].view(torch.int32)
-        return values.to(torch.float64, memory_format=torch.contiguous_format).contiguous()
+    return f"of type {type(value).__name__}" if as_tensor(value) is not None else repr(value)
 
 
 class Reference:
@@ -135,7 +96,7 @@ class Reference:
     ) -> None:
         """If only `kernel` is a module, and the function uses its tensors, those are inputs too."""
         self._upstream = upstream
-        module, borrowed = modules.module_of(function), modules.module_of(kernel)
+        module, borrowed = module_of(function), module_of(kernel)
         if module is not None or borrowed is None:
             self._record(function, args, kwargs, module)
         elif not self._record(function, args, kwargs, borrowed):
@@ -145,21 +106,14 @@ class Reference:
         self.given = [*self.call.inputs, *map(self.call.gradient_name, self._like.upstream)]
         self.why_on_cpu = self._find_why_on_cpu()
         self.samples = 0  # how many have been run
-        self._inputs: dict[Storage, torch.Tensor] = {}
-        self._follows, self._gate_size, self._beside = False, 0.0, 1.0
-        self._exact: dict[str, _Exact] = {}
-        for name, value in self.evaluate(None).items():
-            recorded = self.tape.results.get(name)
-            if (tensor := _as_tensor(value)) is not None:
-                dtype = recorded.dtype if isinstance(recorded, View) else tensor.dtype
-                self._exact[name] = _Exact(tensor, dtype)
-            elif not isinstance(value, str | bytes | torch.dtype | None):
-                raise CannotRun(
-                    f"{name} of the reference is a {type(value).__name__}, which cannot be "
-                    "compared: give tensors, numbers and strings, in lists, tuples and dicts"
-                )
+        self.hasty = False  # as in ug_sample
+        # The results that are new values of inputs. What is left alone in those must keep its bits.
+        self.in_place = self.call.inputs.keys() & self.tape.results.keys()
+        on_cpu, self._follows, self._beside = self.why_on_cpu is not None, False, 1.0
+        self._shared = Shared(on_cpu, fp8_loss=Losses(self.tape, on_cpu))
+        self._exact = of_results(self.evaluate(None), self.tape)
         if any(step.is_gate for step in self.tape.steps):
-            self._gate_size = self._largest_term()
+            self._shared.gate_size = self._largest_term()
 
     def _largest_term(self) -> float:
         """Of a value times its gradient, which has the unit of a logarithm's gradient."""
@@ -192,19 +146,60 @@ class Reference:
             return f"a sample could give {step.op} an operand that stops the device"
         return next(filter(None, map(native.why_not_on, devices)), None)
 
-    def evaluate(self, sample: native.Sample | None) -> dict[str, Any]:
+    def evaluate(
+        self, sample: native.Sample | None, taken: choices.Choices | None = None
+    ) -> dict[str, Any]:
         """The results in float64: the exact ones, or a sample's."""
-        on_cpu = self.why_on_cpu is not None
+        following = taken.following(sample is None) if taken else None
+        results = None
         if not self._follows:
-            try:
-                return Replay(sample, on_cpu, self._inputs, self._gate_size).play(self.tape)
-            except Diverged:
-                self._follows = sample is None
-        replay = Replay(sample, on_cpu, {}, self._gate_size)
-        recorder = Recorder(replay)
-        with _raising(Unfinished, "in float64 the reference raises"):
-            self.call.record(recorder)
-        return replay.results(recorder.tape)
+            with contextlib.suppress(Diverged):
+                results = Replay(sample, self._shared, following).play(self.tape)
+        if results is None:
+            self._follows |= sample is None and not taken
+            replay = Replay(sample, dataclasses.replace(self._shared, inputs={}), following)
+            recorder = Recorder(replay)
+            with _raising(Unfinished, "in float64 the reference raises"):
+                self.call.record(recorder)
+            results = replay.results(recorder.tape)
+        return following.finish(results) if following else results
+
+    @functools.cached_property
+    def _origins(self) -> Origins | None:
+        return None if self._follows else Origins(self.tape, self._shared)
+
+    def _choices_in(self, results: Mapping[str, Any]) -> dict[str, torch.Tensor]:
+        given = {
+            name: self._exact[name].laid_out(results[name])
+            for name in choices.names_in(self.tape)
+            if _sort_of(results.get(name)) == _sort_of(self.tape.results[name])
+        }
+        return {name: got for name, got in given.items() if got.shape == self._exact[name].shape}
+
+    def _basis(self, results: Mapping[str, Any]) -> _Basis:
+        if (given := self._choices_in(results)) and self._origins:
+            taken = choices.Choices(self.tape, self._origins, given)
+            with contextlib.suppress(Unfinished):  # the reference does not take such codes
+                return _Basis(of_results(self.evaluate(None, taken), self.tape), taken, given)
+        return _Basis(self._exact)
+
+    def unread(self) -> dict[str, torch.Tensor]:
+        """For each float input that has any, a mask of the elements on which no result depends.
+        Those that only stay where they are in an input that is written are among them."""
+        if self._follows or unread.may_take_another_path(self.tape):
+            return {}
+        needs, masks = unread.Needs(self.tape, self._shared), {}
+        for name, view in self.tape.results.items():
+            if isinstance(view, View):
+                kept = (
+                    self._origins.kept_in(name) if name in self.in_place and self._origins else None
+                )
+                needs.add(view, True if kept is None else ~kept)
+        needs.go_back()
+        for name, view in self.tape.inputs.items():
+            if is_float(view.dtype) and not (needed := needs.of(view)).all():
+                masks[name] = ~needed.to(view.storage.device)
+        return masks
 
     def run(self, kernel: Function) -> Outcome:
         """On copies of the arguments. What the kernel raises passes through."""
@@ -232,22 +227,29 @@ class Reference:
 
     def laid_out(self, name: str, result: object) -> torch.Tensor:
         """In float64, as the exact result is. A gradient of None is zeros."""
-        tensor, exact = _as_tensor(result), self._exact[name]
+        tensor, exact = as_tensor(result), self._exact[name]
         return torch.zeros_like(exact.values) if tensor is None else exact.laid_out(tensor)
 
-    def expect(self, name: str, dtype: torch.dtype | None = None) -> Expectation | None:
+    def expect(
+        self, name: str, dtype: torch.dtype | None = None, results: Mapping[str, Any] | None = None
+    ) -> Expectation | None:
         """A result's `eager` budgets after all the samples that a gross error gets, so that they do
-        not depend on the kernel. None for a result with no values."""
-        exact = self._exact.get(name)
+        not depend on the kernel, but for the choices in its `results`. None if it has no values."""
+        basis = self._basis(results or {})
+        exact = basis.exact.get(name)
         if exact is None or not exact.values.numel():
             return None
         dtype, size = dtype or exact.dtype, exact.values.nan_to_num(0, 0, 0).abs().mean()
         gross = torch.where(exact.values == 0, size + 1, exact.values * 65)
-        spread = native.Spread(gross, exact.values, dtype, self._has_nan_input())
+        gross = gross.fill_(math.nan) if is_code(dtype) else gross  # which is on neither side
+        sort = self._sort_of_codes(name, basis)
+        spread = native.Spread(gross, exact.values, dtype, self._has_nan_input, sort)
         spread.open(EAGER, self._beside if name in self.gradients else 0)
         with contextlib.suppress(CannotRun):
-            self._sample(EAGER, {name: spread})
+            verdicts.sample(EAGER, {name: spread}, self._sampler(basis))
         (budgets, scores), standing = spread.explain(), spread.standing
+        if copied := self._copied(name):
+            budgets.masked_fill_(copied[0], 2**-200)
         errors = float(scores.nan_to_num(0, 0, 0).mean())
         mean = errors / standing.bulk if standing.bulk > 0 else math.inf
         scale = abs(standing.scale) / standing.slope if standing.slope > 0 else math.inf
@@ -261,20 +263,48 @@ class Reference:
     ) -> dict[str, Verdict]:
         """A verdict for each result that the reference or the outcome has, or for those named.
         Those in `retyped` should have that dtype, and not the reference's."""
-        verdicts, spreads = {}, {}
-        needs_nan = self._has_nan_input()
+        found, spreads, basis = {}, {}, self._basis(outcome.results)
+        needs_nan = self._has_nan_input
         for name in self.tape.results | outcome.results:
-            dtype = (retyped or {}).get(name)
-            found = self._compare(name, outcome, needs_nan and name not in self.gradients, dtype)
-            if isinstance(found, native.Spread):
-                spreads[name] = found
-            elif found is not None:
-                verdicts[name] = found
-        verdicts |= self._award(spreads, spreads if only is None else only)
-        for name, verdict in verdicts.items():
+            dtype, nan = (retyped or {}).get(name), needs_nan and name not in self.gradients
+            compared = self._compare(name, outcome, basis, nan, dtype)
+            if isinstance(compared, native.Spread):
+                spreads[name] = compared
+            elif compared is not None:
+                found[name] = compared
+        found |= self._award(spreads, spreads if only is None else only, basis)
+        for name, verdict in found.items():
             if verdict.breach and name in self.gradients and outcome.results.get(name) is None:
                 verdict.tier, verdict.remark = WRONG, "the kernel gives no gradient"
-        return {n: verdicts[n] for n in self.tape.results | outcome.results if n in verdicts}
+            elif name in self.in_place and name in spreads:
+                found[name] = self._if_spoilt(name, outcome.results[name], spreads[name]) or verdict
+        return {n: found[n] for n in self.tape.results | outcome.results if n in found}
+
+    def _copied(self, name: str) -> tuple[torch.Tensor, torch.Tensor] | None:
+        """Of a result in place, the elements that are left alone or copied, and their bits."""
+        view = self.tape.results.get(name)
+        is_plain = isinstance(view, View) and is_float(view.dtype) and not view.dtype.is_complex
+        if name in self.in_place and is_plain and self._origins:
+            return self._origins.first_bits(name)
+        return None
+
+    def _if_spoilt(self, name: str, got: Any, spread: native.Spread) -> Verdict | None:
+        """Those elements have no budget."""
+        exact = spread.exact
+        if got.dtype != self._exact[name].dtype or got.shape != exact.shape:
+            return None
+        could_be_copies = exact.to(got.dtype).double() == exact
+        differ = (spread.got != exact) | (spread.got.signbit() != exact.signbit())
+        if not ((could_be_copies & differ) | exact.isnan()).any():
+            return None
+        if not (copied := self._copied(name)):
+            return None
+        spoilt = copied[0] & (nests.bits_of(got.detach()).to(exact.device) != copied[1])
+        return verdicts.of_copies(spread, spoilt) if spoilt.any() else None
+
+    def _sort_of_codes(self, name: str, basis: _Basis) -> int:
+        is_ranked = basis.choices is not None and name in basis.choices.places
+        return native.CODES if is_ranked else codes.sort_of(self.tape.results.get(name))
 
     @functools.cached_property
     def _repeats(self) -> bool:
@@ -283,17 +313,24 @@ class Reference:
         floats = (t for t in tensors if is_float(t.dtype) and not t.is_complex())
         return any(_repeats(t) for t in floats if t.numel() >= 64)
 
+    @functools.cached_property
+    def _doubt(self) -> float:
+        arguments = (each for step in self.tape.steps for each in step.named().values())
+        found = (c for each in arguments for c in (each if type(each) is list else [each]))
+        return max((native.doubt_of(c.value) for c in found if type(c) is Constant), default=0)
+
+    @functools.cached_property
     def _has_nan_input(self) -> bool:
         """NaN is then in the function's domain, and where it goes is part of the result."""
         floats = (t for t in self.call.inputs.values() if is_float(t.dtype))
         return any(map(_has_nan, floats))
 
     def _compare(
-        self, name: str, outcome: Outcome, needs_nan: bool, dtype: torch.dtype | None
+        self, name: str, outcome: Outcome, basis: _Basis, needs_nan: bool, dtype: torch.dtype | None
     ) -> native.Spread | Verdict | None:
         """Starts on a result's values, unless its shape or its sort settles it."""
         got, wanted = outcome.results.get(name), self.tape.results.get(name)
-        exact = self._exact.get(name)
+        exact = basis.exact.get(name)
         if dtype and isinstance(wanted, View):
             wanted = wanted._replace(dtype=dtype)
         if (name in outcome.results) != (name in self.tape.results):
@@ -302,7 +339,8 @@ class Reference:
         if name in self.gradients:  # for which None means zeros
             if wanted is None and got is not None:
                 zeros = torch.zeros(got.shape, dtype=got.dtype, device="cpu")
-                wanted, exact = got, self._exact.setdefault(name, _Exact(zeros, got.dtype))
+                wanted, exact = got, self._exact.setdefault(name, Exact(zeros, got.dtype))
+                basis.exact[name] = exact
             elif wanted is not None and got is None:
                 got = torch.zeros(wanted.shape, dtype=wanted.dtype, device="cpu")
         if exact is not None and isinstance(wanted, View) and exact.shape != wanted.shape:
@@ -314,86 +352,60 @@ class Reference:
             return Verdict(WRONG, remark=remark)
         if exact is None or got is None or not exact.values.numel():
             return None
-        tensor = _as_tensor(got)
+        tensor = as_tensor(got)
         assert tensor is not None
         if tensor.layout != torch.strided:
             tensor = tensor.to_dense()
         nests.require_plain(tensor, f"the kernel's {name}")
-        return native.Spread(exact.laid_out(tensor), exact.values, dtype or exact.dtype, needs_nan)
+        values, sort = exact.laid_out(tensor), self._sort_of_codes(name, basis)
+        return native.Spread(values, exact.values, dtype or exact.dtype, needs_nan, sort)
 
-    def _award(self, spreads: dict[str, native.Spread], only: Container[str]) -> dict[str, Verdict]:
+    def _sampler(self, basis: _Basis) -> Sampler:
+        def describe(tier: int, index: int) -> native.Sample:
+            repeats = index > 0 and tier != FUSED and self._repeats
+            return native.Sample(
+                tier, index, repeats, self.hasty, self._doubt if tier != FUSED else 0
+            )
+
+        def run(sample: native.Sample) -> Callable[[str], torch.Tensor | None]:
+            self.samples += 1
+            return functools.partial(result_of, self.evaluate(sample, basis.choices))
+
+        def result_of(results: dict[str, Any], name: str) -> torch.Tensor | None:
+            exact = basis.exact[name]
+            if name in results and results[name] is None:
+                return exact.values if name in self.gradients else None
+            values = as_tensor(results.pop(name, None))
+            return None if values is None or values.shape != exact.shape else exact.laid_out(values)
+
+        def run_plainly() -> Callable[[str], torch.Tensor | None]:
+            results: dict[str, Any] = {}
+            if not self.tape.takes_pointers:
+                with contextlib.suppress(ReferenceRaised), plain.arithmetic():
+                    results = self.run_as_shipped().results
+            theirs = self._choices_in(results)
+            if not all(n in theirs and torch.equal(theirs[n], v) for n, v in basis.given.items()):
+                results = {}
+            return functools.partial(result_of, results)
+
+        return Sampler(describe, run, run_plainly)
+
+    def _award(
+        self, spreads: dict[str, native.Spread], only: Container[str], basis: _Basis
+    ) -> dict[str, Verdict]:
         sizes = [spreads[name].standing.size for name in self.gradients if name in spreads]
-        beside = max(sizes) if max(sizes, default=0) > 1e-12 else 1.0  # as the upstream ones are
-        self._beside = beside
+        self._beside = max(sizes) if max(sizes, default=0) > 1e-12 else 1.0  # as upstream ones are
         spreads = {name: spread for name, spread in spreads.items() if name in only}
         # Float32's noise does not explain several 16-bit roundings, unless 16 bits would lose all.
         put_off = {
             name
             for name, spread in spreads.items()
             if spread.standing.rounded_often
-            and self._exact[name].dtype.itemsize == 2
+            and basis.exact[name].dtype.itemsize == 2
             and not self.tape.has_wide_noise
         }
-
-        def try_tier(tier: int, names: Iterable[str]) -> None:
-            tried = {name: spreads[name] for name in names}
-            for name, spread in tried.items():
-                spread.open(tier, beside if name in self.gradients else 0)
-            self._sample(tier, tried)
-            passed.update((n, s.copy_standing()) for n, s in tried.items() if s.has_passed)
-
-        passed = {name: s.copy_standing() for name, s in spreads.items() if s.has_passed}
-        try_tier(FUSED, spreads.keys() - passed.keys() - put_off)
-        try_tier(EAGER, spreads.keys() - passed.keys())
-        try_tier(FUSED, [name for name in put_off & passed.keys() if passed[name].blind > 0.25])
-        breaches = {name: _breach(spread) for name, spread in spreads.items() if name not in passed}
-        try_tier(LOSSY, breaches)
-        verdicts = {}
-        for name, spread in spreads.items():
-            standing = passed.get(name) or spread.copy_standing()
-            tier = standing.tier if name in passed else WRONG
-            shape = tuple(self._exact[name].shape)
-            verdicts[name] = Verdict(tier, shape, standing, breaches.get(name))
-            verdicts[name].is_zero = standing.size == 0 and not standing.undecided
-        return verdicts
-
-    def _sample(self, tier: int, spreads: dict[str, native.Spread]) -> None:
-        index, failure = 0, None
-        while any(spread.standing.state == native.OPEN for spread in spreads.values()):
-            sample = native.Sample(tier, index, index > 0 and tier != FUSED and self._repeats)
-            index, self.samples = index + 1, self.samples + 1
-            try:
-                results = self.evaluate(sample)
-            except Unfinished as error:  # the noise took an operand out of its domain
-                results, failure = {}, error
-            for name, spread in spreads.items():
-                if not spread.has_passed:
-                    spread.observe(sample, self._sampled(name, results))
-            del results
-        if tier == EAGER and any(
-            s.standing.state == native.FAILED and s.standing.samples < index / 4
-            for s in spreads.values()
-        ):
-            raise CannotRun(
-                "no budget can be sampled, since rounding makes the reference fail or change "
-                f"its shapes{f': {failure}' if failure else ''}"
-            )
-
-    def _sampled(self, name: str, results: dict[str, Any]) -> torch.Tensor | None:
-        exact = self._exact[name]
-        if name in results and results[name] is None:
-            return exact.values if name in self.gradients else None
-        values = _as_tensor(results.pop(name, None))
-        return None if values is None or values.shape != exact.shape else exact.laid_out(values)
-
-
-def _breach(spread: native.Spread) -> Breach:
-    budgets, scores = spread.explain()
-    shape, place = tuple(scores.shape), int(scores.argmax())
-    index = tuple(place // math.prod(shape[axis + 1 :]) % size for axis, size in enumerate(shape))
-    over, box = scores > 1, []
-    for axis in range(over.dim() if spread.standing.outside else 0):
-        places = over.movedim(axis, 0).reshape(shape[axis], -1).any(1).nonzero()
-        box.append((int(places[0]), int(places[-1])))
-    got, exact, budget = (float(tensor[index]) for tensor in (spread.got, spread.exact, budgets))
-    return Breach(spread.copy_standing(), shape, index, got, exact, budget, box)
+        beside = dict.fromkeys(self.gradients, self._beside)
+        found = award(spreads, self._sampler(basis), beside, put_off)
+        for name, verdict in found.items():
+            verdict.shape = tuple(basis.exact[name].shape)
+        return found

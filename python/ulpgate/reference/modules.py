@@ -1,25 +1,18 @@
 """Modules' parameters and buffers as inputs: lent for one call, and then put back."""
 
 import contextlib
-import functools
 from collections.abc import Iterable, Iterator
 
 import torch
 
 from ulpgate.checking import CannotRun
 from ulpgate.reference import nests
-
-
-def module_of(function: object) -> torch.nn.Module | None:
-    while isinstance(function, functools.partial):
-        function = function.func
-    owner = getattr(function, "__self__", function)
-    return owner if isinstance(owner, torch.nn.Module) else None
+from ulpgate.target import arguments
 
 
 def tensors_of(module: torch.nn.Module | None, prefix: str = "") -> dict[str, torch.Tensor]:
-    named = [*module.named_parameters(), *module.named_buffers()] if module is not None else []
-    return {prefix + name.replace("_orig_mod.", ""): tensor for name, tensor in named}
+    named = {} if module is None else arguments.tensors_of(module)
+    return {prefix + name: tensor for name, tensor in named.items()}
 
 
 def counterparts(ours: dict[str, torch.Tensor], theirs: dict[str, torch.Tensor]) -> dict[str, str]:

@@ -16,6 +16,8 @@ from ulpgate.checking import CannotRun, find_command
 TIERS = ("fused", "eager", "lossy", "wrong")
 OPEN, PASSED, FAILED = range(3)
 OPERAND, POSITION, RESULT, TIE = range(4)
+MEASURES, CODES, PACKED_CODES, NIBBLES, PLACES = range(5)
+FP8_GROUP = 32
 
 _LIBRARY = "libulpgate.so"
 
@@ -29,18 +31,33 @@ class Rounding(ctypes.Structure):
 
     _fields_ = (
         *((name, c_int) for name in ("kind", "stored", "narrow")),
-        ("of_inputs", c_bool),
+        *((name, c_bool) for name in ("of_inputs", "of_fp8")),
         *((name, c_double) for name in ("terms", "size")),
     )
 
-    def with_size(self, size: float) -> "Rounding":
-        sized = Rounding.from_buffer_copy(self)
-        sized.size = size
-        return sized
+    def but(self, **fields: object) -> "Rounding":
+        changed = Rounding.from_buffer_copy(self)
+        for name, value in fields.items():
+            setattr(changed, name, value)
+        return changed
 
 
 class Sample(ctypes.Structure):
-    _fields_ = (("tier", c_int), ("index", c_int), ("repeats", c_bool))
+    _fields_ = (
+        ("tier", c_int),
+        ("index", c_int),
+        ("repeats", c_bool),
+        ("hasty", c_bool),
+        ("doubt", c_double),
+    )
+
+
+class _Fp8Product(ctypes.Structure):
+    _fields_ = (
+        *((name, c_int64) for name in ("batch", "rows", "terms", "columns", "run")),
+        *((name, c_void_p) for name in ("left", "right", "of_left", "of_right", "loss")),
+        *((name, c_double) for name in ("least_left", "least_right")),
+    )
 
 
 class Standing(ctypes.Structure):
@@ -58,15 +75,20 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "ug_dtype_in_torch": (c_int, c_char_p),
     "ug_sampled_step_make": (c_bool, _P, c_char_p, c_char_p, c_char_p, c_bool, c_double, _P),
     "ug_sample_breaks_ties": (c_bool, _P),
+    "ug_sample_fp8_loss": (c_bool, _P, _P, _P, _P),
+    "ug_constant_doubt": (c_double, c_double),
     "ug_sample_constant": (c_double, _P, c_int, c_double),
     "ug_sample_shake": (c_bool, _P, _P, _P, c_int, c_uint64, _P, _P, _P, c_int64, _P),
     "ug_spread_bytes": (ctypes.c_size_t,),
     "ug_spread_start": (c_bool, _P, _P, c_int, c_bool, _P, _P, _P, c_int64, _P),
+    "ug_spread_holds": (None, _P, c_int),
     "ug_spread_open": (None, _P, c_int, c_double),
     "ug_spread_observe": (c_bool, _P, _P, _P, _P),
+    "ug_spread_observe_real": (c_bool, _P, _P, _P),
     "ug_spread_explain": (c_bool, _P, _P, _P, _P),
     "ug_spread_on_cpu": (_P, c_int),
     "ug_references_provide": (None, _P),
+    "ug_worker_loads": (c_char_p, c_int),
     "ug_spread_gpu_open": (_P, c_int, _P),
     "ug_spread_gpu_use_stream": (None, _P, _P),
 }
@@ -107,13 +129,18 @@ def _call(function: Callable[..., Any], *arguments: object) -> Any:
     raise CannotRun(error.message.decode(errors="replace"))
 
 
+def as_bytes(dtype: torch.dtype) -> torch.dtype:
+    """A packed dtype is only ever read by its bits."""
+    return torch.uint8 if dtype == torch.float4_e2m1fn_x2 else dtype
+
+
 def name_of(dtype: torch.dtype) -> bytes:
     return str(dtype).removeprefix("torch.").encode()
 
 
 @functools.cache
 def number_of(dtype: torch.dtype) -> int:
-    if number := _c().ug_dtype_in_torch(name_of(dtype)):
+    if number := _c().ug_dtype_in_torch(name_of(as_bytes(dtype))):
         return int(number)
     raise CannotRun(f"values in {dtype} cannot be judged: convert them to another dtype")
 
@@ -135,6 +162,12 @@ def _gpu(ordinal: int) -> int | str:
 def provide_references(references: ctypes.Structure) -> None:
     """A worker's callbacks, for fuzz/trial/reference.h."""
     _c().ug_references_provide(ctypes.byref(references))
+
+
+def begin_loading(declaration: int) -> str | None:
+    """As ug_worker_loads()."""
+    why = _c().ug_worker_loads(declaration)
+    return str(why, errors="replace") if why else None
 
 
 def why_not_on(device: torch.device) -> str | None:
@@ -172,6 +205,11 @@ def rounding(
     return step
 
 
+@functools.lru_cache(1024)
+def doubt_of(constant: float) -> float:
+    return float(_c().ug_constant_doubt(constant))
+
+
 class Noise:
     """The noise of one sample."""
 
@@ -180,9 +218,20 @@ class Noise:
         self._error, self._shake = _Error(), _c().ug_sample_shake
         self._on_cpu = _c().ug_spread_on_cpu(torch.get_num_threads())
         self.breaks_ties = bool(_c().ug_sample_breaks_ties(self._sample))
+        self.tier = int(sample.tier)
 
     def constant(self, dtype: torch.dtype, value: float) -> float:
         return float(_c().ug_sample_constant(self._sample, number_of(dtype), value))
+
+    def fp8_loss(self, factors: list[torch.Tensor], least: list[float]) -> torch.Tensor:
+        """Takes the four tensors of a ug_fp8_product, with or without a batch."""
+        left, right, *_ = tensors = [tensor.contiguous() for tensor in factors]
+        loss = left.new_zeros((*left.shape[:-1], right.shape[-1]))
+        sizes = left.shape[:-2].numel(), *left.shape[-2:], right.shape[-1]
+        product = _Fp8Product(*sizes, 0, *map(_address, [*tensors, loss]), *least)
+        if loss.numel():
+            _call(_c().ug_sample_fp8_loss, _backend(loss), self._sample, ctypes.byref(product))
+        return loss
 
     def shake(
         self,
@@ -205,7 +254,12 @@ class Spread:
     """One result on its way through the tiers. Tensors are contiguous float64, of one shape."""
 
     def __init__(
-        self, got: torch.Tensor, exact: torch.Tensor, dtype: torch.dtype, needs_nan: bool
+        self,
+        got: torch.Tensor,
+        exact: torch.Tensor,
+        dtype: torch.dtype,
+        needs_nan: bool,
+        sort: int = PLACES,
     ) -> None:
         self.got, self.exact, self._furthest = got, exact, torch.zeros_like(exact)
         self._spread = (c_double * (_c().ug_spread_bytes() // 8))()
@@ -213,6 +267,7 @@ class Spread:
         addresses = map(_address, (got, exact, self._furthest))
         start = self._spread, _backend(exact), number_of(dtype), needs_nan
         _call(_c().ug_spread_start, *start, *addresses, exact.numel())
+        _c().ug_spread_holds(self._spread, sort)
 
     @property
     def has_passed(self) -> bool:
@@ -228,6 +283,9 @@ class Spread:
 
     def observe(self, sample: Sample, values: torch.Tensor | None) -> None:
         _call(_c().ug_spread_observe, self._spread, ctypes.byref(sample), _address(values))
+
+    def observe_real(self, values: torch.Tensor) -> None:
+        _call(_c().ug_spread_observe_real, self._spread, values.data_ptr())
 
     def unsteady(self) -> torch.Tensor:
         """The elements that some sample took to an infinity or NaN, or from one."""

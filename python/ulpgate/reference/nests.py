@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import types
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
@@ -10,42 +11,56 @@ import torch
 from ulpgate.checking import CannotRun
 
 _ALIGNMENT = 256  # bytes; a copy is as misaligned as its original
+_CLOSED = (type, types.ModuleType, torch.Tensor, torch.nn.Module)
+_DEEPEST = 4  # objects within objects
 _SMALL = 1 << 20  # a storage of fewer bytes is copied whole
 _VAST = 1 << 28  # a longer span that is mostly gaps is not read between its elements
 
 
-def _is_record(value: object) -> bool:
-    return dataclasses.is_dataclass(value) and not isinstance(value, type | torch.nn.Module)
+def _attributes(value: object, within: tuple[object, ...]) -> dict[str, Any] | None:
+    """Of a dataclass, or of another object that holds tensors, such as a cache."""
+    if isinstance(value, _CLOSED) or any(value is each for each in within):
+        return None
+    if dataclasses.is_dataclass(value):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    held = getattr(value, "__dict__", None)
+    if not held or callable(value) or len(within) >= _DEEPEST:
+        return None
+    found = leaves(held, "", (*within, value)).values()
+    return dict(held) if any(map(torch.is_tensor, found)) else None
 
 
-def leaves(value: Any, name: str) -> dict[str, Any]:
+def leaves(value: Any, name: str, within: tuple[object, ...] = ()) -> dict[str, Any]:
     """`leaves({"a": [x]}, "state")` is `{"state['a'][0]": x}`."""
     if isinstance(value, Mapping):
         parts = [(f"{name}[{key!r}]", each) for key, each in value.items()]
     elif isinstance(value, list | tuple):
         parts = [(f"{name}[{index}]", each) for index, each in enumerate(value)]
-    elif _is_record(value):
-        parts = [(f"{name}.{f.name}", getattr(value, f.name)) for f in dataclasses.fields(value)]
+    elif (attributes := _attributes(value, within)) is not None:
+        parts, within = [(f"{name}.{n}", each) for n, each in attributes.items()], (*within, value)
     else:
         return {name: value}
-    return {path: leaf for inner, each in parts for path, leaf in leaves(each, inner).items()}
+    return {p: leaf for inner, each in parts for p, leaf in leaves(each, inner, within).items()}
 
 
-def mapped(change: Callable[[torch.Tensor], Any], value: Any) -> Any:
+def mapped(
+    change: Callable[[torch.Tensor], Any], value: Any, within: tuple[object, ...] = ()
+) -> Any:
     """New containers, with each tensor changed."""
     if isinstance(value, torch.Tensor):
         return change(value)
     if isinstance(value, dict):
         value = copy.copy(value)
-        value.update({key: mapped(change, each) for key, each in value.items()})
+        value.update({key: mapped(change, each, within) for key, each in value.items()})
     elif isinstance(value, Mapping):
-        value = {key: mapped(change, each) for key, each in value.items()}
+        value = {key: mapped(change, each, within) for key, each in value.items()}
     elif isinstance(value, list | tuple):
-        value = getattr(value, "_make", type(value))([mapped(change, each) for each in value])
-    elif _is_record(value):
-        value = copy.copy(value)
-        for field in dataclasses.fields(value):
-            object.__setattr__(value, field.name, mapped(change, getattr(value, field.name)))
+        parts = [mapped(change, each, within) for each in value]
+        value = getattr(value, "_make", type(value))(parts)
+    elif (attributes := _attributes(value, within)) is not None:
+        value, within = copy.copy(value), (*within, value)
+        for name, each in attributes.items():
+            object.__setattr__(value, name, mapped(change, each, within))
     return value
 
 
@@ -83,14 +98,17 @@ def whole_storage(tensor: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
     return flat.set_(tensor.untyped_storage())
 
 
+def bits_of(tensor: torch.Tensor) -> torch.Tensor:
+    """A view of it as integers of the same width."""
+    words = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
+    return tensor.view(words[tensor.element_size()])
+
+
 def same_bits(a: torch.Tensor, b: torch.Tensor) -> bool:
     def bits(tensor: torch.Tensor) -> torch.Tensor:
         tensor = tensor.detach().resolve_conj().resolve_neg()
         tensor = torch.view_as_real(tensor) if tensor.is_complex() else tensor
-        if whole_words:
-            return tensor.view(-1).view(torch.int64)
-        words = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
-        return tensor.view(words[tensor.element_size()])
+        return tensor.view(-1).view(torch.int64) if whole_words else bits_of(tensor)
 
     if (a.dtype, a.device, a.shape) != (b.dtype, b.device, b.shape):
         return False
@@ -104,6 +122,11 @@ def without_repeats(tensor: torch.Tensor, like: torch.Tensor | None = None) -> t
     """Cut to one element along the axes that it, or `like`, is expanded in, to be written to."""
     strides = (tensor if like is None else like).stride()
     return tensor[tuple(slice(1 if stride == 0 else None) for stride in strides)]
+
+
+def write(to: torch.Tensor, values: torch.Tensor) -> None:
+    """As copy_(), but `to` may be expanded."""
+    without_repeats(to).copy_(without_repeats(values, like=to))
 
 
 def _copy_sharers(sharers: list[torch.Tensor], keeps_gaps: bool) -> list[torch.Tensor]:

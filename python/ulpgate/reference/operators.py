@@ -29,18 +29,22 @@ _SELECTS = _words("""max min amax amin aminmax argmax argmin sort topk kthvalue 
 _MOVING_KINKS = _words("""relu abs clamp clamp_min clamp_max hardtanh threshold hardshrink maximum
     minimum fmax fmin gt ge lt le""")
 _KINKS = _MOVING_KINKS | _words("leaky_relu _prelu_kernel softshrink elu hardswish hardsigmoid")
-_MOVES = _words("""cat stack clone index _unsafe_index index_select gather take embedding where
-    constant_pad_nd flip roll rot90 repeat repeat_interleave masked_fill masked_scatter
-    masked_select masked_scatter_backward tril triu neg sign sgn copysign fill zero index_fill
-    index_copy threshold_backward hardtanh_backward hardshrink_backward softshrink_backward
-    select_backward slice_backward diagonal_backward select_scatter slice_scatter diagonal_scatter
-    as_strided_scatter diag_embed block_diag im2col pixel_shuffle pixel_unshuffle channel_shuffle
-    reflection_pad1d reflection_pad2d reflection_pad3d replication_pad1d replication_pad2d
-    replication_pad3d upsample_nearest1d upsample_nearest2d upsample_nearest3d max_unpool2d
-    max_unpool3d _upsample_nearest_exact1d _upsample_nearest_exact2d _upsample_nearest_exact3d
-    round floor ceil trunc frac frexp heaviside nan_to_num mode _unique2 unique_dim
+# Each element of their results is a constant, or a copy of an operand's.
+_COPIES = _words("""cat stack clone index _unsafe_index index_select gather take embedding where
+    constant_pad_nd flip roll rot90 repeat masked_fill masked_scatter masked_select tril triu
+    index_fill index_copy select_scatter slice_scatter diagonal_scatter""")
+_WHOLES = _words("round floor ceil trunc")
+_CLAMPS = _words("clamp clamp_min clamp_max")
+_SHIFTS = _words("__lshift __ilshift bitwise_left_shift")
+_MOVES = _words("""repeat_interleave masked_scatter_backward neg sign sgn copysign fill zero
+    threshold_backward hardtanh_backward hardshrink_backward softshrink_backward select_backward
+    slice_backward diagonal_backward as_strided_scatter diag_embed block_diag im2col pixel_shuffle
+    pixel_unshuffle channel_shuffle reflection_pad1d reflection_pad2d reflection_pad3d
+    replication_pad1d replication_pad2d replication_pad3d upsample_nearest1d upsample_nearest2d
+    upsample_nearest3d max_unpool2d max_unpool3d _upsample_nearest_exact1d _upsample_nearest_exact2d
+    _upsample_nearest_exact3d frac frexp heaviside nan_to_num mode _unique2 unique_dim
     unique_consecutive complex conj_physical _conj_physical eq ne""")
-_MOVES |= _FILLS | _EMPTIES | _CASTS | _SELECTS | _MOVING_KINKS
+_MOVES |= _COPIES | _WHOLES | _FILLS | _EMPTIES | _CASTS | _SELECTS | _MOVING_KINKS
 
 _KINDS = {
     "arithmetic": "mul div leaky_relu leaky_relu_backward _prelu_kernel arange linspace",
@@ -63,7 +67,9 @@ _KIND_OF = {name: kind for kind, names in _KINDS.items() for name in names.split
 
 _ADDENDS = {
     **dict.fromkeys(_words("add sub rsub"), ("self", "other")),
-    **dict.fromkeys(_words("addcmul addcdiv lerp clone _to_copy"), ("self",)),
+    **dict.fromkeys(
+        _words("addcmul addcdiv addmm addmv baddbmm addbmm addr lerp _to_copy"), ("self",)
+    ),
     "copy": ("src",),
 }
 
@@ -98,6 +104,10 @@ class Operator(NamedTuple):
     fills: bool  # these and the rest say whether it is in one of the lists above
     leaves_unset: bool
     casts: bool
+    copies: bool
+    makes_whole: bool
+    clamps: bool
+    shifts: bool
     counts: bool
     selects: bool
     has_kink: bool
@@ -124,7 +134,7 @@ def describe(op: Any) -> Operator:
         kind = ""
     if op.namespace != "aten":
         name, kind = str(op.overloadpacket), "compound"
-    numbers = ("number", "Optional[number]", "Tensor", "Optional[Tensor]")
+    numbers = ("number", "Optional[number]", "List[number]", "Tensor", "Optional[Tensor]")
     constants = [a.name for a in schema.arguments if str(a.type) in numbers or a.name == "eps"]
     return Operator(
         name=name,
@@ -140,6 +150,10 @@ def describe(op: Any) -> Operator:
         fills=name in _FILLS | _EMPTIES,
         leaves_unset=name in _EMPTIES,
         casts=name in _CASTS,
+        copies=name in _COPIES,
+        makes_whole=name in _WHOLES,
+        clamps=name in _CLAMPS,
+        shifts=name in _SHIFTS,
         counts=name in _COUNTS,
         selects=name in _SELECTS,
         has_kink=name in _KINKS,
@@ -148,6 +162,11 @@ def describe(op: Any) -> Operator:
         has_wide_form=name not in _NO_WIDE_FORM,
         draws=name in _DRAWS,
     )
+
+
+def may_select(function: str) -> bool:
+    """By the name of one of PyTorch's functions."""
+    return function in _SELECTS or function in ("argsort", "msort") or "max_pool" in function
 
 
 def written_by(operator: Operator, named: Mapping[str, Any]) -> tuple[str, ...]:
@@ -182,7 +201,8 @@ def cancels_in_a_norm(operator: Operator, named: Mapping[str, Any]) -> bool:
     else:
         return False
     moments = (torch.var_mean(t.detach().reshape(-1, width).float(), 1) for t in tensors)
-    return width <= 8 or any(bool((mean**2 > 16 * variance).any()) for variance, mean in moments)
+    # A NaN here may be an overflow that a kernel with wider intermediates does not have.
+    return width <= 8 or not all(bool((mean**2 <= 16 * var).all()) for var, mean in moments)
 
 
 def kind_of(
@@ -226,6 +246,8 @@ def shaken_operands(
 
 def addends(operator: Operator, floats: Mapping[int, tuple[str, torch.Tensor]]) -> list[int]:
     """The operands that pass into the result whole, or scaled by a number."""
+    if operator.copies or operator.kind == "scatter":
+        return list(floats)
     scales = operator.name in ("mul", "div") and len(floats) == 1
     names = ("self",) if scales else _ADDENDS.get(operator.name, ())
     return [i for i, (name, _) in floats.items() if name in names]

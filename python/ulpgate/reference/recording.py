@@ -2,7 +2,7 @@
 
 import contextlib
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import torch
@@ -12,7 +12,7 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
 
 from ulpgate.checking import CannotRun
-from ulpgate.reference import nests, operators, steps
+from ulpgate.reference import codes, nests, operators, steps, tensor_cores
 from ulpgate.reference.operators import Operator
 from ulpgate.reference.replay import Replay
 from ulpgate.reference.tape import (
@@ -23,6 +23,7 @@ from ulpgate.reference.tape import (
     Tape,
     View,
     flat_results,
+    is_code,
     is_float,
     reads_bits,
 )
@@ -67,6 +68,14 @@ def _lists_tensors(value: object) -> bool:
     return isinstance(value, list | tuple) and any(map(torch.is_tensor, flat_results(value)))
 
 
+def _overlaps(value: object) -> bool:
+    return (
+        isinstance(value, torch.Tensor)
+        and nests.is_plain(value)
+        and nests.span(value) < value.numel()
+    )
+
+
 class Recorder:
     """With a `follower`, each step is replayed at once, and the reference gets the replay's
     integers and scalars for its own. It then takes the path that the replay's values call for."""
@@ -80,14 +89,17 @@ class Recorder:
         self._input_dtypes: set[torch.dtype] = set()
         self._backward = False
         self._shipped = torch._C._get_cudnn_enabled(), torch._C._get_mkldnn_enabled()
-        self._mode = _Operators(self._dispatch)
+        self._mode = Operators(self._dispatch)
 
     @contextlib.contextmanager
-    def recording(self, inputs: Iterable[torch.Tensor], backward: bool = False) -> Iterator[None]:
+    def recording(
+        self, inputs: Mapping[str, torch.Tensor], backward: bool = False
+    ) -> Iterator[None]:
         """Fused attention, cuDNN and oneDNN are off, since their operators have no float64 form."""
         self._backward = backward
-        for tensor in inputs:
-            self._closed_over.pop(self._view(tensor).storage, None)
+        for name, tensor in inputs.items():
+            self._closed_over.pop((view := self._view(tensor)).storage, None)
+            self.tape.inputs |= {} if backward else {name: view}
         with contextlib.ExitStack() as stack:
             if "torch._dynamo" in sys.modules:
                 stack.enter_context(torch.compiler.set_stance("force_eager"))
@@ -112,6 +124,7 @@ class Recorder:
                 value = self._view(value)
                 value.storage.last_use = sys.maxsize
             self.tape.results[name] = value
+        codes.narrow_to_results(self.tape)
         steps.keep_sums_wide(self.tape)
         self.tape.has_wide_noise = any(step.is_wide for step in self.tape.steps)
         self.tape.skips_gradients = torch.is_grad_enabled() and any(self._closed_over.values())
@@ -130,6 +143,7 @@ class Recorder:
             if not is_new:
                 storage.source = nests.whole_storage(tensor, tensor.dtype)
                 self._closed_over[storage] = tensor.requires_grad
+                storage.traits = codes.traits_of_input(tensor.dtype)
                 if is_float(tensor.dtype):
                     storage.depends_on = steps.computed_in(tensor.dtype)
                     self._input_dtypes.add(tensor.dtype.to_real())
@@ -170,7 +184,11 @@ class Recorder:
         if op is aten.logit.default and 0 < (named.get("eps") or 0) < 0.5:  # so that 1 - eps rounds
             with self._mode:
                 return op(args[0].clamp(named["eps"], 1 - named["eps"]))
-        if operators.cancels_in_a_norm(operator, named):
+        if op is aten._scaled_mm.default:
+            op(*args, **kwargs)  # which refuses what it does not take
+            with self._mode:
+                return tensor_cores.scaled_product(named)
+        if op is aten.glu_backward.default or operators.cancels_in_a_norm(operator, named):
             with self._mode:
                 return torch._decomp.decomposition_table[op](*args, **kwargs)
         if op.namespace != "aten" and torch._library.custom_ops._maybe_get_opdef(op):  # in Python
@@ -227,7 +245,7 @@ class Recorder:
 
     def _prepare_write(self, op: Any, view: View) -> None:
         storage = view.storage
-        if reads_bits(view):
+        if reads_bits(view) and not is_code(storage.dtype):
             raise CannotRun(
                 f"the reference's {op} writes {view.dtype} over {storage.dtype} through a view, "
                 "which has no float64 form: write to a new tensor"
@@ -311,7 +329,7 @@ class Recorder:
             return self._view(tensor).storage.depends_on is not None
 
 
-class _Operators(TorchDispatchMode):
+class Operators(TorchDispatchMode):
     def __init__(self, dispatch: Callable[..., Any]) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         self._dispatch = dispatch
@@ -336,12 +354,12 @@ def watching_draws() -> Iterator[list[torch.Tensor]]:
             drawn.append(flat_results(returned)[-1].clone())  # dropout's mask comes last
         return returned
 
-    with _Operators(dispatch):
+    with Operators(dispatch):
         yield drawn
 
 
 class _Exits(TorchFunctionMode):
-    """Watches the ways by which values leave PyTorch with no operator."""
+    """Watches calls from above autograd, and the ways by which values leave with no operator."""
 
     def __init__(self, recorder: Recorder) -> None:
         super().__init__()
@@ -358,6 +376,8 @@ class _Exits(TorchFunctionMode):
                     "be followed in float64: write that part with PyTorch's operators"
                 )
             self._recorder.listed(args[0])
+        elif operators.may_select(name) and args and _overlaps(args[0]):
+            args = (args[0].contiguous(), *args[1:])  # so that samples can break its ties
         elif name == "data_ptr":
             self._recorder.tape.takes_pointers = True
         elif name in ("tensor", "as_tensor") and args and _lists_tensors(args[0]):

@@ -1,8 +1,9 @@
 """Runs a tape in float64: exactly, or as one sample with a tier's noise."""
 
 import contextlib
+import dataclasses
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
@@ -71,21 +72,29 @@ def _same(a: object, b: object) -> bool:
     return a == b or (a != a and b != b)
 
 
+@dataclasses.dataclass
+class Shared:
+    """By all the replays of one tape."""
+
+    on_cpu: bool
+    gate_size: float = 0  # of the terms that may cancel in the gradient of a gate
+    fp8_loss: Callable[[native.Noise, int], torch.Tensor | None] = lambda *_: None  # in that step
+    # Widened, if no step writes them.
+    inputs: dict[Storage, torch.Tensor] = dataclasses.field(default_factory=dict)
+
+
+Watcher = Callable[["Replay", Step, int], None]
+
+
 class Replay:
-    """`inputs` keeps the widened inputs that no step writes, from one replay to the next.
-    `gate_size` is that of the terms which may cancel in the gradient of a gate."""
+    """`watcher` is called after each step, with its number, and may read and write its tensors."""
 
     def __init__(
-        self,
-        sample: native.Sample | None,
-        on_cpu: bool,
-        inputs: dict[Storage, torch.Tensor],
-        gate_size: float = 0,
+        self, sample: native.Sample | None, shared: Shared, watcher: Watcher | None = None
     ) -> None:
-        self._gate_size = gate_size
+        self._shared, self._watcher = shared, watcher
         self._noise = None if sample is None else native.Noise(sample)
-        self._on_cpu = on_cpu
-        self._inputs = {} if self._noise and self._noise.breaks_ties else inputs
+        self._inputs = {} if self._noise and self._noise.breaks_ties else shared.inputs
         # Each storage's values, and the view that they have the layout of.
         self._values: dict[Storage, tuple[torch.Tensor, View | None]] = {}
         self._following = False
@@ -115,13 +124,14 @@ class Replay:
     def forget(self, storage: Storage) -> None:
         self._values.pop(storage, None)
 
-    def _place(self, device: torch.device) -> torch.device:
-        return _CPU if self._on_cpu else device
+    def place(self, device: torch.device) -> torch.device:
+        """Where tensors of that device are replayed."""
+        return _CPU if self._shared.on_cpu else device
 
     def _blank(self, storage: Storage) -> torch.Tensor:
         """What was never written decides nothing."""
         fill = math.nan if is_float(storage.dtype) else 0
-        dtype, device = widened(storage.dtype), self._place(storage.device)
+        dtype, device = widened(storage.dtype), self.place(storage.device)
         return torch.full((storage.size,), fill, dtype=dtype, device=device)
 
     def _load(self, storage: Storage) -> tuple[torch.Tensor, None]:
@@ -129,7 +139,7 @@ class Replay:
         if values is None:
             assert storage.source is not None
             values = storage.source.to(
-                self._place(storage.device), widened(storage.dtype), copy=True
+                self.place(storage.device), widened(storage.dtype), copy=True
             )
             if not storage.is_written and not self._following:
                 self._inputs[storage] = values
@@ -181,7 +191,7 @@ class Replay:
         if storage not in self._values:
             self._values[storage] = self._blank(storage), None
         kept = self.read(view)
-        nests.without_repeats(kept).copy_(nests.without_repeats(values, like=kept))
+        nests.write(kept, values)
         return kept
 
     def _filled(self, value: Any, operands: list[torch.Tensor]) -> Any:
@@ -196,9 +206,10 @@ class Replay:
             return type(value.value)(self._noise.constant(value.dtype, value.value))
         if kind is torch.dtype:
             return widened(value)
-        return self._place(value) if kind is torch.device else value
+        return self.place(value) if kind is torch.device else value
 
-    def _call(self, step: Step, operands: list[torch.Tensor]) -> Any:
+    def call(self, step: Step, operands: list[torch.Tensor]) -> Any:
+        """The step's operator, on these tensors."""
         args = [operands[a] if type(a) is Operand else self._filled(a, operands) for a in step.args]
         kwargs = step.kwargs and {n: self._filled(v, operands) for n, v in step.kwargs.items()}
         try:
@@ -212,7 +223,7 @@ class Replay:
     def _run(self, step: Step, number: int) -> Any:
         operands = [self.read(view) for view in step.operands]
         beside = self._shake_operands(step, number, operands) if self._noise else None
-        returned = self._call(step, operands)
+        returned = self.call(step, operands)
         outputs = [operands[i] for i in step.written]
         for view, values in zip(step.results, flat_results(returned), strict=False):
             if type(view) is View and values is not None:
@@ -222,11 +233,25 @@ class Replay:
         if step.quantises:
             outputs[0].copy_(outputs[0].to(step.quantises))
         if self._noise and step.rounds and (rounding := step.rounding):
-            rounding = rounding.with_size(self._gate_size) if step.is_gate else rounding
+            rounding = rounding.but(size=self._shared.gate_size) if step.is_gate else rounding
             for i, values in enumerate(outputs):
                 if is_float(values.dtype):
                     self._shake(rounding, native.RESULT, number * _PLACES + i, values, beside)
+        for i in step.written:
+            self._write_back(step.operands[i], operands[i])
+        if self._watcher:
+            self._watcher(self, step, number)
         return returned
+
+    def _write_back(self, view: View, values: torch.Tensor) -> None:
+        """A view that takes bytes for floats, or fp8 for bytes, was read into a copy."""
+        if reads_bits(view):
+            dtype, size = view.storage.dtype, view.storage.size
+            size -= size % max(view.dtype.itemsize // dtype.itemsize, 1)
+            stored = self.read(View(view.storage, dtype, (size,), (1,), 0, False, False))
+            real = stored.to(dtype)
+            real.view(view.dtype).as_strided(view.shape, view.strides, view.offset).copy_(values)
+            stored.copy_(real)
 
     def _shake_operands(
         self, step: Step, number: int, operands: list[torch.Tensor]
@@ -238,9 +263,15 @@ class Replay:
                 values = operands[i].conj() if operands[i].is_conj() else operands[i]
                 spanned = values.as_strided((nests.span(values),), (1,))
                 self._shake(step.rounding, native.TIE, number * _PLACES + i, spanned)
+        if step.limits:  # noise may not wrap the largest code round, or make it NaN
+            values, (least, most) = operands[-1], step.limits
+            within = values.clamp(least, most)
+            operands[-1] = within.where((values - within).abs() < most / 8, values)
         beside = None if step.beside is None else operands[step.beside]
         if beside is not None and step.beside in step.written:
             beside = beside.clone()
+        if step.rounding and step.rounding.of_fp8:
+            beside = self._shared.fp8_loss(self._noise, number)
         for i, (what, rounding) in step.shaken.items():
             values, place = operands[i], number * _PLACES + i
             if i in step.written:

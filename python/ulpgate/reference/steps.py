@@ -11,7 +11,7 @@ from typing import Any
 
 import torch
 
-from ulpgate.reference import native, operators
+from ulpgate.reference import codes, native, operators
 from ulpgate.reference.tape import (
     SEQUENCES,
     Constant,
@@ -28,13 +28,17 @@ _BY_WIDTH = [torch.bfloat16, torch.float16, torch.float32, torch.float64]
 
 @functools.cache
 def computed_in(dtype: torch.dtype) -> torch.dtype:
-    """Kernels widen 8-bit floats to 16 bits."""
-    return torch.bfloat16 if dtype.itemsize == 1 else dtype.to_real()
+    """8-bit floats are exact codes, and say nothing of a kernel's arithmetic."""
+    return torch.float32 if dtype.itemsize == 1 else dtype.to_real()
 
 
 @functools.lru_cache(1024)
 def _narrowest(*dtypes: torch.dtype | None) -> torch.dtype | None:
     return min((d for d in dtypes if d is not None), key=_BY_WIDTH.index, default=None)
+
+
+def _loses_bits(source: torch.dtype, target: torch.dtype) -> bool:
+    return source.itemsize > 1 and torch.promote_types(source.to_real(), target) != target
 
 
 def complete(
@@ -57,6 +61,7 @@ def complete(
     depends_on = _propagate(step, floats)
     _make_template(step, named, stored)
     if stored is None:
+        codes.pass_on_traits(step)
         return
 
     kind = operators.kind_of(operator, named, inputs) if results else None
@@ -66,8 +71,11 @@ def complete(
         foreign = target.itemsize == 2 and target not in input_dtypes and not backward
         if source != target and (target.itemsize == 1 or (foreign and is_float(source))):
             step.quantises = target
-        elif not is_float(source) or torch.promote_types(computed_in(source), stored) != stored:
+        elif not is_float(source) or _loses_bits(source, stored):
             kind = "arithmetic"
+    if operator.casts and is_float(tensors[-1][1].dtype) and len(outputs) == 1:
+        step.limits = codes.limits_of(outputs[0].dtype)
+    codes.pass_on_traits(step)
     if not backward:
         _find_gates(step)
     elif operator.name == "mul" and any(view.storage.is_gate for view in step.operands):
@@ -89,7 +97,11 @@ def complete(
     narrow = _narrowest(stored, depends_on, widest)
     terms = operators.terms(operator, kind, named, inputs, results) if kind else 1
     step.is_wide = step.rounds and narrow is not None and narrow.itemsize > 2
-    step.rounding = native.rounding(kind or "arithmetic", stored, narrow, bool(depends_on), terms)
+    on_codes = kind in ("addition", "arithmetic") and codes.are_among(step.operands)
+    of_inputs = bool(depends_on) and not on_codes
+    step.rounding = native.rounding(kind or "arithmetic", stored, narrow, of_inputs, terms)
+    if codes.multiplies_fp8(step):
+        step.rounding = step.rounding.but(of_fp8=True)
     for i in operators.shaken_operands(operator, kind, floats):
         what = native.POSITION if floats[i][0] == "grid" else native.OPERAND
         step.shaken.setdefault(i, (what, step.rounding))
@@ -164,7 +176,7 @@ def _make_template(step: Step, named: Mapping[str, Any], stored: torch.dtype | N
         if isinstance(value, torch.Tensor):
             return Operand(next(numbers))
         if isinstance(value, SEQUENCES):
-            return [stand_in("", each) for each in value]
+            return [stand_in(name, each) for each in value]
         if name in ("half_to_float", "non_blocking"):
             return False
         if stored and name in operator.constants and type(value) in (int, float):

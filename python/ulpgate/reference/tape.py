@@ -5,17 +5,32 @@ written in place is seen by every alias.
 """
 
 import dataclasses
+import enum
 import functools
 from types import NoneType
 from typing import Any, NamedTuple
 
 import torch
 
-from ulpgate.reference.native import Rounding
+from ulpgate.reference.native import Rounding, as_bytes
 from ulpgate.reference.operators import Operator
 
-_PACKED = (torch.float4_e2m1fn_x2,)
+_SELECTORS = ("index", "indices", "mask", "condition", "repeats")
 SEQUENCES = (list, tuple)  # `list | tuple` is made anew each time
+
+
+class Trait(enum.IntFlag):
+    """Where the values of a storage come from, as far as codes and choices go."""
+
+    NONE = 0
+    AFTER_BYTES = enum.auto()  # they depend on an input of 8-bit codes
+    AFTER_CHOICE = enum.auto()  # they depend on a code, a mask or an index that floats decided
+    DISCRETE = enum.auto()  # they are such codes, whatever dtype holds them
+    PLACES = enum.auto()  # they are the indices that a selection gave, or made from those
+    PACKED = enum.auto()  # several codes to an element
+    NIBBLES = enum.auto()  # some were shifted by 4 bits
+    CRUMBS = enum.auto()  # or by other than a multiple of 4
+    FP8 = enum.auto()  # they are 8-bit floats, perhaps widened and scaled
 
 
 @dataclasses.dataclass(eq=False, slots=True)
@@ -26,6 +41,7 @@ class Storage:
     source: torch.Tensor | None = None  # its first values, unless a step makes it
     depends_on: torch.dtype | None = None  # the narrowest of the float inputs that reach it
     is_unbounded: bool = False  # whether it has integers that noise may take out of their range
+    traits: Trait = Trait.NONE
     is_written: bool = False
     accumulates: bool = False  # whether it is a wide input plus something that depends on less wide
     exponential: "Storage | None" = None  # the result of exp() that it is a copy of
@@ -75,7 +91,18 @@ class Step:
     beside: int | None = None
     is_gate: bool = False  # whether it makes the gradient of a gate's logarithm
     may_trap: bool = False  # a sample's operand may be out of range
+    limits: tuple[float, float] | None = None  # of the codes that it casts floats to
     quantises: torch.dtype | None = None  # a cast that is part of the function, and is really done
+
+    def named(self) -> dict[str, Any]:
+        """Its arguments, by name."""
+        return dict(zip(self.operator.arguments, self.args, strict=False)) | self.kwargs
+
+    def selectors(self) -> list[int]:
+        """The operands that say where elements go, and are not themselves moved."""
+        named = self.named()
+        found = flat_results([named.get(name) for name in _SELECTORS])
+        return [each for each in found if type(each) is Operand]
 
     def outputs(self) -> list[View]:
         """What it makes or writes."""
@@ -91,6 +118,7 @@ class Step:
 @dataclasses.dataclass
 class Tape:
     steps: list[Step] = dataclasses.field(default_factory=list)
+    inputs: dict[str, View] = dataclasses.field(default_factory=dict)
     results: dict[str, Any] = dataclasses.field(default_factory=dict)  # views, or plain values
     devices: set[torch.device] = dataclasses.field(default_factory=set)
     draws: str | None = None  # the first operator that drew random numbers
@@ -101,8 +129,16 @@ class Tape:
 
 @functools.cache
 def is_float(dtype: torch.dtype) -> bool:
-    """A packed dtype is only ever read by its bits."""
-    return (dtype.is_floating_point and dtype not in _PACKED) or dtype.is_complex
+    return as_bytes(dtype).is_floating_point or dtype.is_complex
+
+
+def is_fp8(dtype: torch.dtype) -> bool:
+    return dtype.itemsize == 1 and is_float(dtype)
+
+
+def is_code(dtype: torch.dtype) -> bool:
+    """Whether values in it are chosen among few, and not measured."""
+    return dtype.itemsize == 1 or not is_float(dtype)
 
 
 @functools.cache

@@ -4,10 +4,13 @@ Reproducers get a copy of this file, so it imports nothing of ulpgate's.
 """
 
 import contextlib
+import copy
+import dataclasses
 import functools
 import inspect
 import random
 import sys
+import types
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, TypedDict
 
@@ -24,26 +27,62 @@ class Plan(TypedDict):
     example: int | None  # whose other arguments are kept
     more: list[int | str]  # arguments that no example has
     places: dict[str, list[str]]
-    held: dict[str, tuple[str, str]]  # a module's path, or "" for the reference's; and a name in it
+    held: dict[str, tuple[str, str]]  # a module's path, or one of holders_of(); and a name in it
     outputs: dict[str, str]  # paths in what is returned, such as `result[0]`
     written: dict[str, str]  # the paths, or held names, of results that are written in place
+    attached: list[str]  # those of the paths through which gradients flow
+    longest: dict[
+        str, tuple[str, str]
+    ]  # numbers that are the longest sequence of an input, by domain
     on_host: list[str]
 
 
-def leaves(value: Any, path: str = "") -> dict[str, Any]:
-    if not isinstance(value, Mapping | list | tuple):
+_CLOSED = (type, types.ModuleType, torch.Tensor, torch.nn.Module, torch.dtype)
+_DEEPEST = 4  # objects within objects, and functions that name functions
+
+
+def _attributes(value: Any, depth: int) -> dict[str, Any] | None:
+    """Of a dataclass, or of another object that holds tensors, such as a cache."""
+    if isinstance(value, _CLOSED) or depth >= _DEEPEST:
+        return None
+    if dataclasses.is_dataclass(value):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    held = None if callable(value) else getattr(value, "__dict__", None)
+    return (
+        held if held and any(map(torch.is_tensor, leaves(held, "", depth + 1).values())) else None
+    )
+
+
+def leaves(value: Any, path: str = "", depth: int = 0) -> dict[str, Any]:
+    if isinstance(value, Mapping | list | tuple):
+        items = value.items() if isinstance(value, Mapping) else enumerate(value)
+        parts = [(f"{path}[{key!r}]", each) for key, each in items]
+    elif (attributes := _attributes(value, depth)) is not None:
+        parts, depth = [(f"{path}.{name}", each) for name, each in attributes.items()], depth + 1
+    else:
         return {path: value}
-    parts = value.items() if isinstance(value, Mapping) else enumerate(value)
-    return {p: leaf for key, each in parts for p, leaf in leaves(each, f"{path}[{key!r}]").items()}
+    return {p: leaf for inner, each in parts for p, leaf in leaves(each, inner, depth).items()}
 
 
-def replaced(value: Any, new: Mapping[str, Any], path: str = "") -> Any:
+def replaced(value: Any, new: Mapping[str, Any], path: str = "", depth: int = 0) -> Any:
     if isinstance(value, Mapping):
-        return {key: replaced(each, new, f"{path}[{key!r}]") for key, each in value.items()}
+        return {key: replaced(each, new, f"{path}[{key!r}]", depth) for key, each in value.items()}
     if isinstance(value, list | tuple):
-        parts = [replaced(each, new, f"{path}[{key}]") for key, each in enumerate(value)]
+        parts = [replaced(each, new, f"{path}[{key}]", depth) for key, each in enumerate(value)]
         return getattr(value, "_make", type(value))(parts)
-    return new.get(path, value)
+    if (attributes := _attributes(value, depth)) is None:
+        return new.get(path, value)
+    value = copy.copy(value)
+    for name, each in attributes.items():
+        object.__setattr__(value, name, replaced(each, new, f"{path}.{name}", depth + 1))
+    return value
+
+
+def longest(tensor: torch.Tensor, domain: str) -> int:
+    """Of the sequences that offsets, ends, counts or lengths give."""
+    if domain in ("offsets", "ends"):
+        tensor = tensor.diff(prepend=torch.zeros_like(tensor[..., :1]))
+    return int(tensor.max())
 
 
 def parameters_of(function: Function) -> list[inspect.Parameter]:
@@ -68,10 +107,12 @@ def examples_of(given: Any, reference: Function) -> list[Call]:
     for number, each in enumerate(given if is_several else [given]):
         seed(number)
         each = each() if callable(each) else each
-        each = (each,) if isinstance(each, torch.Tensor) else each
-        if not isinstance(each, Mapping | list | tuple):
-            raise TypeError(f"an example is a tuple of arguments, not {type(each).__name__}")
-        calls.append(dict(each.items() if isinstance(each, Mapping) else enumerate(each)))
+        are_calls = isinstance(each, list) and all(type(one) is tuple for one in each)
+        for one in each if are_calls and each else [each]:
+            one = (one,) if isinstance(one, torch.Tensor) else one
+            if not isinstance(one, Mapping | list | tuple):
+                raise TypeError(f"an example is a tuple of arguments, not {type(one).__name__}")
+            calls.append(dict(one.items() if isinstance(one, Mapping) else enumerate(one)))
     for place, parameter in enumerate(parameters_of(reference)):
         key = next((k for k in (place, parameter.name) if any(k in call for call in calls)), None)
         for call in calls if key is not None and parameter.default is not parameter.empty else ():
@@ -92,14 +133,44 @@ def tensors_of(module: torch.nn.Module) -> dict[str, torch.Tensor]:
     return {name.replace("_orig_mod.", ""): tensor for name, tensor in named}
 
 
+def _named_by(value: Any) -> list[Any]:
+    if isinstance(value, functools.partial):
+        return [value.func, *value.args, *value.keywords.values()]
+    if inspect.ismethod(value):
+        return [value.__self__, value.__func__]
+    if inspect.isfunction(value):
+        if (value.__module__ or "").partition(".")[0] in ("torch", "triton"):
+            return [value.__wrapped__] if hasattr(value, "__wrapped__") else []
+        with contextlib.suppress(ValueError):  # a variable that has no value yet
+            named = inspect.getclosurevars(value)
+            return [*named.nonlocals.values(), *named.globals.values()]
+    if isinstance(value, dict | list | tuple):
+        return list(value.values() if isinstance(value, dict) else value)
+    is_theirs = type(value).__module__.partition(".")[0] not in ("torch", "triton", "builtins")
+    return (
+        list(getattr(value, "__dict__", {}).values())
+        if is_theirs and not isinstance(value, _CLOSED)
+        else []
+    )
+
+
 def modules_near(function: Function) -> list[torch.nn.Module]:
-    """The module that a function is, or else those that it names."""
+    """The module that a function is, or else those that it names, itself or through helpers."""
     if (own := module_of(function)) is not None:
         return [own]
-    function = inspect.unwrap(function)
-    named = inspect.getclosurevars(function) if inspect.isfunction(function) else None
-    values = [*named.nonlocals.values(), *named.globals.values()] if named else []
-    return [value for value in values if isinstance(value, torch.nn.Module)]
+    seen, last = {id(function): function}, [function]
+    for _ in range(_DEEPEST):
+        last = [
+            seen.setdefault(id(v), v) for each in last for v in _named_by(each) if id(v) not in seen
+        ]
+    return [value for value in seen.values() if isinstance(value, torch.nn.Module)]
+
+
+def holders_of(reference: Function) -> dict[str, torch.nn.Module]:
+    """A reference that is a module is "", and those that it names are "^0", "^1" and so on."""
+    if (own := module_of(reference)) is not None:
+        return {"": own}
+    return {f"^{number}": module for number, module in enumerate(modules_near(reference))}
 
 
 def counterparts(ours: torch.nn.Module, theirs: torch.nn.Module) -> dict[str, torch.Tensor]:
@@ -122,6 +193,19 @@ def _homes(module: torch.nn.Module) -> dict[int, list[Home]]:
     return homes
 
 
+def _state(function: Function, references: list[torch.nn.Module]) -> list[Home]:
+    """The plain attributes in which a reference may keep tensors from call to call, and the
+    kernel's of those names. Its others are its own affair, such as a cache."""
+    parts = [part for module in references for part in module.modules()]
+    names = {n for part in parts for n, v in vars(part).items() if v is None or torch.is_tensor(v)}
+    parts += [part for module in modules_near(function) for part in module.modules()]
+    return [(vars(part), name) for part in set(parts) for name in names & vars(part).keys()]
+
+
+def _differ(a: object, b: object) -> bool:
+    return a is not b and not (isinstance(a, int | float | str) and type(a) is type(b) and a == b)
+
+
 class Form:
     """A function that takes an op's tensors and options by name, and gives its results by path."""
 
@@ -137,12 +221,19 @@ class Form:
         self._constants = [p for p, t in self._leaves.items() if torch.is_tensor(t)]
         self._constants = [path for path in self._constants if path not in placed]
 
+        self._is_nested = any(list(leaves(value)) != [""] for value in self._call.values())
+
+        theirs = [m for m in self._leaves.values() if isinstance(m, torch.nn.Module)]
+        self._state = _state(function, [*theirs, *holders_of(reference).values()])
+
         self._homes: dict[str, list[Home]] = {name: [] for name in plan["held"]}
         for holder in {holder for holder, _ in plan["held"].values()}:
-            owner = self._leaves[holder] if holder else module_of(reference)
-            assert owner is not None
-            near = [] if holder or function is reference else modules_near(function)
-            for module in [owner, *(each for each in near if each is not owner)]:
+            is_given = holder in self._leaves
+            owner = self._leaves[holder] if is_given else holders_of(reference)[holder]
+            near = [] if is_given or function is reference else modules_near(function)
+            # Those that the reference names keep their own tensors, however alike they are.
+            near = [each for each in near if each not in holders_of(reference).values()]
+            for module in [owner, *near]:
                 homes, tensors = _homes(module), counterparts(owner, module)
                 for name, (where, inner) in plan["held"].items():
                     if where == holder and inner in tensors:
@@ -163,7 +254,10 @@ class Form:
             value = values.get(name)
             on_host = value is not None and name in self.plan["on_host"]
             new |= dict.fromkeys(paths, value.cpu() if on_host else value)  # type: ignore[union-attr]
-        call = replaced(self._call, new) | {w: values[n] for w, n in self._keywords.items()}
+        new |= {path: longest(values[n], kind) for path, (n, kind) in self.plan["longest"].items()}
+        whole = replaced(self._call, new)
+        old = leaves(whole) if self._is_nested else {}
+        call = whole | {w: values[n] for w, n in self._keywords.items()}
         args = [call.pop(place) for place in range(len(call)) if place in call]
         with self._lending(values):
             if before:
@@ -173,22 +267,33 @@ class Form:
                 now = [table[key] for table, key in homes if table[key] is not values[name]]
                 new[name] = now[0] if now else values[name]
         self.fields = getattr(returned, "_fields", ())
-        several = isinstance(returned, Mapping | list | tuple)
+        several = list(leaves(returned)) != [""]
         results = {} if returned is None else leaves(returned if several else [returned], "result")
-        results |= {place: new[place] for place in self.plan["written"].values()}
+        if self._is_nested:  # an entry of a dict, say, may have been replaced or added
+            after = dict.fromkeys(old) | leaves(whole)
+            results |= {
+                p: leaf for p, leaf in after.items() if p not in old or _differ(old[p], leaf)
+            }
+        results |= {
+            place: results.get(place, new[place]) for place in self.plan["written"].values()
+        }
         return {path: self._real(path, result) for path, result in results.items()}
 
     def _real(self, path: str, result: Any) -> Any:
         if not isinstance(result, torch.Tensor):
             return result
-        if path in self.plan["written"].values() or result.itemsize == 1:
+        is_written = path in self.plan["written"].values() and path not in self.plan["attached"]
+        if is_written or result.itemsize == 1:
             result = result.detach()
         return torch.view_as_real(result.resolve_conj()) if result.is_complex() else result
 
     @contextlib.contextmanager
     def _lending(self, values: Mapping[str, Any]) -> Iterator[None]:
-        old = [(table, key, table[key]) for homes in self._homes.values() for table, key in homes]
+        lent = [*self._homes.values(), self._state]
+        old = [(table, key, table[key]) for homes in lent for table, key in homes]
         try:
+            for table, key in self._state:
+                table[key] = table[key].clone() if torch.is_tensor(table[key]) else table[key]
             for name, homes in self._homes.items():
                 for table, key in homes:
                     table[key] = values[name]

@@ -23,10 +23,21 @@ _CODES = {
     torch.int32: _INT,
     torch.int64: _INT,
     torch.uint8: _UINT,
+    torch.bool: abi.DL_BOOL,
     torch.complex64: _COMPLEX,
     torch.complex128: _COMPLEX,
 }
 DTYPES = {dtype: abi.DLDataType(code, 8 * dtype.itemsize, 1) for dtype, code in _CODES.items()}
+_NARROW = {
+    torch.float8_e4m3fn: abi.DLDataType(abi.DL_FP8_E4M3, 8, 1),
+    torch.float8_e4m3fnuz: abi.DLDataType(abi.DL_FP8_E4M3_UZ, 8, 1),
+    torch.float8_e5m2: abi.DLDataType(abi.DL_FP8_E5M2, 8, 1),
+    torch.float8_e5m2fnuz: abi.DLDataType(abi.DL_FP8_E5M2_UZ, 8, 1),
+    torch.float8_e8m0fnu: abi.DLDataType(abi.DL_FP8_E8M0, 8, 1),
+    torch.float4_e2m1fn_x2: abi.DLDataType(abi.DL_FP4_E2M1, 4, 2),
+}
+_NARROW_BY_CODE = {described.code: dtype for dtype, described in _NARROW.items()}
+DTYPES |= _NARROW
 HOST = abi.DLDevice(1, 0)
 
 # A DLTensor, written at once: through ctypes' fields it takes as long as a small kernel does.
@@ -48,7 +59,10 @@ def borrow(source: abi.DLTensor) -> torch.Tensor:
     _managed.dl_tensor = source
     _described.data += _described.byte_offset
     _described.byte_offset = 0
-    return from_dlpack(_new_capsule(*_CAPSULE))
+    if (narrow := _NARROW_BY_CODE.get(_described.dtype.code)) is None:
+        return from_dlpack(_new_capsule(*_CAPSULE))
+    _described.dtype = DTYPES[torch.uint8]  # not every PyTorch knows their codes
+    return from_dlpack(_new_capsule(*_CAPSULE)).view(narrow).data
 
 
 def borrow_bytes(address: int, count: int, where: abi.DLDevice) -> torch.Tensor:

@@ -68,7 +68,7 @@ def load(source: Source, *, needs_kernels: bool = True) -> tuple[ModuleType, lis
     if source.search:
         sys.path.insert(0 if source.search == "first" else len(sys.path), str(source.path.parent))
     try:
-        with api.collecting() as declarations:
+        with api.collecting(keeps_failures=needs_kernels) as declarations:
             module = _run(source)
     except BaseException as error:
         raise LoadError(_why_not_loaded(source, error)) from error

@@ -3,6 +3,7 @@
 import copy
 import ctypes
 import json
+import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -41,9 +42,18 @@ class Op(NamedTuple):
 
 def load(declared: Declaration, signature_of: SignatureOf, device: Cpu) -> list[Op]:
     shipped = json.loads(signature_of(abi.encode(declared.op.lower())) or "null")
-    if shipped and declared.own and not declared.named:
+    is_own = declared.own or declared.failure
+    if shipped and is_own and not declared.named:
         declared = declared._replace(op=f"own_{declared.op}")
+    if is_own and not re.fullmatch(r"[A-Za-z_]\w{0,62}", declared.op, re.ASCII):
+        why = f'its name, "{declared.op}", must be of up to 63 letters, digits and underscores'
+        name = "op_" + re.sub(r"\W", "_", declared.op, flags=re.ASCII)[-60:]
+        declared = declared._replace(op=name, failure=why)
     try:
+        if declared.failure:
+            raise LoadError(
+                f"{binding.place_of(declared)}{declared.op} does not load: {declared.failure}"
+            )
         if declared.own is None:
             options = binding.bind(declared, shipped) if shipped else []
             autocasts = declared.autocast and shipped and "autocast" in shipped["options"]
@@ -58,7 +68,9 @@ def _load_own(declared: Declaration, device: Cpu) -> list[Op]:
         ops = definition.define(declared, device.torch)
         for own in ops:
             names = [each.name for each in own.draft.inputs]
-            upstream = [f"grad_{name}" for name in own.draft.plan["outputs"]]
+            upstream = [
+                f"grad_{name}" for name in own.draft.plan["outputs"] | own.draft.plan["written"]
+            ]
             reading.expect("clobbers", declared.clobbers, names + upstream)
             _require_counterparts(own)
     except Exception as error:
@@ -72,7 +84,12 @@ def _load_own(declared: Declaration, device: Cpu) -> list[Op]:
 def _require_counterparts(own: OwnOp) -> None:
     ours = arguments.module_of(own.draft.declared.reference)
     theirs = arguments.module_of(own.declaration.function)
-    if ours is not None and theirs is not None and arguments.tensors_of(theirs):
+    if (
+        not own.draft.examples
+        and ours is not None
+        and theirs is not None
+        and arguments.tensors_of(theirs)
+    ):
         found = arguments.counterparts(ours, theirs)
         for holder, name in own.draft.plan["held"].values():
             if not holder and name not in found:

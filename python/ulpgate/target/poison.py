@@ -7,13 +7,17 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import torch
+from torch.utils._device import _device_constructors
 
 from ulpgate.target import abi, dlpack
 
 _HALF = abi.POISON - (1 << 16)  # as signed integers
 _WORD = abi.POISON * 0x10001 - (1 << 32)
-_BY_SIZE = {2: (torch.int16, _HALF), 4: (torch.int32, _WORD)}
-_PATTERNS = {dtype: _BY_SIZE[dtype.itemsize] for dtype in dlpack.CASE_DTYPES.values()}
+_LONG = abi.POISON * 0x1000100010001 - (1 << 64)
+_BY_SIZE = {1: (torch.uint8, abi.POISON_BYTE), 2: (torch.int16, _HALF), 4: (torch.int32, _WORD)}
+_BY_SIZE[8] = torch.int64, _LONG
+_PATTERNS = {dtype: _BY_SIZE[dtype.itemsize] for dtype in dlpack.DTYPES if not dtype.is_complex}
+_PATTERNS[torch.bool] = torch.uint8, 1  # PyTorch takes no other byte for one
 _MOST_PRIMED = 1 << 28  # elements; a second copy of a larger tensor may not fit
 
 plain_empty = torch.empty
@@ -22,6 +26,8 @@ _paused = False
 
 def install() -> None:
     """Wraps torch's allocating functions. Call it before the target imports them by name."""
+    # A default device knows the real functions by identity, from a list that is made only once.
+    _device_constructors()
     for name in ("empty", "empty_like", "empty_strided"):
         setattr(torch, name, _poisoning(getattr(torch, name)))
         # TorchScript, where torch still has it, knows its operators by identity.
@@ -32,10 +38,10 @@ def install() -> None:
 
 
 @contextlib.contextmanager
-def paused() -> Iterator[None]:
+def paused(pause: bool = True) -> Iterator[None]:
     """For a reference, where the filling would be taken for a part of the reference."""
     global _paused
-    old, _paused = _paused, True
+    old, _paused = _paused, pause
     try:
         yield
     finally:
@@ -43,8 +49,8 @@ def paused() -> Iterator[None]:
 
 
 def count(tensor: torch.Tensor) -> int:
-    """How many of its elements were never written."""
-    if tensor.dtype not in _PATTERNS:
+    """How many of its elements were never written. A byte is too short to tell."""
+    if tensor.dtype not in _PATTERNS or tensor.itemsize == 1:
         return 0
     integers, pattern = _PATTERNS[tensor.dtype]
     return int((tensor.view(integers) == pattern).sum())
@@ -58,7 +64,7 @@ def prime_cache(inputs: Iterable[torch.Tensor]) -> None:
     blocks = [
         plain_empty(tensor.numel() * tensor.itemsize // 2, dtype=torch.int16, device=tensor.device)
         for tensor in inputs
-        if tensor.dtype in _PATTERNS and tensor.numel() <= _MOST_PRIMED
+        if tensor.is_floating_point() and tensor.numel() <= _MOST_PRIMED
     ]
     for block in blocks:
         block.fill_(_HALF)

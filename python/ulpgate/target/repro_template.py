@@ -5,7 +5,8 @@ It uses the GPU if there is one; set CUDA_VISIBLE_DEVICES to nothing for the CPU
 
 In CASE, tensors are flat, in row-major order, and large ones are in tensors.bin. `exact` is the
 result in float64, and `allowed` is the most by which rounding can move each element. A tensor
-with `repeats` is the given one, that many times over along its first axis.
+with `repeats` is the given one, that many times over along its first axis. Any `earlier` calls are
+made first, and not judged: the fault needs them.
 """
 
 import array
@@ -32,9 +33,10 @@ CASE: dict[str, Any] = {}
 HERE = Path(__file__).resolve().parent
 DEVICE = "cuda" if torch.cuda.is_available() else "xpu" if torch.xpu.is_available() else "cpu"
 NAMES = {"fp32": "float32", "bf16": "bfloat16", "fp16": "float16", "fp64": "float64"}
-NAMES |= {"fp8_e4m3": "float8_e4m3fn", "fp8_e5m2": "float8_e5m2"}
+NAMES |= {"fp8_e4m3": "float8_e4m3fn", "fp8_e8m0": "float8_e8m0fnu"}
+NAMES |= {"fp4_e2m1x2": "float4_e2m1fn_x2"}
 BITS = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
-POISON = {1: -0x1B, 2: -0x1B, 4: -0x1A001B, 8: -0x1A001A001A001B}  # 0xFFE5, a NaN in every dtype
+POISON = {1: -1, 2: -0x1B, 4: -0x1A001B, 8: -0x1A001A001A001B}  # 0xFFE5, a NaN in every dtype
 GUARD = 1 << 16  # elements on each side of an input
 BLOCK = 1 << 22  # elements of a repeated tensor that are checked at a time
 COMPILE_SECONDS = 120
@@ -53,15 +55,29 @@ class CannotRun(Exception):
 
 
 def faults(function: Callable[..., Any], declared: dict[str, Any]) -> Iterator[str]:
-    inputs = [Guarded(entry, declared) for entry in CASE["inputs"]]
-    upstream = [Guarded(entry, declared) for entry in CASE["upstream"]]
-    with autocast([each.tensor for each in inputs], declared):
-        outputs = (call_by_plan if "plan" in CASE else call)(function, declared, inputs)
-    for result in CASE["results"]:
+    buffers: dict[str, Guarded] = {}
+    for earlier in CASE.get("earlier", ()):
+        print("An earlier call:", *(f"{t['name']} {tuple(t['shape'])}" for t in earlier["inputs"]))
+        with contextlib.suppress(Exception):
+            list(faults_of(earlier | {"results": []}, function, declared, buffers))
+    yield from faults_of(CASE, function, declared, buffers)
+
+
+def faults_of(
+    case: dict[str, Any], function: Any, declared: dict[str, Any], buffers: dict[str, "Guarded"]
+) -> Iterator[str]:
+    """A tensor with the form of an earlier one is that one, with new values."""
+    for entry in case["inputs"] + case["upstream"]:
+        new, old = Guarded(entry, declared), buffers.get(entry["name"])
+        buffers[new.name] = old.refilled(new) if old and old.form == new.form else new
+    inputs, upstream = ([buffers[t["name"]] for t in case[key]] for key in ("inputs", "upstream"))
+    with autocast(case["options"], [each.tensor for each in inputs], declared):
+        outputs = (call_by_plan if "plan" in CASE else call)(case, function, declared, inputs)
+    for result in case["results"]:
         if result["role"] == "output":
             yield from compare(result, outputs.get(result["name"]))
 
-    leaves = {f"grad_{each.name}": each.tensor for each in inputs if each.tensor.requires_grad}
+    leaves = {f"grad_{each.name}": each.leaf for each in inputs if each.leaf.requires_grad}
     if leaves and upstream:
         live = [(outputs.get(g.name.removeprefix("grad_")), g.tensor) for g in upstream]
         live = [(y, g) for y, g in live if isinstance(y, torch.Tensor) and y.requires_grad]
@@ -71,17 +87,19 @@ def faults(function: Callable[..., Any], declared: dict[str, Any]) -> Iterator[s
             arriving = [g.to(y.dtype) for y, (_, g) in zip(ends, live, strict=True)]
             found = torch.autograd.grad(ends, [*leaves.values()], arriving, allow_unused=True)
             gradients = dict(zip(leaves, found, strict=True))
-        for result in CASE["results"]:
+        for result in case["results"]:
             if result["name"] in gradients:
                 yield from compare(result, gradients[result["name"]])
     for each in inputs + upstream:
         yield from each.damage()
 
 
-def call(function: Any, declared: dict[str, Any], inputs: list["Guarded"]) -> dict[str, Any]:
+def call(
+    case: Any, function: Any, declared: dict[str, Any], inputs: list["Guarded"]
+) -> dict[str, Any]:
     tensors = [each.argument() for each in inputs if not each.entry["optional"]]
     optional = {each.name: each.argument() for each in inputs if each.entry["optional"]}
-    options = offered(function, len(tensors), optional)
+    options = offered(function, len(tensors), case["options"], optional)
     ask(declared, *tensors, **options)
     returned = function(*tensors, **options)
     outputs = list(returned) if isinstance(returned, tuple | list) else [returned]
@@ -92,10 +110,22 @@ def call(function: Any, declared: dict[str, Any], inputs: list["Guarded"]) -> di
     return dict(zip(names, outputs, strict=True))
 
 
-def call_by_plan(function: Any, declared: dict[str, Any], inputs: list["Guarded"]) -> Any:
+def call_by_plan(
+    case: Any, function: Any, declared: dict[str, Any], inputs: list["Guarded"]
+) -> Any:
     """For an op with a reference: arguments.py puts the tensors where its example has them."""
-    values = CASE["options"] | {each.name: each.argument() for each in inputs}
-    results = declared["form"](values, torch.device(DEVICE), functools.partial(ask, declared))
+    tensors, launching = {each.name: each.argument() for each in inputs}, declared["launching"]
+    for each in (each for each in inputs if "vast" in each.entry):
+        each.leaf = launching.moved_apart(each.tensor, *each.entry["vast"])
+        tensors[each.name] = each.argument()
+    if case.get("order") in ("graph_replay", "side_stream") and DEVICE != "cuda":
+        raise CannotRun("the fault needs a CUDA GPU")
+    given = case["options"] | tensors, torch.device(DEVICE), functools.partial(ask, declared)
+    results = launching.launch(
+        case.get("order"), lambda: declared["form"](*given), tensors.values()
+    )
+    for each in (each for each in inputs if "vast" in each.entry):
+        launching.copy_bits(each.tensor, each.leaf)
     paths = CASE["plan"]["outputs"] | CASE["plan"]["written"]
     return {name: results.get(path) for name, path in paths.items()}
 
@@ -105,16 +135,18 @@ def ask(declared: dict[str, Any], /, *args: Any, **kwargs: Any) -> None:
         raise Unsupported("`supports` declined it")
 
 
-def autocast(tensors: list[torch.Tensor], declared: dict[str, Any]) -> Any:
+def autocast(options: dict[str, Any], tensors: list[torch.Tensor], declared: dict[str, Any]) -> Any:
     narrow = [tensor.dtype for tensor in tensors if tensor.itemsize == 2]
-    if not CASE["options"].get("autocast") or not narrow:
+    if not options.get("autocast") or not narrow:
         return contextlib.nullcontext()
     if not declared.get("autocast"):
         raise CannotRun("this kernel is not declared with autocast=True")
     return torch.autocast(DEVICE, narrow[0])
 
 
-def offered(function: Callable[..., Any], tensors: int, optional: dict[str, Any]) -> dict[str, Any]:
+def offered(
+    function: Callable[..., Any], tensors: int, given: dict[str, Any], optional: dict[str, Any]
+) -> dict[str, Any]:
     """The options that the function names, with None for an absent tensor."""
     parameters = list(inspect.signature(function).parameters.values())
     leading = [p for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD][:tensors]
@@ -122,7 +154,7 @@ def offered(function: Callable[..., Any], tensors: int, optional: dict[str, Any]
     takes_all = any(p.kind == p.VAR_KEYWORD for p in parameters)
     if not takes_all and not names.issuperset(optional):
         raise CannotRun(f"this kernel does not take {', '.join(optional.keys() - names)}")
-    options = dict.fromkeys(CASE["signature"]["options"]) | CASE["options"] | optional
+    options = dict.fromkeys(CASE["signature"]["options"]) | given | optional
     options.pop("autocast", None)
     return {name: value for name, value in options.items() if takes_all or name in names}
 
@@ -138,7 +170,9 @@ class Guarded:
         size = start + sum((n - 1) * s for n, s in zip(shape, strides, strict=True)) + 1 + GUARD
         self.places = torch.arange(size).as_strided(shape, strides, start).flatten()
         self.before = torch.full((size,), POISON[dtype.itemsize], dtype=BITS[dtype.itemsize])
-        self.before[self.places] = numbers(entry["values"]).to(dtype).view(self.before.dtype)
+        self.before[self.places] = (
+            numbers(entry["values"]).to(unpacked(dtype)).view(self.before.dtype)
+        )
 
         # The margins are there once, and what lies between them once for each repeat.
         self.inside = self.before[start:-GUARD].to(DEVICE)
@@ -151,10 +185,18 @@ class Guarded:
         self.tensor = self.buffer.view(dtype).as_strided(shape, strides, start).data
         if entry["needs_gradient"] and self.name not in names_in(declared, "no_gradients"):
             self.tensor.requires_grad_()
+        self.leaf = self.tensor  # unless it is moved apart
+        self.form = dtype, shape, strides, start, self.tensor.requires_grad
+
+    def refilled(self, other: "Guarded") -> "Guarded":
+        self.entry, self.before, self.inside = other.entry, other.before, other.inside
+        self.buffer.copy_(other.buffer)
+        torch.autograd.graph.increment_version(self.tensor)
+        return self
 
     def argument(self) -> Any:
-        in_place = self.clobbered and self.tensor.requires_grad
-        return Writable.apply(self.tensor) if in_place else self.tensor
+        in_place = self.clobbered and self.leaf.requires_grad
+        return Writable.apply(self.leaf) if in_place else self.leaf
 
     def damage(self) -> Iterator[str]:
         start, step = int(self.places[0]), max(1, BLOCK // len(self.inside))
@@ -192,7 +234,8 @@ class Writable(torch.autograd.Function):
 def compare(result: dict[str, Any], tensor: torch.Tensor | None) -> Iterator[str]:
     name = result["name"]
     if tensor is None:
-        yield f"{name} is missing"
+        if result["role"] == "output" or "plan" not in CASE or numbers(result["exact"]).any():
+            yield f"{name} is missing"
         return
     is_number = not isinstance(tensor, torch.Tensor)
     tensor = torch.tensor(tensor, dtype=dtype_of(result["dtypes"][0])) if is_number else tensor
@@ -207,7 +250,8 @@ def compare(result: dict[str, Any], tensor: torch.Tensor | None) -> Iterator[str
 
     exact, allowed = numbers(result["exact"]), numbers(result["allowed"])
     excused = numbers(result.get("excused", [0])) == 1  # an intermediate overflows the dtype
-    whole = tensor.detach().to_dense().reshape(shape or [1])
+    tensor = tensor.detach().to_dense().view(unpacked(tensor.dtype))
+    whole = tensor.reshape(shape or [1])
     rows = len(whole) // repeats * max(1, BLOCK // len(exact))
     count, worst, passed = 0, [], None
     for number, block in enumerate(torch.split(whole, rows)):
@@ -223,18 +267,20 @@ def compare(result: dict[str, Any], tensor: torch.Tensor | None) -> Iterator[str
         for at in scores.argsort(descending=True, stable=True)[:5]:
             worst.append((-float(scores[at]), number * rows * whole[0].numel() + int(wrong[at])))
     if not count:
-        yield from compare_whole(result, whole, exact, allowed) if "mean_allowed" in result else ()
+        period = whole[: len(whole) // repeats]
+        yield from compare_whole(result, period, exact, allowed) if "mean_allowed" in result else ()
         return
 
     lines = [f"{name} is wrong in {count} of {tensor.numel()} elements"]
     for _, place in sorted(worst)[:5]:
         index = [place // math.prod(shape[axis + 1 :]) % size for axis, size in enumerate(shape)]
         element, given = whole[tuple(index) or 0], place % len(exact)
-        unwritten = element.view(BITS[element.itemsize]) == POISON[element.itemsize]
+        width = element.itemsize
+        unwritten = width > 1 and element.view(BITS[width]) == POISON[width]
         value = "nothing (never written)" if unwritten else f"{float(element):.9g}"
         lines.append(
             f"  {name}{index or ''}  got {value}  exact {exact[given]:.9g}"
-            f"  allowed +-{allowed[given]:.2g}"
+            f"  allowed +-{allowed[given] if allowed[given] > 2**-190 else 0:.2g}"
         )
     yield "\n".join(lines)
 
@@ -260,14 +306,20 @@ def is_right(
     dtype: torch.dtype,
 ) -> torch.Tensor:
     largest = torch.finfo(dtype if dtype.is_floating_point else torch.float64).max
-    right = exact.isnan() | (allowed.isinf() & ~got.isnan()) | (got == exact)
+    right = exact.isnan() & (got.isnan() | ~(allowed < 0))  # negative where it must be passed on
+    right |= (allowed.isinf() & ~got.isnan()) | (got == exact)
     right |= got.isfinite() & ((got - exact).abs() <= allowed)
     right |= (got.abs() >= largest) & (got.sign() * exact + allowed > largest)
     return right | (~got.isfinite() & excused)
 
 
 def dtype_of(name: str) -> Any:
-    return getattr(torch, NAMES.get(name, name))
+    return getattr(torch, NAMES.get(name, name.replace("fp8", "float8")))
+
+
+def unpacked(dtype: torch.dtype) -> torch.dtype:
+    """The value of two 4-bit codes is their byte."""
+    return torch.uint8 if dtype == torch.float4_e2m1fn_x2 else dtype
 
 
 def numbers(values: Any) -> torch.Tensor:
@@ -330,6 +382,9 @@ def load_kernel() -> tuple[Callable[..., Any], dict[str, Any]]:
         given, reference = declared.get("example"), declared["reference"]
         examples = [] if given is None else arguments.examples_of(given, reference)
         declared["form"] = arguments.Form(function, reference, examples, CASE["plan"])
+        declared["launching"] = run_file(
+            HERE / "launching.py", {"module": "ulpgate_launching", "search": ""}
+        )
     version = f" {module.__version__}" if hasattr(module, "__version__") else ""
     print(f"Running {CASE['op']} of {path.name}{version} on {DEVICE}, torch {torch.__version__}")
     return function, declared
@@ -364,8 +419,9 @@ def poison_new_tensors() -> None:
             new = allocate(*arguments, **keywords)
             if torch.compiler.is_compiling() or type(new) is not torch.Tensor:
                 return new
-            if new.is_floating_point() and new.itemsize > 1 and new.layout == torch.strided:
-                new.data.view(BITS[new.itemsize]).fill_(POISON[new.itemsize])
+            if not (new.is_complex() or new.is_quantized) and new.layout == torch.strided:
+                poison = 1 if new.dtype == torch.bool else POISON[new.itemsize]
+                new.data.view(BITS[new.itemsize]).fill_(poison)
             return new
 
         return poisoned

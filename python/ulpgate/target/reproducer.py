@@ -39,8 +39,10 @@ def write(source: Source, op: Op, folder: Path) -> Path:
 
     head = {"summary": case.pop("summary"), "target": target, "triton": "triton" in sys.modules}
     if op.own and op.form:
-        shutil.copyfile(_PACKAGE / "target/arguments.py", folder / "arguments.py")
-        case["options"] = {n: op.own.as_written(n, each) for n, each in case["options"].items()}
+        for helper in ("arguments.py", "launching.py"):
+            shutil.copyfile(_PACKAGE / "target" / helper, folder / helper)
+        for call in (*case.get("earlier", ()), case):
+            call["options"] = {n: op.own.as_written(n, each) for n, each in call["options"].items()}
         head |= {"plan": json.loads(json.dumps(op.form.plan)), "declared_as": op.own.declared_as}
         _restride(case, op.own)
     else:

@@ -4,36 +4,41 @@ C makes the values and guards them, as for any op. The results stay here, on the
 exception may leave a callback: ctypes would print it and return an undefined value.
 """
 
+import collections
 import contextlib
 import ctypes
 import dataclasses
+import functools
 from collections.abc import Callable
 from typing import Any
 
 import torch
 
-from ulpgate import errors
+from ulpgate import errors, patience
 from ulpgate.api import Unsupported
 from ulpgate.checking import CannotRun
 from ulpgate.reference import native, nests, spoiling
 from ulpgate.reference.outline.definition import OwnOp
-from ulpgate.target import abi, arguments, calls, dlpack, poison, sampled_abi
+from ulpgate.reference.replay import Unfinished
+from ulpgate.target import abi, arguments, calls, dlpack, launching, poison, sampled_abi
 from ulpgate.target.devices import Cpu
 from ulpgate.target.judging import Judging, NoCase, Tensors
 from ulpgate.triton import preparing
+
+_SAMPLES = 20  # how many times as long as a reference its judging may take
 
 
 @dataclasses.dataclass
 class _Trial:
     judging: Judging
-    example: int  # from 1; or 0
+    request: sampled_abi.ReferenceRequest  # a copy
+    order: str
     results: dict[str, Any] = dataclasses.field(default_factory=dict)  # the kernel's
     judged: dict[str, Any] = dataclasses.field(default_factory=dict)  # those of its last call
     ends: Tensors = dataclasses.field(default_factory=dict)  # by their upstream gradients' names
     leaves: Tensors = dataclasses.field(default_factory=dict)
-    standings: Any = (
-        None  # of `judged`: a failing case is run again and again, and is dear to judge
-    )
+    standings: Any = None  # of `judged`: a failing case is run again, and is dear to judge
+    hasty: bool = False  # whether those are
     lent: object = None
 
 
@@ -45,7 +50,9 @@ def _read(op: OwnOp, call: abi.Call, example: int) -> tuple[Tensors, dict[str, A
         given = op.draft.examples[example - 1].values[name] if example else tensor
         if given.stride() != tensor.stride():  # an example runs with its own
             laid_out = tensor.new_empty_strided(given.shape, given.stride())
-            nests.without_repeats(laid_out).copy_(nests.without_repeats(tensor, laid_out))
+            launching.copy_bits(
+                nests.without_repeats(laid_out), nests.without_repeats(tensor, laid_out)
+            )
             tensor = laid_out
         tensors[name] = tensor.requires_grad_(bool(argument.flags & abi.ARGUMENT_NEEDS_GRADIENT))
     settings = calls.settings_of(call)
@@ -56,7 +63,7 @@ class _Upstream:
     """Asks C for the gradients that arrive at the outputs, once their shapes are known."""
 
     def __init__(self, op: OwnOp, request: sampled_abi.ReferenceRequest) -> None:
-        self._outputs = list(op.draft.plan["outputs"])
+        self._outputs = list(op.draft.plan["outputs"] | op.draft.plan["written"])
         self.request: sampled_abi.ReferenceRequest | None = request
         self._made: Tensors = {}
 
@@ -80,11 +87,15 @@ class Trials:
         self._ops = {op.declaration.op.encode(): op for op in ops}
         self._device = device
         self._trial: _Trial | None = None
+        self._given: Tensors = {}  # to the last call of a kernel
+        self._version = 0
+        self._hangs = collections.Counter[bytes]()  # of each op's reference
         self.table = sampled_abi.References(
             sampled_abi.ReadExample(self._reporting(self._example)),
             abi.Forward(lambda call, _: self._reporting(self._run)(call[0], call[0].message)),
             sampled_abi.Judge(self._reporting(self._judge)),
             sampled_abi.Examine(self._reporting(self._examine)),
+            sampled_abi.Unread(self._reporting(self._unread)),
         )
 
     def _reporting(self, work: Callable[..., int | None]) -> Callable[..., int]:
@@ -98,7 +109,7 @@ class Trials:
                 status = self._device.report(error, given[-1])
                 if status != abi.FAILED:
                     return status
-                if isinstance(error, CannotRun):
+                if isinstance(error, CannotRun | patience.TooLong):
                     abi.say(given[-1], str(error))
                 return abi.FAILED if isinstance(error, NoCase) else abi.DECLINED
 
@@ -109,9 +120,8 @@ class Trials:
     def _example(self, name: bytes, example: int, index: int, dtype: bytes, to: int) -> None:
         draft = self._ops[name].draft
         tensor = draft.examples[example - 1].values[draft.inputs[index].name]
-        tensor = (
-            tensor.detach().to("cpu", getattr(torch, dtype.decode())).resolve_neg().contiguous()
-        )
+        tensor = tensor.detach().to("cpu", getattr(torch, dtype.decode())).resolve_neg()
+        tensor = nests.bits_of(tensor).contiguous()
         ctypes.memmove(to, tensor.data_ptr(), tensor.nbytes)
 
     def _run(self, call: abi.Call) -> None:
@@ -119,20 +129,44 @@ class Trials:
         request = sampled_abi.ReferenceRequest.from_address(call.kernel_data)
         borrowed, settings = _read(op, call, request.example)
         tensors = {name: _copy(tensor, op.home) for name, tensor in borrowed.items()}
-        upstream = _Upstream(op, request)
-        judging = Judging(op, tensors, settings, getattr(torch, request.dtype.decode()), upstream)
-        upstream.request = None
-        self._trial = _Trial(judging, request.example)
+        upstream, dtype = _Upstream(op, request), getattr(torch, request.dtype.decode())
+        request.seconds /= 10 if self._hangs[call.op] else 1  # the run cannot pass any more
+        try:
+            with patience.limit(request.seconds * (1 + 3 * (request.repeats > 1))):
+                judging = Judging(op, tensors, settings, dtype, upstream)
+                upstream.request = None
+                if request.repeats > 1:
+                    judging.repeat(request.repeats, request.share_of_sums)
+        except (CannotRun, patience.TooLong) as error:
+            # What only these values' rounding brings about is no more than a blind case.
+            request.unjudged = not isinstance(error, NoCase | Unfinished)
+            self._hangs[call.op] += isinstance(error, patience.TooLong)
+            raise
+        self._trial = _Trial(
+            judging, type(request).from_buffer_copy(request), request.order.decode()
+        )
 
-    def _judge(self, places: Any, again: bool) -> int | None:
+    def _unread(self, index: int, to: int) -> int | None:
+        trial = self._trial
+        assert trial is not None
+        with patience.limit(_SAMPLES * trial.request.seconds):
+            mask = trial.judging.unread.get(trial.judging.op.draft.inputs[index].name)
+        if mask is None:
+            return abi.DECLINED
+        mask = mask.cpu().contiguous()
+        ctypes.memmove(to, mask.data_ptr(), mask.numel())
+        return None
+
+    def _judge(self, places: Any, again: bool, hasty: bool) -> int | None:
         trial = self._trial
         assert trial is not None
         trial.ends, trial.leaves = {}, {}
         same = trial.standings is not None and trial.results.keys() == trial.judged.keys()
         same = same and all(_are_same(y, trial.judged[name]) for name, y in trial.results.items())
-        if not same:
-            trial.standings = None
-            trial.judged, trial.standings = trial.results, trial.judging.judge(trial.results)
+        if not same or trial.hasty > hasty:
+            trial.standings, trial.judged, trial.hasty = None, trial.results, hasty
+            with patience.limit(_SAMPLES * trial.request.seconds):
+                trial.standings = trial.judging.judge(trial.results, hasty)
         ctypes.memmove(places, trial.standings, ctypes.sizeof(trial.standings))
         return abi.DECLINED if same and again else None
 
@@ -163,20 +197,39 @@ class Trials:
             abi.say(call.message, "its reference has not run")
             return abi.DECLINED
         try:
-            with torch.enable_grad(), spoiling.fresh_heap():
+            # A kernel may well allocate as much as its input spans, and touch little of it.
+            heap = spoiling.fresh_heap() if trial.request.vast < 0 else contextlib.nullcontext()
+            with torch.enable_grad(), heap:
                 work(trial)
         except BaseException as error:
             status = self._device.report(error, call.message)
-            declines = op.draft.examples and not trial.example and errors.refuses(error)
+            declines = op.draft.examples and not trial.request.example and errors.refuses(error)
             return abi.DECLINED if status == abi.FAILED and declines else status
         return abi.DONE
 
+    def _as_new_values(self, tensors: Tensors, order: str) -> Tensors:
+        """C has written over memory unseen. A user's writes would change a tensor's version, by
+        which a right cache knows; and in a sequence of calls, the tensor would be the same one."""
+        for name, tensor in tensors.items() if order != "alone" else ():
+            if (old := self._given.get(name)) is not None and _place(old) == _place(tensor):
+                tensors[name] = old
+        self._given = dict(tensors)
+        self._version = (self._version + 1024) % 2**31
+        versions = (self._version,) * len(tensors)
+        torch._C._autograd._unsafe_set_version_counter(tuple(tensors.values()), versions)
+        return tensors
+
     def _forward(self, trial: _Trial, form: arguments.Form, call: abi.Call) -> None:
-        judging, device = trial.judging, self._device.torch
+        judging, request, device = trial.judging, trial.request, self._device.torch
         declared, (tensors, settings) = (
             judging.op.declaration,
-            _read(judging.op, call, trial.example),
+            _read(judging.op, call, request.example),
         )
+        tensors = self._as_new_values(tensors, trial.order)
+        if vast := request.vast >= 0 and judging.op.draft.inputs[request.vast].name:
+            tensors[vast] = launching.moved_apart(
+                tensors[vast], request.vast_axis, request.vast_stride
+            )
         trial.results, trial.ends = {}, {}
         trial.leaves = {name: tensor for name, tensor in tensors.items() if tensor.requires_grad}
         for name in trial.leaves.keys() & set(declared.clobbers):
@@ -191,15 +244,22 @@ class Trials:
         with contextlib.ExitStack() as stack:
             if judging.autocast:
                 stack.enter_context(torch.autocast(device.type, judging.dtype))
-            results = form(tensors | settings, device, ask)
+            run = functools.partial(form, tensors | settings, device, ask)
+            results = launching.launch(trial.order, run, tensors.values())
+        if vast:  # where C looks for overwritten inputs
+            launching.copy_bits(self._given[vast], tensors[vast])
         preparing.decline_if_faulty(judging.dtype)
         returned = [path for path in results if path not in form.plan["written"].values()]
         if judging.returned and set(returned) != judging.returned:
             theirs, ours = ", ".join(returned) or "nothing", ", ".join(sorted(judging.returned))
             raise TypeError(f"the kernel gave {theirs}, and the reference gives {ours}")
+        for path, word in judging.words.items():
+            if type(results[path]) is not type(word) or results[path] != word:
+                got = "a tensor" if torch.is_tensor(results[path]) else repr(results[path])
+                raise TypeError(f"the kernel gave {got} for {path}, and the reference {word!r}")
         for name, path in (form.plan["outputs"] | form.plan["written"]).items():
             if path in results and (path in judging.returned or path not in returned):
-                trial.results[name] = _kept(results[path])
+                trial.results[name] = _kept(judging, name, results[path])
                 if isinstance(results[path], torch.Tensor) and results[path].requires_grad:
                     trial.ends[f"grad_{name}"] = results[path]
         trial.results |= {f"grad_{name}": None for name in trial.leaves}
@@ -210,6 +270,12 @@ class Trials:
             end = trial.ends.get(argument.name.decode())
             if argument.role == abi.ROLE_UPSTREAM and end is not None:
                 gradient = dlpack.borrow(argument.tensor)
+                if (
+                    trial.judging.repeats
+                    and gradient.dim() == end.dim() > 0
+                    and len(gradient) < len(end)
+                ):
+                    gradient = gradient.repeat(trial.request.repeats, *[1] * (end.dim() - 1))
                 if gradient.shape != end.shape:
                     return
                 ends.append(end)
@@ -218,7 +284,10 @@ class Trials:
             if self._device.torch.type != "cpu":
                 poison.prime_cache(leaves.values())
             found = torch.autograd.grad(ends, list(leaves.values()), upstream, allow_unused=True)
-            trial.results |= {f"grad_{n}": _kept(g) for n, g in zip(leaves, found, strict=True)}
+            trial.results |= {
+                f"grad_{n}": _kept(trial.judging, f"grad_{n}", g)
+                for n, g in zip(leaves, found, strict=True)
+            }
 
 
 def _copy(tensor: torch.Tensor, device: torch.device) -> torch.Tensor:
@@ -228,11 +297,25 @@ def _copy(tensor: torch.Tensor, device: torch.device) -> torch.Tensor:
     return copy.requires_grad_(tensor.requires_grad)
 
 
-def _kept(result: Any) -> Any:
+def _place(tensor: torch.Tensor) -> tuple[object, ...]:
+    return (
+        tensor.data_ptr(),
+        tensor.dtype,
+        tensor.shape,
+        tensor.stride(),
+        tensor.requires_grad,
+        tensor.is_leaf,
+    )
+
+
+def _kept(judging: Judging, name: str, result: Any) -> Any:
     """A backward pass may reuse an output's memory, and the next call an input's."""
-    if not isinstance(result, torch.Tensor):
-        return result
-    return nests.with_memory(result.detach().to_dense()).clone()
+    if isinstance(result, torch.Tensor):
+        result = nests.with_memory(result.detach().to_dense())
+    if judging.repeats:
+        with poison.paused():
+            return judging.repeats.folded(name, result)
+    return nests.bits_of(result).clone().view(result.dtype) if torch.is_tensor(result) else result
 
 
 def _are_same(a: Any, b: Any) -> bool:

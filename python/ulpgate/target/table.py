@@ -41,7 +41,12 @@ def build(target: str, wanted_device: str | None, signature_of: SignatureOf) -> 
     arguments.seed(0)
     module, declarations = loading.load(source)
 
-    loaded = [op for each in declarations for op in ops.load(each, signature_of, device)]
+    loaded: list[ops.Op] = []
+    for number, declared in enumerate(declarations):
+        if declared.own and (fatal := native.begin_loading(number)):
+            declared = declared._replace(failure=fatal)
+        loaded += ops.load(declared, signature_of, device)
+        native.begin_loading(-1)
     if all(op.failure for op in loaded):
         raise errors.LoadError(loaded[0].failure)
     trials = Trials([op.own for op in loaded if op.own], device)

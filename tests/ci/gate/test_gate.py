@@ -175,6 +175,7 @@ def test_a_failure_that_comes_every_other_time_blocks_and_is_called_flaky(librar
     assert f"flaky: it failed in {rerun['failed']} of {rerun['runs']}" in decided.out
 
 
+@pytest.mark.soak  # each first call takes a process
 def test_a_failure_of_each_first_call_blocks(fresh):
     library = fresh
     library.configure(ops="swiglu", dtypes="fp32", fuzz_runs=50)

@@ -1,6 +1,7 @@
 /* What recipes make. */
 #include "base/file.h"
 #include "base/text.h"
+#include "fuzz/case/constraint.h"
 #include "tests/support/cases.h"
 
 static ug_values values;
@@ -78,17 +79,16 @@ static ug_digest digest_of_pattern(const ug_graph *graph, ug_pattern pattern)
 /* Stored cases depend on these bits: a change needs a new generator version, not new digests. */
 TEST(the_bits_of_the_first_generator_never_change)
 {
-    static const char *const pinned[UG_PATTERNS] = {
+    static const char *const pinned[UG_RUNS] = {
         "46758a9e24a401cb578ff745b82ac706", "44252772777b10698e8dd063a4b50a67",
         "3fec7a750a5e74ab4d8f98949ca83bfb", "48ec8feb8596266e4a1edf09bb210939",
         "eff79065d17b33ca895b1303b89fbd19", "c0be44c415ae6e5ad49f0713c57c34ff",
         "ae3d161a89cb2c31cf3c67c3a6cbcea1", "026b7842acc5b49605052bcc05644abf",
         "3b9ee06c30f010f3e5447a19c6e5c08e", "c915e94ddba669abe2aceded93a3dd3a",
         "57694d3fd121084526415a7db5a0d550"};
-    assert_int_equal(UG_ACCENTS, UG_IGNORED + 1);
     ug_plan *plan = every_domain();
     int changed = 0;
-    for (ug_pattern pattern = 0; pattern < UG_PATTERNS; pattern++) {
+    for (ug_pattern pattern = 0; pattern < UG_RUNS; pattern++) {
         ug_digest digest = digest_of_pattern(plan->graph, pattern);
         if (pinned[pattern] && strcmp(digest.text, pinned[pattern]) == 0)
             continue;
@@ -112,9 +112,6 @@ static bool in_domain(const ug_case *c, const ug_graph *graph, int t, const doub
         ok &= port->storage != UG_LOSS || x == ug_dtype_round(x, c->dtype);
         if (port->domain == UG_POSITIVE || port->domain == UG_PROBABILITIES)
             ok &= x > 0 || (x == 0 && port->domain == UG_PROBABILITIES);
-        if (port->domain == UG_LABELS)
-            ok &= (x >= 0 && x < (double)c->sizes[port->classes]) ||
-                  (port->can_ignore && x == port->ignored);
         if (port->domain == UG_COSINES || port->domain == UG_SINES)
             ok &= fabs(x) <= 1 && x == row[(i + n / 2) % n];
     }
@@ -130,6 +127,9 @@ static void check_domains(const ug_case *c, const ug_graph *graph)
     UG_EACH_IN (t, ug_case_tensors(c, graph)) {
         const ug_tensor *tensor = &values.tensors[t];
         int64_t count = ug_tensor_elements(tensor), width = ug_tensor_width(tensor);
+        ug_error error;
+        require(ug_values_allowed(&graph->tensors[t], c->sizes, tensor, &error), "%s",
+                error.message);
         double *all = malloc(count * sizeof *all);
         ug_dtype_load(all, tensor->data, tensor->dtype, count);
         for (int64_t at = 0; at < count; at += width)

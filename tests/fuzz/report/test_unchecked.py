@@ -125,7 +125,7 @@ def test_too_few_runs_leave_ops_unchecked_and_enough_reach_them_all(ulpgate):
 def test_the_corpus_of_a_run_that_passed_has_the_evidence_to_pass_a_replay(ulpgate):
     assert ulpgate("fuzz", "--target", "cpu", "--time", 0.001, "--seeds", "none").status == 0
     run = ulpgate("replay", ".ulpgate/corpus", "--target", "cpu")
-    assert run.status == 0 and len(run.tiers) == 39, run
+    assert run.status == 0 and len(run.tiers) == 51, run
 
 
 def test_a_dtype_whose_every_case_is_declined_is_unchecked(ulpgate, wrap):
@@ -199,26 +199,27 @@ def test_elements_that_decide_nothing_are_counted(ulpgate):
 
 
 @pytest.mark.parametrize(
-    ("dtype", "rank", "tier"),
+    ("dtype", "rank", "mean", "tier"),
     [
-        ("fp32", 4, "fused"),
-        ("fp32", 1024, "eager"),  # a product's budget, 2 k u, then hides a sum in any order
-        ("fp32", 65536, None),  # and now TF32
-        ("fp16", 1024, "fused"),
-        ("fp16", 16384, "eager"),  # it hides a second rounding
+        ("fp32", 4, 0.2, "fused"),
+        ("fp32", 65536, 0.2, "fused"),  # a product's bound, 2 k u, hides TF32, but samples do not
+        ("fp32", 65536, 0, "eager"),  # where terms cancel, they hide a sum in any order
+        ("fp16", 16384, 0.2, "fused"),
     ],
 )
-def test_a_tier_is_awarded_only_by_cases_that_could_have_shown_the_next(ulpgate, dtype, rank, tier):
-    positive = {"values": "uniform", "scale": 0.1, "mean": 0.2}
+def test_a_tier_is_awarded_only_by_cases_that_could_have_shown_the_next(
+    ulpgate, dtype, rank, mean, tier
+):
+    values = {"values": "uniform", "scale": 0.1, "mean": mean}
     path = ulpgate.write_case(
         op="lora_merge",
         dtype=dtype,
         sizes={"outputs": 2, "width": 2, "rank": rank},
-        tensors=dict.fromkeys(["weight", "lora_a", "lora_b"], positive),
+        tensors=dict.fromkeys(["weight", "lora_a", "lora_b"], values),
         gradients=[],
     )
     run = ulpgate("replay", path, "--target", "cpu")
-    assert run.tiers == {("lora_merge", dtype): tier} and run.status == (0 if tier else 3), run
+    assert run.tiers == {("lora_merge", dtype): tier} and run.status == 0, run
     assert ("tell fused from eager" in run.out) == (tier == "eager")
 
 

@@ -39,6 +39,20 @@ def test_a_fault_is_one_shrunk_finding_and_the_run_goes_on(ulpgate, fault, kind,
     assert [again["kind"] for again in replayed.findings] == [kind]
 
 
+@pytest.mark.parametrize(
+    ("fault", "order"), [("first_call", "first_call"), ("stale_cache", "same_buffers")]
+)
+def test_a_fault_of_state_says_that_the_order_matters_and_its_reproducer_shows_it(
+    ulpgate, fault, order
+):
+    run = fuzz(ulpgate, fault)
+    finding = run.findings[0]
+    assert finding["order"] == order and not finding["flaky"] and "order matters" in run.out, run
+    assert ulpgate.reproduce(finding, FAULT=fault).status == 1
+    assert ulpgate.reproduce(finding, FAULT="none").status == 0
+    assert ulpgate("replay", finding["folder"], "--target", FAULTY, FAULT=fault).status == 1
+
+
 def test_a_right_kernel_passes(ulpgate):
     run = fuzz(ulpgate, "none")
     assert run.status == 0 and run.total("unstable") == 0, run

@@ -42,3 +42,44 @@ def test_a_case_that_does_not_fit_is_declined(ulpgate):
 def test_an_op_without_independent_rows_is_skipped(ulpgate):
     run = ulpgate("fuzz", "rope", "--target", "cpu", "--huge", "--runs", 3)
     assert run.status == 3 and "this op has none" in run.err, run
+
+
+OWN = """
+import torch, torch.nn.functional as F, ulpgate
+def own(name, reference, kernel=None):
+    example = torch.randn(4, 8, requires_grad=True), torch.randn(8, requires_grad=True)
+    ulpgate.kernel(name, reference=reference, example=example)(kernel or reference)
+def norm(x, w):
+    return F.rms_norm(x, w.shape, w, 1e-6)
+own("rows", norm)
+own("mean", lambda x, w: (x * w).square().mean())
+own("scan", lambda x, w: (x * w).cumsum(0))
+own("one_copy", norm, lambda x, w: norm(x, w) * (torch.arange(len(x)) != 200)[:, None])
+own("short_sum", lambda x, w: (x * w).sum(0), lambda x, w: (x * w)[:256].sum(0))
+"""
+
+
+def test_a_reference_judges_every_copy_and_the_sums_over_them(ulpgate):
+    (ulpgate.folder / "own.py").write_text(OWN)
+    for op in ("rows", "mean", "one_copy", "short_sum"):
+        ulpgate.write_case(f"cases/{op}.json", op=op, sizes={"x_0": 3, "x_1": 7}, repeats=101)
+    run = ulpgate("replay", "cases", "--target", "own.py")
+    assert {finding["name"] for finding in run.findings} == {"one_copy", "short_sum"}, run
+    assert run.tiers["rows", "fp32"] == run.tiers["mean", "fp32"] == "fused"
+
+
+@pytest.mark.soak  # it takes 16 GiB
+def test_huge_finds_an_offset_that_wraps_in_an_op_with_a_reference(ulpgate):
+    (ulpgate.folder / "own.py").write_text(
+        """
+import torch, ulpgate
+@ulpgate.kernel(reference=lambda x: x.amax(1), example=(torch.randn(4, 8).bfloat16(),))
+def wraps(x):
+    y = x.amax(1)
+    return y[torch.arange(len(x), device=x.device) % max(2**31 // x.shape[1], 1)]
+"""
+    )
+    run = ulpgate(
+        "fuzz", "--target", "own.py", "--huge", "--runs", 2, "--seed", 1, "--memory", 16000
+    )
+    assert "2^31" in run.findings[0]["fails_when"], run

@@ -29,6 +29,8 @@ static const char *const faults[] = {
     "overwrite_input", /* the first element of gate */
     "unwritten",       /* the last element of y */
     "flaky_bits",      /* the last bit of y, in every other call */
+    "first_call",      /* y[0] is doubled in the first call for each size */
+    "stale_cache",     /* y[0] is kept from the last call that had the same address and size */
     /* When the plug-in is opened: */
     "bad_abi",
     "open_fails",
@@ -84,6 +86,20 @@ static void misbehave_after(float *gate, float *y, int64_t count)
         y[count] = 1;
     if (fault_is("overwrite_input"))
         gate[0] = gate[0] == 1 ? 2.0f : 1.0f;
+    static unsigned char seen[1 << 16];
+    static struct {
+        const float *gate;
+        int64_t count;
+        float y;
+    } last;
+    if (fault_is("first_call") && !seen[count % sizeof seen])
+        y[0] *= 2;
+    seen[count % sizeof seen] = 1;
+    if (fault_is("stale_cache") && last.gate == gate && last.count == count)
+        y[0] = last.y;
+    last.gate = gate;
+    last.count = count;
+    last.y = y[0];
     if (fault_is("flaky_bits") && calls++ % 2)
         for (int64_t i = 0; i < count; i++)
             y[i] = nextafterf(y[i], 0);

@@ -4,6 +4,7 @@
 #include "fuzz/trial/trial.h"
 #include "oracle/gpu/run.h"
 #include "oracle/gpu/tensors.h"
+#include "oracle/graph/shaken.h"
 #include "tests/oracle/own_ops.h"
 
 #include <stdio.h>
@@ -25,7 +26,7 @@ static bool compile(ug_compiler *compiler, const ug_gpu_file *files, ug_error *e
 
 static bool compile_op(ug_compiler *compiler, const char *name, ug_error *error)
 {
-    static const ug_mode modes[] = {UG_VALUES, UG_BUDGETS, UG_OVERFLOWS};
+    static const ug_mode modes[] = {UG_VALUES, UG_BUDGETS, UG_OVERFLOWS, UG_VALUES};
     if (strcmp(name, "shared") == 0)
         return compile(compiler, ug_gpu_reductions, error) &&
                compile(compiler, ug_gpu_tensor_files, error) &&
@@ -33,11 +34,14 @@ static bool compile_op(ug_compiler *compiler, const char *name, ug_error *error)
                compile(compiler, ug_values_files, error);
     int op = ug_op_find(name, error);
     const ug_plan *plan = op < 0 ? NULL : ug_op_plan(op, NULL, error);
-    bool ok = plan != NULL;
+    const ug_plan *shaken =
+        plan ? ug_plan_shaken(plan, true, error) : NULL; /* takes the last mode */
+    bool ok = shaken != NULL;
     for (int i = 0; ok && i < UG_COUNT(modes); i++) {
         ug_text source = {0};
-        ug_gpu_plan *program = ug_program_make(plan, modes[i], &source, error);
-        ok = program && compile(compiler, (ug_gpu_file[]){{"graph.cu", source.data}, {0}}, error);
+        ug_gpu_plan *program =
+            ug_program_make(i + 1 < UG_COUNT(modes) ? plan : shaken, modes[i], &source, error);
+        ok = program && compile(compiler, ug_files_of_program(source.data).all, error);
         ug_programs_free(program);
         ug_text_free(&source);
     }

@@ -62,6 +62,8 @@ static trial run_kernel(const ug_case *c, ug_random *random)
 
 static bool are_close(const ug_verdict *a, const ug_verdict *b)
 {
+    if (a->sampled || b->sampled) /* see agree() in choice.c */
+        return true;
     bool close = close_to(a->blind, b->blind, 1e-6);
     for (ug_tier tier = 0; tier < UG_WRONG; tier++)
         close &= close_to(a->scores[tier], b->scores[tier], 1e-6 * (1 + a->scores[tier]));
@@ -173,10 +175,74 @@ TEST(chunks_bound_the_memory_and_change_no_verdict)
         peaks[i] = gpu->pool.peak;
     }
     gpu->chunk_bytes = usual.chunk_bytes;
-    require(peaks[1] < peaks[0] / 4, "%zu bytes in chunks, and %zu whole", peaks[1], peaks[0]);
+    /* Samples keep four float64 planes of each result, and 64 KiB of totals, which no chunk cuts.
+     */
+    size_t kept = 1 << 16;
+    UG_EACH_IN (r, t.results)
+        kept += 4 * sizeof(double) * ug_tensor_elements(&t.got[r]);
+    require(peaks[1] < kept + (peaks[0] - kept) / 4, "%zu bytes in chunks, and %zu whole", peaks[1],
+            peaks[0]);
     UG_EACH_IN (r, t.results)
         assert_true(verdicts[0][r].tier == verdicts[1][r].tier &&
                     are_close(&verdicts[0][r], &verdicts[1][r]));
+}
+
+/* The emulator takes seconds for what a GPU does in milliseconds. */
+TEST(samples_decide_a_deep_case_alike_on_both_oracles_whole_and_in_chunks)
+{
+    ug_case c = plain_case("swiglu_mlp", UG_FP32, emulator ? 2 : 70, emulator ? 40 : 130);
+    c.sizes[2] = 128;
+    if (emulator)
+        c.gradients = UG_NONE;
+    settle(&c);
+    trial t = run_kernel(&c, &(ug_random){0});
+    ug_error error;
+    require(kernel->compute(kernel, &t.problem, UG_AS_FUSED,
+                            ug_result_bits(t.problem.plan->graph, t.results), t.got, &error),
+            "%s", error.message);
+    for (int round = 0; round < 4; round++) {
+        for (int64_t i = 0; round == 2 && i < ug_tensor_elements(&t.got[0]); i++)
+            ((float *)t.got[0].data)[i] *= 1.0001F;
+        gpu->chunk_bytes = round % 2 ? 16 * ug_tensor_elements(&t.problem.tensors[1]) : 0x1p31;
+        ug_verdict here[UG_FEW_TENSORS], there[UG_FEW_TENSORS];
+        require(ug_judge(&oracle, &t.problem, t.got, t.results, here, &error) &&
+                    ug_gpu_judge_host(gpu, &t.problem, t.got, t.results, there, &error),
+                "%s", error.message);
+        assert_true(there[0].sampled && (there[0].tier == UG_LOSSY) == (round >= 2));
+        UG_EACH_IN (r, t.results) {
+            assert_int_equal(here[r].tier, there[r].tier);
+            for (ug_tier tier = 0; tier < UG_WRONG; tier++)
+                assert_close(here[r].scores[tier], there[r].scores[tier],
+                             0.02 * here[r].scores[tier]);
+        }
+    }
+    gpu->chunk_bytes = usual.chunk_bytes;
+    assert_int_equal(gpu->pool.idle_bytes, gpu->pool.held);
+}
+
+TEST(samples_of_an_fp8_product_lose_the_same_on_both_oracles)
+{
+    ug_case c = plain_case("fp8_scaled_mm", UG_FP32, emulator ? 3 : 200, emulator ? 5 : 300);
+    c.sizes[2] = 300;
+    c.recipes[0] = c.recipes[1] = (ug_recipe){.pattern = UG_UNIFORM, .scale = 100, .mean = 100};
+    settle(&c);
+    trial t = run_kernel(&c, &(ug_random){0});
+    ug_error error;
+    require(kernel->compute(kernel, &t.problem, UG_AS_FUSED, 1, t.got, &error), "%s",
+            error.message);
+    for (int64_t i = 0; i < ug_tensor_elements(&t.got[0]); i++)
+        ((float *)t.got[0].data)[i] *= 0.999F;
+    for (int chunked = 0; chunked < 2; chunked++) {
+        gpu->chunk_bytes = chunked ? 16 * ug_tensor_elements(&t.problem.tensors[1]) : 0x1p31;
+        ug_verdict here[UG_FEW_TENSORS], there[UG_FEW_TENSORS];
+        require(ug_judge(&oracle, &t.problem, t.got, t.results, here, &error) &&
+                    ug_gpu_judge_host(gpu, &t.problem, t.got, t.results, there, &error),
+                "%s", error.message);
+        assert_true(there->sampled && here->tier == UG_EAGER && there->tier == UG_EAGER);
+        assert_close(here->scores[UG_EAGER], there->scores[UG_EAGER], 1e-4);
+    }
+    gpu->chunk_bytes = usual.chunk_bytes;
+    assert_int_equal(gpu->pool.idle_bytes, gpu->pool.held);
 }
 
 int main(int argc, char **argv)
@@ -185,6 +251,8 @@ int main(int argc, char **argv)
         cmocka_unit_test(the_oracles_agree_on_random_cases_of_every_op_whole_and_in_chunks),
         cmocka_unit_test(the_oracles_agree_on_the_seed_corpus),
         cmocka_unit_test(chunks_bound_the_memory_and_change_no_verdict),
+        cmocka_unit_test(samples_decide_a_deep_case_alike_on_both_oracles_whole_and_in_chunks),
+        cmocka_unit_test(samples_of_an_fp8_product_lose_the_same_on_both_oracles),
     };
     ug_error error;
     emulator = prepare_machine();

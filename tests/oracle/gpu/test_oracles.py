@@ -88,4 +88,4 @@ def test_the_real_nvrtc_compiles_every_kind_of_kernel(tmp_path):
         pytest.skip("no CUDA toolkit, and no PyTorch for CUDA")
     assert done.returncode == 0, done.stderr
     images = [path.read_bytes()[:4] for path in tmp_path.rglob("*.cubin")]
-    assert images == [b"\x7fELF"] * (4 + 3 * (len(ops) - 1))
+    assert images == [b"\x7fELF"] * (4 + 4 * (len(ops) - 1))

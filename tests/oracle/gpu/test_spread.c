@@ -70,7 +70,8 @@ static void shake_on_both(ug_sample sample, ug_sampled_step step, ug_shaken what
 TEST(noise_of_every_kind_is_the_same)
 {
     for (int round = 0; round < 6 * UG_STEP_KINDS; round++) {
-        ug_sampled_step step = {round / 6, UG_FP16, UG_FP16, round % 7 != 0, 1 + round % 5 * 30, 2};
+        ug_sampled_step step = {
+            round / 6, UG_FP16, UG_FP16, round % 7 != 0, round % 3 == 1, 1 + round % 5 * 30, 2};
         ug_shaken what = round % 5 > UG_SHAKEN_TIE ? UG_SHAKEN_RESULT : round % 5;
         shake_on_both((ug_sample){.tier = round / 2 % UG_WRONG, .index = round}, step, what,
                       round % 4 == 1);
@@ -95,7 +96,7 @@ TEST(standings_and_budgets_are_the_same)
     }
     const ug_spread_standing *cpu = &spreads[0].standing, *own = &spreads[1].standing;
     for (ug_sample sample = {.tier = UG_EAGER}; sample.index < 4; sample.index++) {
-        ug_sampled_step step = {UG_STEP_ARITHMETIC, UG_FP16, UG_FP16, true, 1, 0};
+        ug_sampled_step step = {UG_STEP_ARITHMETIC, UG_FP16, UG_FP16, true, false, 1, 0};
         shake_on_both(sample, step, UG_SHAKEN_RESULT, false);
         assert_true(ug_spread_observe(&spreads[0], &sample, on_host[SAMPLE], &error));
         assert_true(ug_spread_observe(&spreads[1], &sample, on_device[SAMPLE], &error));
@@ -115,11 +116,67 @@ TEST(standings_and_budgets_are_the_same)
     }
 }
 
+TEST(codes_have_the_same_budgets)
+{
+    for (ug_spread_sort sort = UG_CODES; sort <= UG_NIBBLES; sort++) {
+        for (int i = 0; i < COUNT; i++) {
+            on_host[EXACT][i] = 32 + 16 * (i % 8);
+            on_host[SAMPLE][i] = on_host[EXACT][i] + (i % 2 ? 3 : 0);
+            on_host[GOT][i] = on_host[EXACT][i] + (i % 10 == 1 ? -1 : i % 2);
+            on_host[FURTHEST][i] = 0;
+        }
+        send();
+        for (int i = 0; i < 2; i++) {
+            double(*arrays)[COUNT] = i ? on_device : on_host;
+            ug_spread spread;
+            assert_true(ug_spread_start(&spread, backends[i], UG_UINT8, false, arrays[GOT],
+                                        arrays[EXACT], arrays[FURTHEST], COUNT, &error));
+            ug_spread_holds(&spread, sort);
+            ug_spread_open(&spread, UG_EAGER, 0);
+            assert_true(
+                ug_spread_observe(&spread, &(ug_sample){.tier = UG_EAGER}, arrays[SAMPLE], &error));
+            assert_int_equal(spread.standing.outside, COUNT / 10);
+        }
+    }
+}
+
+TEST(fp8_sums_lose_the_same)
+{
+    ug_random random = {3, 0};
+    for (int i = 0; i < COUNT; i++) {
+        for (int array = EXACT; array <= BESIDE; array++)
+            on_host[array][i] = ldexp(8 + floor(8 * ug_random_unit(&random)), -(i * 5 % 7));
+        on_host[GOT][i] = 1 + i % 3;
+    }
+    send();
+    for (int i = 0; i < 2; i++) {
+        double(*arrays)[COUNT] = i ? on_device : on_host;
+        ug_fp8_product product = {.batch = 2,
+                                  .rows = 3,
+                                  .terms = 50,
+                                  .columns = 40,
+                                  .left = arrays[EXACT],
+                                  .right = arrays[BESIDE],
+                                  .of_left = arrays[GOT],
+                                  .of_right = arrays[GOT],
+                                  .loss = arrays[SAMPLE]};
+        assert_true(
+            ug_sample_fp8_loss(backends[i], &(ug_sample){.tier = UG_EAGER}, &product, &error));
+    }
+    fetch();
+    for (int i = 0; i < 2 * 3 * 40; i++) {
+        assert_same(fetched[SAMPLE][i], on_host[SAMPLE][i]);
+        assert_true(on_host[SAMPLE][i] < 0);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(noise_of_every_kind_is_the_same),
         cmocka_unit_test(standings_and_budgets_are_the_same),
+        cmocka_unit_test(codes_have_the_same_budgets),
+        cmocka_unit_test(fp8_sums_lose_the_same),
     };
     return cmocka_run_group_tests(tests, start, stop);
 }

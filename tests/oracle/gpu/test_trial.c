@@ -102,7 +102,8 @@ TEST(values_have_the_same_bits_on_the_gpu)
 
 TEST(a_right_kernel_has_the_same_outcome_in_every_layout)
 {
-    static const char *const ops[] = {"rms_norm", "cross_entropy", "rope"};
+    static const char *const ops[] = {"rms_norm",     "cross_entropy",  "rope",
+                                      "fp8_quantise", "int8_scaled_mm", "paged_attention"};
     open_target("cpu", "gpu");
     for (int i = 0; i < UG_COUNT(ops); i++) {
         ug_random random = {i, 0};

@@ -141,9 +141,6 @@ TEST(values_and_gradients_are_right_however_sizes_fall_on_tiles_and_panels)
                     rounds(2000000))
                     continue;
                 ug_problem problem = problem_of(&c);
-                for (int t = 0; t < graph->n_inputs; t++) /* the interpreter reads absent ones */
-                    if (plan->graph->tensors[t].node < 0)
-                        values.tensors[t] = values.tensors[0];
                 check_against_naive(&oracle, &problem, &random, case_text(&c));
             }
         }

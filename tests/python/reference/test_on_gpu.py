@@ -65,6 +65,22 @@ def test_tf32_is_lossy(oracle, monkeypatch):
     assert tier(torch.mm, torch.mm, a, b) == "lossy"
 
 
+@pytest.mark.parametrize("values", [torch.rand, torch.randn])
+def test_fp8_products_are_eager_and_lossy_with_fast_accumulation(oracle, values):
+    if torch.cuda.get_device_capability()[0] != 9:
+        pytest.skip("no Hopper GPU")
+
+    def scaled(fast):
+        return lambda *args: torch._scaled_mm(*args, out_dtype=torch.float32, use_fast_accum=fast)
+
+    def reference(a, b, of_a, of_b):
+        return (a.float() * of_a) @ (b.float() * of_b)
+
+    a, b = (values(256, 8192, device="cuda").to(torch.float8_e4m3fn) for _ in "ab")
+    args = a, b.T, *(torch.tensor(scale, device="cuda") for scale in (0.3, 1.7))
+    assert [tier(scaled(fast), reference, *args) for fast in (False, True)] == ["eager", "lossy"]
+
+
 def test_one_element_of_millions_is_found_on_a_stream_of_the_callers():
     need_gpu()
 

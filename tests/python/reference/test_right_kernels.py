@@ -143,6 +143,45 @@ def test_what_a_norm_leaves_of_a_large_mean_need_not_sum_to_zero(norm, width):
     assert set(tiers(backward, backward, shift, x, x[0] + 1000).values()) <= {*PASSES, "undecided"}
 
 
+def test_an_overflow_in_the_reference_does_not_hide_that_a_norm_cancels():
+    def function(x, w):
+        return F.silu(F.batch_norm(x @ w, None, None, training=True) + 1.4)
+
+    def kernel(x, w):
+        h, scale = x.double() @ w.double(), 1e-5**-0.5
+        return F.silu((h * scale).float().double() - h.mean(0) * scale + 1.4).half()
+
+    x, w = torch.full((9, 32), 100.0).half(), (2000 + 10 * draw(32, 32)).half()
+    assert "rounding is as large as its values" in refusal(kernel, function, x, w)
+
+
+def test_what_pytorch_loses_in_float32_any_kernel_may_lose():
+    def smoothed(x):
+        return F.cross_entropy(x, torch.tensor([0]), label_smoothing=0.1)
+
+    x = draw(1, 44610).index_fill(1, torch.tensor(0), 300).requires_grad_()
+    ours, exact = (torch.autograd.grad(smoothed(each), x)[0][0, 0] for each in (x, x.double()))
+    assert abs(ours / exact - 1) > 2e-4  # it adds 44,610 equal terms in order
+    assert tiers(lambda x: smoothed(x * 1), smoothed, x)["grad_x"] == "eager"
+    assert tiers(lambda x: smoothed(x) * 1.005, smoothed, x)["grad_x"] not in PASSES
+
+
+def test_rare_large_errors_are_excused_where_each_sample_has_its_own_few():
+    def rarely_zero(x, w):
+        for _ in range(4):
+            x = (x * w * 100).sin()
+        return torch.where(x.abs() < 0.003, 0, w)
+
+    def with_more(x, w):
+        return rarely_zero(x, w).index_fill(0, torch.arange(100), 0)
+
+    args = draw(4096, dtype=torch.bfloat16), 1 + torch.rand(4096).bfloat16()
+    found = result(in_float32(lambda x, w: rarely_zero(x * 1.001, w)), rarely_zero, *args)
+    assert found["tier"] == "eager"
+    assert 0 < found["outputs"]["output"]["undecided"] < 30
+    assert tier(with_more, rarely_zero, *args) == "wrong"
+
+
 def test_the_first_of_many_equal_maxima_may_take_the_whole_gradient():
     x = torch.ones(1, 256, requires_grad=True)
     assert tier(lambda x: x.exp().max(1).values, lambda x: x.exp().amax(1), x) in PASSES
@@ -184,6 +223,20 @@ def test_constants_round_too(function, dtype):
     assert tier(function, function, torch.cat([edges, torch.rand(200)]).to(dtype)) in PASSES
 
 
+@pytest.mark.parametrize("step", [1, 7, 900])
+def test_a_kernel_may_take_one_less_a_constant_in_float32(step):
+    def update(g, v, beta):
+        v = beta * v + (1 - beta) * g * g
+        return v, g / (v.sqrt() / (1 - beta**step) ** 0.5)
+
+    def in_float32(off):
+        return lambda g, v, beta: update(g, v, torch.tensor(beta + off))
+
+    args = draw(256), torch.zeros(256), 0.999
+    assert tier(in_float32(0), update, *args) == "eager"
+    assert tier(in_float32(1e-6), update, *args) not in PASSES
+
+
 def test_a_product_over_one_term_and_a_strided_input_pass():
     def product(a, b):
         return torch.einsum("bl,lk->bk", a, b)
@@ -211,6 +264,11 @@ def test_either_side_of_a_tie_is_right():
     assert tier(last_maximum, lambda x: x.max(1), x) in PASSES
     assert tier(lambda x: last_maximum(x)[0], lambda x: x.amax(1), x) in PASSES
     assert tier(lambda x: torch.where(x >= 1, x - 1, 0), lambda x: (x - 1).relu(), x) in PASSES
+
+
+def test_the_elements_of_a_broadcast_input_are_tied_too():
+    x = draw(4, 1, 1).expand(4, 6, 8).requires_grad_()
+    assert tier(lambda x: x.unflatten(2, (4, 2)).amax(3), lambda x: F.max_pool1d(x, 2), x) in PASSES
 
 
 def test_a_stable_sort_and_a_mask_have_no_ties():

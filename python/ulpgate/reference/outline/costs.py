@@ -18,10 +18,11 @@ def _elements(views: list[Any]) -> int:
     return sum(math.prod(view.shape) for view in views if isinstance(view, View))
 
 
-def _work(step: Step) -> tuple[float, float, float]:
+def _work(step: Step) -> tuple[float, ...]:
+    """What is read and what is made grow apart, as in a gather."""
     made = _elements(step.results)
     terms = step.rounding.terms if step.rounding and step.operator.kind == "product" else 0
-    return 1, _elements(step.operands) + made, made * terms
+    return 1, _elements(step.operands), made, made * terms
 
 
 def _power(before: float, after: float, upwards: float = 0.0) -> int:
@@ -39,14 +40,15 @@ def measure(
     for name in sizes:
         doubled = record({**sizes, name: 2 * sizes[name]})
         more = [_work(step) for step in doubled.steps] if doubled else []
-        for part in range(3):
+        for part in range(4):
             # If a loop runs longer, steps cannot be paired, and all grow as their sum does.
             whole = _power(sum(w[part] for w in work), sum(w[part] for w in more), 0.3)
             for i, each in enumerate(work):
                 paired = _power(each[part], more[i][part]) if len(more) == len(work) else whole
                 powers[i][part].append(paired if doubled else int(part > 0))
 
-    fixed, *prices = _ON_GPU if on_gpu else _ON_CPU
+    fixed, of_step, of_element, of_product = _ON_GPU if on_gpu else _ON_CPU
+    prices = of_step, of_element, of_element, of_product
     terms: dict[tuple[int, ...], list[float]] = collections.defaultdict(lambda: [0.0, 0.0])
     terms[(0,) * len(sizes)][0] = fixed
     for step, amounts, growth in zip(base.steps, work, powers, strict=True):
@@ -54,7 +56,7 @@ def measure(
             here = math.prod(size**p for size, p in zip(sizes.values(), growth[part], strict=True))
             term = terms[tuple(growth[part])]
             term[0] += amount * price / here
-            term[1] += _BYTES * _elements(step.results) / here if part == 1 else 0
+            term[1] += _BYTES * _elements(step.results) / here if part == 2 else 0
     ranked = sorted(terms.items(), key=lambda term: -term[1][0] * 64.0 ** sum(term[0]))
     return [
         {

@@ -6,7 +6,7 @@ import functools
 import inspect
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any, cast
 
@@ -32,8 +32,11 @@ INTEGERS = {
     "distinct_in_rows": "rows of distinct labels of",
     "sorted": "sorted labels of",
     "offsets": "offsets into",
+    "ends": "ends in",
+    "counts": "counts that sum to",
     "lengths": "lengths of",
 }
+CUTS = ("offsets", "ends", "counts")  # of an axis, into stretches
 MAX_CHOICES, MAX_AXES, MAX_SIZES = 6, 8, 32
 
 Choice = bool | int | float | str | None
@@ -45,8 +48,12 @@ class Domain:
     of: Size | None = None  # how many values integers may take
     first: int = 0
     ignored: int | None = None
+    also: tuple[str, ...] = ()  # "nan" and "inf" for floats, "empty" for sequences
 
     def __str__(self) -> str:
+        return " or ".join([self._words(), *self.also])
+
+    def _words(self) -> str:
         if self.of is None:
             return self.kind
         if self.kind == "integers":
@@ -223,6 +230,13 @@ def _size(tree: ast.expr) -> Size:
 
 def _domain(name: str, given: object) -> Domain:
     text = " ".join(map(str, given)) if isinstance(given, tuple | list) else str(given)
+    if more := re.fullmatch(r"(.+) or (nan|inf|empty)", text):
+        domain = _domain(name, more[1])
+        if domain.kind not in ((*CUTS, "lengths") if more[2] == "empty" else FLOATS):
+            raise ValueError(
+                f"the domain of {name} is {given!r}, but {more[1]} cannot be {more[2]}"
+            )
+        return replace(domain, also=(*domain.also, more[2]))
     if (ends := re.fullmatch(r"integers from (-?\d+) to (-?\d+)", text)) and (
         count := int(ends[2]) - int(ends[1]) + 1
     ) > 0:
@@ -230,8 +244,8 @@ def _domain(name: str, given: object) -> Domain:
     text = re.sub(r"^labels(?! of )(?:[ :]+|(?=\())", "labels of ", text)
     for kind, words in INTEGERS.items():
         if found := re.fullmatch(rf"{words} (.+?)(?: or (-\d+))?", text):
-            size, *more = _shape(f"{name}'s classes", found[1])
-            if not more:
+            size, *others = _shape(f"{name}'s classes", found[1])
+            if not others:
                 ignored = int(found[2]) if found[2] else None
                 return Domain(kind, size, int(kind == "lengths"), ignored)
     if text not in FLOATS:
@@ -245,7 +259,7 @@ def _domain(name: str, given: object) -> Domain:
 
 def _sizes(name: str, given: object) -> Sequence[int]:
     if isinstance(given, range) and len(given) > MAX_SIZES:
-        if given.start > 0 and given.step > 0 and given.start % given.step == 0:
+        if given.start > 0 and given.step > 0:
             return given
     else:
         listed: list[Any] = list(given) if isinstance(given, Iterable) else [given]
@@ -253,7 +267,7 @@ def _sizes(name: str, given: object) -> Sequence[int]:
             return sorted(set(listed))
     raise ValueError(
         f"the sizes of {name} are {given!r}: give up to {MAX_SIZES} positive whole numbers, or a "
-        "range that starts at a multiple of its step"
+        "rising range of them"
     )
 
 

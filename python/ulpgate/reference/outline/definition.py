@@ -1,5 +1,6 @@
 """Makes the ops of a declaration: their definitions for C, and how their functions are called."""
 
+import bisect
 import contextlib
 import dataclasses
 import json
@@ -13,7 +14,7 @@ from ulpgate.api import Declaration
 from ulpgate.checking import CannotRun
 from ulpgate.errors import LoadError, describe
 from ulpgate.reference import engine
-from ulpgate.reference.outline import costs, declared, domains, drafts
+from ulpgate.reference.outline import costs, declared, domains, drafts, repeating
 from ulpgate.reference.outline.dims import Dims
 from ulpgate.reference.outline.drafts import Draft, Input
 from ulpgate.reference.outline.fingerprint import Fingerprint
@@ -32,7 +33,8 @@ _CONSTRAINTS = (
     "distinct",
     "distinct_in_rows",
     "sorted",
-    "offsets",
+    *declared.CUTS,
+    "lengths",
 )
 _UNBOUNDED = 2**31 - 2**21
 
@@ -46,6 +48,8 @@ class OwnOp:
     home: torch.device  # where the reference runs
     widened: set[torch.dtype]  # the dtypes for which it is written in float32 alone
     either: set[str]  # the results that a kernel may give in float32 or in the case's dtype
+    zero: set[str]  # the gradients that are 0 in every case
+    repeated_inputs: set[str]
     autocasts: bool
     definition: dict[str, Any]
 
@@ -68,16 +72,19 @@ def define(declaration: Declaration, device: torch.device) -> list[OwnOp]:
         if own.example is None:
             studies = [Study(drafts.from_shapes(own), device)]
         else:
-            studies = list(_study_examples(own, device))
+            studies = list(_study_examples(own, declaration.function, device))
         names = [declaration.op, *(f"{declaration.op}_{n + 1}" for n in range(1, len(studies)))]
         pairs = zip(names, studies, strict=True)
         return [_finish(declaration, name, study, device) for name, study in pairs]
 
 
-def _study_examples(own: declared.Declared, device: torch.device) -> Iterator[Study]:
+def _study_examples(
+    own: declared.Declared, kernel: arguments.Function, device: torch.device
+) -> Iterator[Study]:
     try:
-        calls = arguments.examples_of(own.example, own.reference)
-    except Exception as error:
+        with poison.paused(False):  # or torch.empty would differ from process to process
+            calls = arguments.examples_of(own.example, own.reference)
+    except (Exception, SystemExit) as error:
         raise LoadError(f"its example raises {describe(error)}") from error
     if not calls:
         raise LoadError("its list of examples is empty")
@@ -88,7 +95,7 @@ def _study_examples(own: declared.Declared, device: torch.device) -> Iterator[St
         for number in left:
             members += [number] * drafts.are_alike([calls[each] for each in [*members, number]])
         while True:
-            study = Study(draft := drafts.from_examples(own, calls, members), device)
+            study = Study(draft := drafts.from_examples(own, calls, members, kernel), device)
             fit = [
                 n
                 for n, e in zip(members, draft.examples, strict=True)
@@ -127,13 +134,17 @@ def _finish(declaration: Declaration, op: str, study: Study, device: torch.devic
     parameters = _parameters(draft, kinds)
     dims = Dims({name: _dim(study, name, kind) for name, kind in kinds.items()})
     inputs = [_input(study, each, dims, each.name in parameters) for each in draft.inputs]
-    outline = {
+    outline: dict[str, Any] = {
         "dims": list(dims.entries.values()),
         "inputs": inputs,
         "outputs": results.ports,
         "examples": [_example(study, example) for example in draft.examples],
         "costs": costs.measure(lambda sizes: _tape(study, sizes), study.sizes, home.type == "cuda"),
     }
+    repeated: set[str] = set()
+    if repeatable := repeating.find(study, kinds):
+        outline["repeatable"] = repeatable
+        repeated = {each.name for each in repeating.inputs_with(study, repeatable["dim"])}
     definition = {"format": 2, "name": op, "options": draft.options, "outline": outline}
     definition |= {"reference": _fingerprint(study, results), "inferred": _as_text(study)}
     either = {port["name"] for port in results.ports if port["storage"] != "activation"}
@@ -145,6 +156,8 @@ def _finish(declaration: Declaration, op: str, study: Study, device: torch.devic
         home,
         widened,
         either,
+        results.zero,
+        repeated,
         bool(parameters),
         definition,
     )
@@ -182,6 +195,15 @@ def _require_judgeable(study: Study) -> None:
             f"the reference draws random numbers in {tape.draws}, and a kernel that draws others "
             "cannot be compared with it: switch dropout off, or pass both the numbers"
         )
+    if (
+        tape.skips_gradients
+        and study.draft.examples
+        and any(i.gradient for i in study.draft.inputs)
+    ):
+        raise LoadError(
+            "the reference uses a tensor that requires a gradient and is none of its arguments, so "
+            "that gradient would go unjudged: pass it in the example, or detach it"
+        )
 
 
 def _kinds(study: Study) -> dict[str, str]:
@@ -211,7 +233,11 @@ def _parameters(draft: Draft, kinds: Mapping[str, str]) -> Sequence[str]:
 def _dim(study: Study, name: str, kind: str) -> dict[str, Any]:
     draft, allowed = study.draft, study.bounds[name]
     entry: dict[str, Any] = {"kind": kind} | ({"passed": True} if name in draft.numbers else {})
-    if isinstance(allowed, range):
+    if isinstance(allowed, range) and allowed.start % allowed.step:
+        entry["sizes"] = _thinned(
+            allowed, [(draft.sizes_in(e) or {}).get(name, 0) for e in draft.examples]
+        )
+    elif isinstance(allowed, range):
         entry |= {"multiple": allowed.step} if allowed.step > 1 else {}
         entry |= {"least": allowed.start} if allowed.start > allowed.step else {}
         entry |= {"most": allowed[-1]} if allowed[-1] < _UNBOUNDED else {}
@@ -224,6 +250,19 @@ def _dim(study: Study, name: str, kind: str) -> dict[str, Any]:
     return entry
 
 
+def _thinned(allowed: range, given: list[int]) -> list[int]:
+    """A dimension takes multiples or a list: the examples', the ends, those at powers of 2."""
+    around = (bisect.bisect(allowed, 2**power) - below for below in (0, 1) for power in range(31))
+    wanted = [
+        *given,
+        allowed[0],
+        allowed[-1],
+        *(allowed[i] for i in around if 0 <= i < len(allowed)),
+        *allowed[: declared.MAX_SIZES],
+    ]
+    return sorted([size for size in dict.fromkeys(wanted) if size in allowed][: declared.MAX_SIZES])
+
+
 def _input(study: Study, each: Input, dims: Dims, is_parameter: bool) -> dict[str, Any]:
     domain = each.domain
     assert domain is not None
@@ -233,14 +272,20 @@ def _input(study: Study, each: Input, dims: Dims, is_parameter: bool) -> dict[st
         port["dtype"] = str(each.dtype).removeprefix("torch.")
     else:
         port["storage"] = "parameter" if is_parameter else "activation"
+    if quirks := [*domain.also, *["by_columns"] * each.by_columns]:
+        port["quirks"] = quirks
     if domain.kind in _CONSTRAINTS:
         port["constraint"] = domain.kind
     if domain.of is None:
         plain = {"negative": "positive", "fractions": "any", "unit_norm": "any"}
-        tensors = study.tensors(each)
+        tensors = study.draft.tensors(each)
         port |= domains.plain_values(tensors, domain) if tensors else {}
         return port | {"domain": plain.get(domain.kind, domain.kind)}
-    port |= {"domain": "labels", "classes": dims.axis(domain.of), "first": domain.first}
+    port |= {
+        "domain": "labels",
+        "classes": dims.axis(domain.of),
+        "first": 0 if "constraint" in port else domain.first,
+    }
     if domain.kind == "labels" and "ignore_index" in study.draft.options:
         return port | {"ignored_by": "ignore_index"}
     return port | ({"ignored": domain.ignored} if domain.ignored else {})
@@ -273,4 +318,8 @@ def _as_text(study: Study) -> str:
     everything = range(1, 2**31 - 1)
     bounds = [f'"{name}": {each}' for name, each in study.bounds.items() if each != everything]
     lines.append(re.sub(str(2**31 - 1), "2**31", f"sizes={{{', '.join(bounds)}}},") * bool(bounds))
+    if study.draft.examples:
+        lines.append(f"dims={json.dumps(_kinds(study))},")
+        varied = {name: each for name, each in study.draft.options.items() if len(each) > 1}
+        lines.append(f"options={varied!r},".replace("'", '"') * bool(varied))
     return "\n".join(filter(None, lines))

@@ -1,6 +1,7 @@
 """An op's tensors and options as examples or shapes lay them out, before its reference has run."""
 
 import dataclasses
+import itertools
 import re
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -13,10 +14,9 @@ from ulpgate.reference.outline.declared import MAX_AXES, Choice, Declared, Domai
 from ulpgate.reference.outline.sizes import Size, solve
 from ulpgate.target import arguments
 from ulpgate.target.arguments import Call, Plan
-from ulpgate.target.dlpack import CASE_DTYPES
+from ulpgate.target.dlpack import CASE_DTYPES, DTYPES
 
 _LONGEST_NAME = 25  # which leaves room for "_after"
-_WIDE = (torch.float64, *CASE_DTYPES.values())
 
 
 @dataclasses.dataclass
@@ -27,6 +27,7 @@ class Input:
     dtype: torch.dtype | None  # None for that of the case
     gradient: bool
     optional: bool = False
+    by_columns: bool = False  # whether its examples are transposed
 
 
 @dataclasses.dataclass
@@ -45,6 +46,12 @@ class Draft:
     numbers: list[str]  # arguments that are given the size of a dimension, or may be
     examples: list[Example]  # the first is the fullest
     held: dict[str, torch.Tensor]
+    names: dict[str, str] = dataclasses.field(default_factory=dict)  # of all arguments, by path
+
+    def tensors(self, each: Input) -> list[torch.Tensor]:
+        """An input's values in the examples that have it."""
+        given = [example.values[each.name] for example in self.examples]
+        return [t for t in given or [self.held.get(each.name)] if t is not None]
 
     def sizes_in(self, example: Example) -> dict[str, int] | None:
         """None if the example does not have these shapes."""
@@ -56,14 +63,14 @@ class Draft:
 
 
 def _is_drawn(leaf: object) -> bool:
-    """Other tensors, such as empty ones and 8-bit floats, stay as the example has them."""
+    """Other tensors, such as empty and complex ones, stay as the example has them."""
     if not isinstance(leaf, torch.Tensor) or leaf.layout != torch.strided or leaf.is_quantized:
         return False
     if leaf.dim() > MAX_AXES or not leaf.numel() or leaf.is_complex():
         return False
     if leaf.is_floating_point():
-        return leaf.dtype in _WIDE
-    return bool(leaf.double().abs().max() < 2**30)
+        return leaf.dtype in DTYPES and not (leaf.itemsize == 1 and leaf.requires_grad)
+    return leaf.dtype in DTYPES and (leaf.itemsize < 8 or bool(leaf.double().abs().max() < 2**31))
 
 
 def _case_dtype(tensors: Iterable[object]) -> torch.dtype:
@@ -72,12 +79,20 @@ def _case_dtype(tensors: Iterable[object]) -> torch.dtype:
     return halves[0] if halves else torch.float32
 
 
-def _name(wanted: str, taken: Iterable[str]) -> str:
-    stem = re.sub(r"[^A-Za-z0-9]+", "_", wanted).strip("_")[-_LONGEST_NAME + 3 :].lstrip("_")
-    stem = f"t_{stem}" if re.match(r"grad_|\d|$", stem) else stem
-    lower = {each.lower() for each in taken}
-    numbered = (f"{stem[:-3]}_{n}" for n in range(2, len(lower) + 3))
-    return next(name for name in (stem, *numbered) if name.lower() not in lower)
+def _ending(words: str, length: int) -> str:
+    """As many of the last words as fit."""
+    cut = words[-length:]
+    return cut if words[-length - 1 : -length] in "_" else cut.partition("_")[2] or cut
+
+
+def name_for(wanted: str, taken: Iterable[str]) -> str:
+    words, lower = re.sub(r"[^A-Za-z0-9]+", "_", wanted).strip("_"), {n.lower() for n in taken}
+    endings = (f"{words}_{n}" if n > 1 else words for n in itertools.count(1))
+    stems = (_ending(each, _LONGEST_NAME).lstrip("_") for each in endings)
+    names = (
+        f"t_{_ending(s, _LONGEST_NAME - 2)}" if re.match(r"grad_|\d|$", s) else s for s in stems
+    )
+    return next(name for name in names if name.lower() not in lower)
 
 
 def _are_choices(values: list[Any]) -> bool:
@@ -116,7 +131,17 @@ def are_alike(calls: list[Call]) -> bool:
 
 
 def _empty(declared: Declared, calls: list[Call], example: int | None) -> Draft:
-    plan = Plan(example=example, more=[], places={}, held={}, outputs={}, written={}, on_host=[])
+    plan = Plan(
+        example=example,
+        more=[],
+        places={},
+        held={},
+        outputs={},
+        written={},
+        attached=[],
+        longest={},
+        on_host=[],
+    )
     return Draft(declared, calls, plan, [], {}, [], [], {})
 
 
@@ -136,11 +161,13 @@ def from_shapes(declared: Declared) -> Draft:
         key = place if parameter.kind == parameter.POSITIONAL_ONLY else name
         draft.plan["more"].append(key)
         draft.plan["places"][name] = [f"[{key!r}]"]
-    _add_held(draft, {}, None)
+    _add_held(draft, {"": arguments.module_of(declared.reference)}, None, None)
     return draft
 
 
-def from_examples(declared: Declared, calls: list[Call], members: list[int]) -> Draft:
+def from_examples(
+    declared: Declared, calls: list[Call], members: list[int], kernel: arguments.Function
+) -> Draft:
     draft, flat = _empty(declared, calls, members[0]), [arguments.leaves(calls[i]) for i in members]
     module = arguments.module_of(declared.reference)
     held = list(arguments.tensors_of(module).values()) if module is not None else []
@@ -151,8 +178,8 @@ def from_examples(declared: Declared, calls: list[Call], members: list[int]) -> 
     for key, argument in calls[members[0]].items():
         word = key if isinstance(key, str) else by_place[key] if key < len(by_place) else f"x{key}"
         for inner, first in arguments.leaves(argument).items():
-            path, name = f"[{key!r}]{inner}", _name(word + inner, places)
-            column = [each[path] for each in flat]
+            path, name = f"[{key!r}]{inner}", name_for(word + inner, places)
+            column, draft.names[path] = [each[path] for each in flat], name
             if _is_drawn(first):
                 name = named.setdefault(tuple(map(id, column)), name)  # one tensor in two places
                 if name not in places:
@@ -181,7 +208,10 @@ def from_examples(declared: Declared, calls: list[Call], members: list[int]) -> 
         draft.options[name] = reading.read_choices(
             name, [draft.examples[0].values[name], *declared.options[name]]
         )
-    _add_held(draft, flat[0], draft.examples[0].dtype)
+    # The modules that a reference only names are constants, unless the example is one of training.
+    trains = any(each.gradient for each in draft.inputs)
+    own = {h: m for h, m in arguments.holders_of(declared.reference).items() if trains or not h}
+    _add_held(draft, own | flat[0], draft.examples[0].dtype, kernel)
     return draft
 
 
@@ -196,7 +226,12 @@ def _add_input(draft: Draft, name: str, column: list[Any]) -> None:
     follows = all(tensor.dtype == example.dtype for tensor, example in pairs)
     gradient = any(tensor.requires_grad for tensor, _ in pairs)
     dtype, optional = None if follows else first.dtype, len(pairs) < len(column)
-    draft.inputs.append(Input(name, shape, declared.domains.get(name), dtype, gradient, optional))
+    turned = first.dim() in (2, 3) and all(
+        t.mT.is_contiguous() and not t.is_contiguous() for t, _ in pairs
+    )
+    draft.inputs.append(
+        Input(name, shape, declared.domains.get(name), dtype, gradient, optional, turned)
+    )
 
 
 def _add_number(draft: Draft, name: str, column: list[Any]) -> bool:
@@ -210,14 +245,33 @@ def _add_number(draft: Draft, name: str, column: list[Any]) -> bool:
     return name in draft.options or name in draft.numbers
 
 
-def _add_held(draft: Draft, given: Mapping[str, Any], dtype: torch.dtype | None) -> None:
+def _seen_by(kernel: arguments.Function, module: torch.nn.Module) -> set[str]:
+    """The names of those of a module's tensors whose values in a case can reach a kernel."""
+    asked = {parameter.name for parameter in arguments.parameters_of(kernel)}
+    seen = {name for name in arguments.tensors_of(module) if name.replace(".", "_") in asked}
+    return seen.union(*(arguments.counterparts(module, m) for m in arguments.modules_near(kernel)))
+
+
+def _add_held(
+    draft: Draft,
+    holders: Mapping[str, Any],
+    dtype: torch.dtype | None,
+    kernel: arguments.Function | None,
+) -> None:
     """Parameters and buffers keep their shapes, which their modules' other attributes repeat."""
-    holders = {"": arguments.module_of(draft.declared.reference), **given}
     for path, module in holders.items():
         tensors = arguments.tensors_of(module) if isinstance(module, torch.nn.Module) else {}
+        seen = _seen_by(kernel, module) if kernel and tensors and path[:1] != "[" else tensors
         for inner, tensor in tensors.items():
-            name = _name(inner, [*draft.plan["places"], *draft.held])
-            if not _is_drawn(tensor):
+            name = name_for(inner, [*draft.plan["places"], *draft.held])
+            if inner not in seen and tensor.requires_grad:
+                raise LoadError(
+                    "the kernel has nothing with the name or the values of the reference's "
+                    f"{inner}, so that tensor can be neither varied nor given a gradient: name it "
+                    "so, take it by keyword, or freeze it with requires_grad_(False)"
+                )
+            taken = any(tensor is each for each in draft.held.values())
+            if taken or inner not in seen or not _is_drawn(tensor):
                 continue
             follows = tensor.dtype == dtype or (dtype is None and tensor.is_floating_point())
             shape, domain = tuple(map(Size.of, tensor.shape)), draft.declared.domains.get(name)

@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from ulpgate.errors import LoadError
+from ulpgate.errors import LoadError, describe
 from ulpgate.reference import nests
 from ulpgate.reference.outline.declared import MAX_AXES
 from ulpgate.reference.outline.study import Study
@@ -23,22 +23,38 @@ def after(name: str) -> str:
 
 
 class Results:
-    """Completes the draft's plan, and leaves a gradient only to the inputs that one reaches."""
+    """Completes the draft's plan, and finds which inputs have a gradient, and which one of 0."""
 
     def __init__(self, study: Study, widened: set[torch.dtype]) -> None:
         self._study, self._draft, self._plan = study, study.draft, study.draft.plan
         self._find_written()
         found: dict[str, list[Any]] = {}
-        reached: set[str] = set()
+        self._reached, self._moved = set[str](), set[str]()
         # Float32 beside 16-bit inputs shows only in those.
         narrow = None if self._draft.examples or widened else torch.bfloat16
+        raised = None
         for values in self.variants(narrow):
-            with contextlib.suppress(Exception):
-                for path, result in self._run(values, reached).items():
-                    if isinstance(result, torch.Tensor | int | float):
-                        found.setdefault(path, []).append(torch.as_tensor(result))
+            try:
+                results = self._run(values)
+            except Exception as error:
+                raised = raised or error
+                continue
+            for path, result in results.items():
+                if isinstance(result, torch.Tensor | int | float):
+                    found.setdefault(path, []).append(torch.as_tensor(result))
+        if raised and not found:
+            raise LoadError(
+                "the reference's gradients cannot be taken, so name its tensors in no_gradients= "
+                f"or freeze them: {describe(raised)}"
+            )
         for each in self._draft.inputs:
-            each.gradient &= each.name in reached
+            # A gradient that an example asks for and the reference stops must not get through.
+            each.gradient &= each.name in self._reached or bool(
+                self._reached and self._draft.examples
+            )
+        self.zero = {
+            f"grad_{i.name}" for i in self._draft.inputs if i.gradient and i.name not in self._moved
+        }
         returned = [path for path in found if path not in self._plan["written"].values()]
         self._plan["outputs"] = dict(zip(self._names(returned), returned, strict=True))
         paths = self._plan["outputs"] | self._plan["written"]
@@ -73,26 +89,52 @@ class Results:
         plan["written"], written = {name: place for place, name in names.items()}, {}
         for values in self.variants():
             given = {places[name]: values[name] for name in places} | constants
-            before = {place: t.clone() for place, t in given.items() if t is not None}
+            before = {
+                place: nests.bits_of(t).clone().view(t.dtype) if t.itemsize == 1 else t.clone()
+                for place, t in given.items()
+                if t is not None
+            }
             with contextlib.suppress(Exception):
                 new = prober.call(values)
                 for place, old in before.items():
                     touched = place not in constants and given[place]._version
-                    if touched or not nests.same_bits(old.to(new[place].device), new[place]):
+                    old = torch.view_as_real(old.resolve_conj()) if old.is_complex() else old
+                    kept = torch.is_tensor(new[place]) and nests.same_bits(
+                        old.to(new[place].device), new[place]
+                    )
+                    if touched or not kept:
                         written[names[place]] = place
         plan["written"] = {
             name: place for name, place in plan["written"].items() if name in written
         }
+        # What an optimiser does to a parameter is no part of any graph.
+        for each in self._draft.inputs if self._draft.examples else ():
+            is_leaf = any(t.is_leaf and t.requires_grad for t in self._draft.tensors(each))
+            if after(each.name) in written and not is_leaf and each.name not in self._draft.held:
+                plan["attached"].append(places[each.name])
 
-    def _run(self, values: dict[str, Any], reached: set[str]) -> dict[str, Any]:
+    def _run(self, values: dict[str, Any]) -> dict[str, Any]:
         wanted = [i.name for i in self._draft.inputs if i.gradient and values[i.name] is not None]
         leaves = {name: values[name].requires_grad_() for name in wanted}
         results = self._study.prober.call(values | {name: t.clone() for name, t in leaves.items()})
         ends = [y for y in results.values() if isinstance(y, torch.Tensor) and y.requires_grad]
         if ends and leaves:
-            ones = [torch.ones_like(end) for end in ends]
-            gradients = torch.autograd.grad(ends, list(leaves.values()), ones, allow_unused=True)
-            reached |= {name for name, g in zip(leaves, gradients, strict=True) if g is not None}
+            generator = torch.Generator().manual_seed(0)
+            upstream = [
+                torch.randn(end.shape, generator=generator, device="cpu").to(end) for end in ends
+            ]
+            gradients = torch.autograd.grad(
+                ends, list(leaves.values()), upstream, allow_unused=True
+            )
+            pairs = zip(leaves, gradients, strict=True)
+            sizes = {
+                n: float(g.to_dense().abs().nan_to_num(1).max()) for n, g in pairs if g is not None
+            }
+            self._reached |= sizes.keys()
+            # One that is 0 by cancellation, as a bias's before a norm, has only float32's noise.
+            self._moved |= {
+                name for name, size in sizes.items() if size > 1e-5 * max(sizes.values())
+            }
         return results
 
     def _names(self, paths: list[str]) -> list[str]:
@@ -121,5 +163,6 @@ class Results:
             wide = is_widened or any(result.itemsize > 2 for result in floats)
             wide |= any(not result.dim() for result in floats)
             storage = "loss" if not floats[0].dim() else "promoted" if wide else storage
-        gradient = bool(floats) and name not in self._plan["written"]
+        is_attached = self._plan["written"].get(name) in self._plan["attached"]
+        gradient = bool(floats) and (is_attached or name not in self._plan["written"])
         return {"name": name, "rank": rank, "storage": storage, "gradient": gradient}

@@ -1,15 +1,17 @@
 """Settles a draft: its dimensions, its inputs' domains, and where and how its reference can run."""
 
+import contextlib
+import dataclasses
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import torch
 
 from ulpgate.errors import LoadError, describe
 from ulpgate.reference import calls, recording
-from ulpgate.reference.outline import declared, domains
-from ulpgate.reference.outline.declared import Domain
+from ulpgate.reference.outline import declared, domains, integers, numbers, widening
+from ulpgate.reference.outline.declared import CUTS, Domain
 from ulpgate.reference.outline.drafts import Draft, Input
 from ulpgate.reference.outline.probing import CPU, Prober, Sizes
 from ulpgate.reference.outline.sizes import Size
@@ -40,10 +42,10 @@ class Study:
         declared.expect("dims", draft.declared.kinds, self.sizes)
         for name in self.sizes:
             self.bounds.setdefault(name, self._steps(name))
-
-    def tensors(self, each: Input) -> list[torch.Tensor]:
-        given = [example.values[each.name] for example in self.draft.examples]
-        return [t for t in given or [self.draft.held.get(each.name)] if t is not None]
+        if draft.examples:
+            floats = [each for each in self._unknown if each.domain and not each.domain.of]
+            widening.widen(self.prober, self.sizes, floats)
+            numbers.vary(self.prober, self.sizes)
 
     def record(self, sizes: Sizes, backward: bool = True) -> Tape:
         values, recorder = self.prober.values(sizes), recording.Recorder()
@@ -117,11 +119,12 @@ class Study:
             axes = [
                 n for i in draft.inputs if i is not each for size in i.shape for n in size.names
             ]
-            each.domain = domains.offsets(self.tensors(each), present, axes)
-            high = domains.extent(self.tensors(each))[1]
+            each.domain = integers.Bounds(prober, each, first).as_cut(present)
+            high = integers.extent(self.draft.tensors(each))[1]
             prober.above[each.name] = [n for n in dict.fromkeys(axes) if first[n] >= max(high, 2)]
+        numbers.follow_longest(draft)
 
-        ties = self._lowered(first)
+        ties = self._lowered(draft.sizes_in(draft.examples[0]) or first)
         sizes = dict(ties.sizes)
         for each in (each for each in self._unknown if each.domain is None):
             each.domain = self._integers(each, sizes)
@@ -129,7 +132,7 @@ class Study:
         self._adopt(ties)
         chosen = {name: ties.sizes[name] for name in ties.free}
         for each in self._unknown:
-            self._choose_axis(each, ties, chosen)
+            self._settle_integers(each, chosen)
         return chosen
 
     def _lowered(self, sizes: Sizes) -> Ties:
@@ -145,47 +148,48 @@ class Study:
         raise self._refusal(sizes)
 
     def _infer_floats(self) -> None:
-        beside = [tensors for tensors in map(self.tensors, self.draft.inputs) if tensors]
+        beside = [tensors for tensors in map(self.draft.tensors, self.draft.inputs) if tensors]
         for each in self._unknown:
-            tensors = self.tensors(each)
-            if tensors[0].is_floating_point():
+            tensors = self.draft.tensors(each)
+            if tensors[0].dtype == torch.float4_e2m1fn_x2:
+                each.domain = integers.in_range(tensors)
+            elif tensors[0].is_floating_point():
                 is_parameter = isinstance(tensors[0], torch.nn.Parameter)
                 each.domain = domains.of_floats(tensors, beside, is_parameter)
             elif tensors[0].dtype == torch.bool:
                 each.domain = Domain("integers", Size.of(2))
 
     def _integers(self, each: Input, sizes: Sizes) -> Domain:
-        tensors, above = self.tensors(each), self.prober.above.get(each.name, [])
-        low, high, ignored = domains.extent(tensors)
+        tensors, above = self.draft.tensors(each), self.prober.above.get(each.name, [])
+        low, high, _ = integers.extent(tensors)
         fixed = {n for tensor in self.draft.held.values() for n in tensor.shape if n > high}
-        candidates = [(sizes[n], Size.of(n)) for n in above] + [(n, Size.of(n)) for n in fixed]
+        found = None
         if self.prober.device != CPU:  # where an index out of range would stop the device
             for name in above:
                 self.bounds.setdefault(name, range(min(high + 1, sizes[name]), _LARGEST))
-        elif low >= 0 and each.name not in self.draft.held:
-            bounds = domains.Bounds(self.prober, each, sizes)
-            for size, of in sorted(dict(reversed(candidates)).items()):
-                if (kind := bounds.kind_at(size)) == "labels":
-                    scatters = self._scatters(sizes)
-                    classes = int(of.at(self.draft.sizes_in(self.draft.examples[0]) or {}))
-                    kind = domains.order_of(tensors, classes, scatters) if ignored is None else kind
-                if kind:
-                    return Domain(kind, of, int(kind == "lengths"), ignored)
-        low = min(low, ignored or low)
-        return Domain("integers", Size.of(high - low + 1), low)
+        elif low >= 0 and sizes and each.name not in self.draft.held:
+            singles = [*map(Size.of, above), *map(Size.of, fixed)]
+            found = integers.Bounds(self.prober, each, sizes).as_index(
+                singles, self._scatters(sizes)
+            )
+        return found or integers.in_range(tensors)
 
     def _scatters(self, sizes: Sizes) -> bool:
-        steps = self.record(sizes, backward=False).steps
-        return any(s.operator.name in _OVERWRITING and True not in s.args[3:] for s in steps)
+        with contextlib.suppress(Exception):
+            steps = self.record(sizes, backward=False).steps
+            return any(s.operator.name in _OVERWRITING and True not in s.args[3:] for s in steps)
+        return False
+
+    def _rename(self, meanings: Mapping[str, Size]) -> None:
+        for each in self.draft.inputs:
+            each.shape = tuple(size.meaning(meanings) for size in each.shape)
+            if each.domain and each.domain.of:
+                each.domain = dataclasses.replace(each.domain, of=each.domain.of.meaning(meanings))
 
     def _adopt(self, ties: Ties) -> None:
         """Numbers that turn out to be no sizes go back to being options, or to being constants."""
         draft = self.draft
-        for each in draft.inputs:
-            each.shape = tuple(size.meaning(ties.meanings) for size in each.shape)
-            if each.domain and each.domain.of:
-                of = each.domain.of.meaning(ties.meanings)
-                each.domain = Domain(each.domain.kind, of, each.domain.first, each.domain.ignored)
+        self._rename(ties.meanings)
         self.prober.above.clear()
         self.bounds = {
             name: allowed
@@ -200,18 +204,19 @@ class Study:
             if name not in draft.options:
                 del draft.plan["places"][name]
 
-    def _choose_axis(self, each: Input, ties: Ties, sizes: Sizes) -> None:
-        """Among dimensions of one size, the one that bounds an integer is the one that moves it."""
-        domain = each.domain
-        if not (domain and domain.of and domain.of.names) or domain.kind == "offsets":
+    def _settle_integers(self, each: Input, sizes: dict[str, int]) -> None:
+        domain, bounds = each.domain, integers.Bounds(self.prober, each, sizes)
+        if not (domain and domain.of) or domain.kind == "integers":
             return
-        size, bounds = int(domain.of.at(sizes)), domains.Bounds(self.prober, each, sizes)
-        for name in (name for name in sizes if sizes[name] == size):
-            grown = {**sizes, name: 2 * size}
-            if self.prober.runs(grown) and not bounds.kind_at(size, grown):
-                each.domain = Domain(domain.kind, Size.of(name), domain.first, domain.ignored)
-                return
-        each.domain = Domain(domain.kind, Size.of(size), domain.first, domain.ignored)
+        if domain.of.names and domain.kind not in CUTS:
+            domain, together = bounds.settled(domain)
+            each.domain, named = domain, {*self._declared, *self.draft.numbers, *self.bounds}
+            for first, *others in together:
+                for name in (name for name in others if name not in named):
+                    self._rename({name: Size.of(first)})
+                    del sizes[name]
+        if domain.kind in (*CUTS, "lengths") and bounds.may_be_empty(domain):
+            each.domain = dataclasses.replace(domain, also=("empty",))
 
     def _steps(self, name: str) -> Sequence[int]:
         """The multiples of the least step at which the reference still runs."""

@@ -16,7 +16,7 @@ Names = tuple[str, ...]
 _SMALL = 16  # sizes above this are lowered, so that each try is quick
 _MOST_TRIES = 400  # to split one set of axes
 _MOST_DIMS = 12  # which leaves room for derived ones
-_TUNING = re.compile("block|chunk|tile|warp|stage|split|group", re.IGNORECASE)
+TUNING = re.compile("block|chunk|tile|warp|stage|split|group", re.IGNORECASE)
 
 
 def _grouped(sizes: Sizes) -> list[Names]:
@@ -39,6 +39,7 @@ class Ties:
             if len(size.names) == 1
         }
         self.meanings: dict[str, Size] = {}
+        self._bases: set[Names] = set()  # of multiples
         self.free: dict[str, Names] = {}  # each dimension, with all that has its size
 
     def _runs(self, names: Iterable[str], size: int) -> bool:
@@ -57,22 +58,26 @@ class Ties:
         more = [(), *((name,) for name in group if name in self._numbers)] if axes else []
         return (axes + each for each in more)
 
+    def _can_lower(self, less: Sizes) -> bool:
+        """Not only to where a single block is broadcast."""
+        times = 3 if any(2 * size == self.sizes[name] for name, size in less.items()) else 2
+        more = {name: times * size for name, size in less.items()}
+        return all(self._prober.runs({**self.sizes, **sizes}) for sizes in (less, more))
+
     def lower(self) -> None:
         groups = [g for g in self._groups if self.sizes[g[0]] > _SMALL]
         groups = [g for g in groups if not self._numbers.issuperset(g)]
         unused = (n for n in itertools.count(6) if n not in self.sizes.values())
         small = dict(zip(groups, unused, strict=False))
         at_once = {n: small[g] for g in groups for n in next(self._with_numbers(g))}
-        if not self._numbers & {n for g in groups for n in g} and self._prober.runs(
-            self.sizes | at_once
-        ):
+        if not self._numbers & {n for g in groups for n in g} and self._can_lower(at_once):
             self.sizes |= at_once
             return
         for group in groups:
             size = self.sizes[group[0]]
             wanted = [small[group], *(n for n in (16, 32, 64, 128) if n < size and size % n == 0)]
             for less, names in itertools.product(wanted, self._with_numbers(group)):
-                if self._runs(names, less):
+                if self._can_lower(dict.fromkeys(names, less)):
                     self.sizes |= dict.fromkeys(names, less)
                     break
 
@@ -95,15 +100,14 @@ class Ties:
         related = self._relate(sorted(stuck + one_way, key=lambda part: self.sizes[part[0]]))
         # One that is as long as it can be, such as a table of positions allows, may still shrink.
         parts += [part for part in stuck if self.sizes[part[0]] > 2 and self._shrinks(part)]
+        parts = self._with_multiples([part for part in parts if part[0] not in related])
         for part in parts:
-            if part[0] not in related:
-                self._adopt(part)
+            self._adopt(part)
         for name in self.sizes:
             if name in self._declared:
                 self.free.setdefault(name, (name,))
-            self.meanings.setdefault(
-                name, Size.of(name if name in self._declared else self._given[name])
-            )
+            if name not in self.meanings:
+                self.meanings[name] = Size.of(name if name in self._declared else self._given[name])
 
     def _grown(self, ones: Names) -> Names:
         """Axes of size 1 broadcast, so they are first made longer, as many as can be."""
@@ -140,15 +144,52 @@ class Ties:
                 return self._split(some) + self._pick(tuple(n for n in names if n not in some))
         return []
 
+    def _is_multiple(self, names: Names, of: Names) -> bool:
+        """As query heads are of key heads: any whole number of times as many, and no other."""
+        size, base = self.sizes[names[0]], self.sizes[of[0]]
+        outer = all(n in self._axes and self._axes[n][1] < -1 for n in names)
+        if not outer or self._declared & {*names, *of} or base < 2 or size % base:
+            return False
+        moved = dict.fromkeys(of, base + 1) | dict.fromkeys(names, size // base * (base + 1))
+        return (
+            self._runs(names, size + base)
+            and not self._runs(names, size + 1)
+            and self._prober.runs(self.sizes | moved)
+        )
+
+    def _with_multiples(self, parts: list[Names]) -> list[Names]:
+        """Leaves out what is a multiple of another part, or of the rest of its own. It gets a
+        dimension for how many times."""
+        for part in list(parts):
+            alone = [
+                ((name,), tuple(n for n in part if n != name)) for name in part if len(part) > 1
+            ]
+            pairs = [*((part, other) for other in parts if other is not part), *alone[:4]]
+            found = next((pair for pair in pairs if self._is_multiple(*pair)), None)
+            if found is None or part in self._bases or len(parts) + len(self.free) > _MOST_DIMS - 2:
+                continue
+            names, of = found
+            parts = [each for each in parts if each not in (part, of)] + [of]
+            times = f"{self._name_of(names)}_times"
+            self.sizes[times], self.free[times] = (
+                self.sizes[names[0]] // self.sizes[of[0]],
+                (times,),
+            )
+            self.meanings |= dict.fromkeys(names, Size.of(self._name_of(of)) * Size.of(times))
+            self.meanings[times] = Size.of(times)
+            self._bases.add(of)
+        return parts
+
     def _with_idle_numbers(self, parts: list[Names], numbers: Names) -> list[Names]:
         """A number that equals a size, and that the reference has no use for, is there to tell the
         kernel that size."""
         parts = [part for part in parts if not self._numbers.issuperset(part)]
         parts.sort(key=lambda part: -max(self._axes.get(name, ("", -99))[1] for name in part))
-        for number in (n for n in numbers if n not in sum(parts, ()) and not _TUNING.search(n)):
+        for number in (n for n in numbers if n not in sum(parts, ()) and not TUNING.search(n)):
             at = next((i for i, part in enumerate(parts) if not self._numbers & set(part)), None)
-            more = self._prober.results(self.sizes | {number: 2 * self.sizes[number]})
-            is_idle = self.sizes[number] > 2 and are_same(self._prober.results(self.sizes), more)
+            size, usual = self.sizes[number], self._prober.results(self.sizes)
+            others = (self._prober.results(self.sizes | {number: n}) for n in (2 * size, size // 2))
+            is_idle = size > 2 and all(are_same(usual, results) for results in others)
             if at is not None and is_idle:
                 self.sizes[number] = self.sizes[parts[at][0]]
                 parts[at] += (number,)

@@ -46,7 +46,7 @@ def test_unaligned_tensors_are_handed_over_aligned(tmp_path):
 
 @pytest.mark.parametrize(
     ("tensor", "cause"),
-    [(torch.ones(2, dtype=torch.int8), "is int8"), (torch.ones([1] * 9), "has 9 axes")],
+    [(torch.ones(2, dtype=torch.complex64), "is complex64"), (torch.ones([1] * 9), "has 9 axes")],
 )
 def test_what_nothing_computes_on_can_still_be_compared(ulpgate, tmp_path, tensor, cause):
     refused = copy(save(tmp_path / "file", {"t": tensor}), tmp_path / "ours")

@@ -126,7 +126,7 @@ static const bug bugs[] = {
     {"dropped_row", "swiglu", .spoil = drop_last_row},
     {"dropped_column", "geglu", .spoil = leave_last_column},
     /* Within the budget of any one call in bf16. */
-    {"slight_bias", "linear_cross_entropy", .tensor = "grad_x", .factor = 1.04},
+    {"slight_bias", "rms_norm", .tensor = "grad_x", .factor = 1.04},
     {"from_step_5", "cross_entropy", .tensor = "grad_logits", .factor = 0.5, .sound_passes = 5},
     {"overwrite", "swiglu", .spoil = overwrite_input},
     {"crash", "rope", .spoil = crash, .sound_passes = 7},

@@ -70,7 +70,7 @@ def test_drift_that_no_call_shows_is_traced_to_its_op(ulpgate):
     assert result["tier"] == "wrong" and result["drift"]["value"] > result["drift"]["limit"]
     assert (result["failure"]["check"], result["failure"]["op"]) == (
         "drift",
-        "linear_cross_entropy",
+        "rms_norm",
     )
 
 

@@ -1,0 +1,132 @@
+"""Ways to call a kernel that a plain call does not show: on a vast tensor, on another stream, or as
+the replay of a CUDA graph.
+
+Reproducers get a copy of this file, so it imports nothing of ulpgate's.
+"""
+
+import contextlib
+import functools
+import mmap
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeVar
+
+import torch
+
+Result = TypeVar("Result")
+
+_MAP_NORESERVE = 0x4000
+_WRAP = 1 << 31  # elements before a vast tensor, where an offset that has wrapped points
+_DELAY = 10_000_000  # cycles of a GPU: longer than it takes to queue a kernel
+
+
+def _span(tensor: torch.Tensor, strides: Iterable[int]) -> int:
+    return 1 + sum((size - 1) * step for size, step in zip(tensor.shape, strides, strict=True))
+
+
+def moved_apart(tensor: torch.Tensor, axis: int, stride: int) -> torch.Tensor:
+    """A copy with that stride along `axis`. On the CPU only the touched pages take memory."""
+    strides = (*[stride] * (axis + 1), *tensor.stride()[axis + 1 :])
+    size, before = _span(tensor, strides) * tensor.itemsize, _WRAP * tensor.itemsize
+    if tensor.is_cpu:
+        try:
+            memory = mmap.mmap(-1, before + size, mmap.MAP_PRIVATE | _MAP_NORESERVE)
+        except OSError as error:
+            raise MemoryError(error) from error
+        with contextlib.suppress(OSError):
+            memory.madvise(mmap.MADV_NOHUGEPAGE)
+        flat = torch.frombuffer(memory, dtype=torch.uint8, offset=before)
+    else:
+        flat = torch.empty(size, dtype=torch.uint8, device=tensor.device)
+    vast = flat.view(tensor.dtype).as_strided(tensor.shape, strides).data
+    copy_bits(vast, tensor)
+    return vast.requires_grad_(tensor.requires_grad)
+
+
+def copy_bits(to: torch.Tensor, source: torch.Tensor) -> None:
+    """Unseen by autograd. Not every dtype of one byte has a copy of its own."""
+    dtype = torch.uint8 if to.itemsize == 1 else to.dtype
+    to.data.view(dtype).copy_(source.data.view(dtype))
+
+
+@functools.cache
+def _side_stream(device: torch.device) -> Any:
+    return torch.cuda.Stream(device)  # type: ignore[no-untyped-call]
+
+
+@contextlib.contextmanager
+def _aside(device: torch.device) -> Iterator[None]:
+    side, usual = _side_stream(device), torch.cuda.current_stream(device)
+    side.wait_stream(usual)
+    try:
+        with torch.cuda.stream(side):
+            yield
+    finally:
+        usual.wait_stream(side)
+
+
+class _Values:
+    """Puts other values into the inputs' memory, or their own back. Indices stay valid."""
+
+    def __init__(self, tensors: Iterable[torch.Tensor]) -> None:
+        self._memory = [t.data.as_strided((_span(t, t.stride()),), (1,)) for t in tensors]
+        self._memory = [m.view(torch.uint8) if m.itemsize == 1 else m for m in self._memory]
+        self._own = [memory.clone() for memory in self._memory]
+
+    def put(self, own: bool) -> None:
+        for memory, values in zip(self._memory, self._own, strict=True):
+            memory.copy_(values if own or not values.is_floating_point() else values / 2)
+
+
+def on_side_stream(call: Callable[[], Result], tensors: list[torch.Tensor]) -> Result:
+    """The inputs arrive late on that stream, so a kernel that runs on another reads old values."""
+    values = _Values(tensors)
+    values.put(own=False)
+    with _aside(tensors[0].device):
+        torch.cuda._sleep(_DELAY)  # type: ignore[no-untyped-call]
+        values.put(own=True)
+        return call()
+
+
+@contextlib.contextmanager
+def _without_waiting() -> Iterator[None]:
+    old = torch.cuda.get_sync_debug_mode()
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        yield
+    finally:
+        torch.cuda.set_sync_debug_mode(old)
+
+
+def replayed(call: Callable[[], Result], tensors: list[torch.Tensor]) -> Result:
+    """Captures it on other values, and replays that on those and then on its own. A kernel that
+    cannot be captured, as one that waits for the GPU, is simply called."""
+    values, graph = _Values(tensors), torch.cuda.CUDAGraph()
+    try:
+        with _aside(tensors[0].device), warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            values.put(own=False)
+            call()  # it may compile and tune
+            values.put(own=False)
+            with _without_waiting():
+                call()
+            values.put(own=False)
+            torch.cuda.synchronize(tensors[0].device)
+            graph.capture_begin()
+            try:
+                results = call()
+            finally:
+                graph.capture_end()
+    except Exception:
+        values.put(own=True)
+        return call()
+    for own in (False, True):
+        values.put(own)
+        graph.replay()
+    torch.cuda.synchronize(tensors[0].device)  # before the graph is freed
+    return results
+
+
+def launch(order: str, call: Callable[[], Result], tensors: Iterable[torch.Tensor]) -> Result:
+    way = {"graph_replay": replayed, "side_stream": on_side_stream}.get(order)
+    return way(call, list(tensors)) if way else call()
