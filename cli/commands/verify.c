@@ -1,0 +1,200 @@
+/* ulpgate verify */
+#include "base/json_lists.h"
+#include "ci/runner/machine.h"
+#include "ci/slurm/slurm.h"
+#include "ci/verify/cluster/cluster.h"
+#include "cli/show_verify.h"
+#include "fuzz/report/report.h"
+
+#include <stdlib.h>
+
+static const cli_flag flag_time = {"--time", "SECONDS",
+                                   "in all, for more cases than the usual ones"};
+static const cli_flag flag_where = {"--device", "D",
+                                    "cpu, cuda or cuda:N (default: every GPU, or else cpu)"};
+static const cli_flag flag_seed = {"--seed", "N", "of the weights and the cases (default 0)"};
+static const cli_flag flag_patience = {"--timeout", "SECONDS",
+                                       "before a small call is a hang (default 30)"};
+static const cli_flag flag_room = {"--memory", "MIB",
+                                   "for float64, which then goes in pieces (default: half)"};
+static const cli_flag flag_jobs = {"--jobs", "N", "solutions at once (default: one for each GPU)"};
+static const cli_flag flag_shard = {"--shard", "I/N", "verify every Nth solution, from the Ith"};
+static const cli_flag flag_executor = {"--executor", "NAME",
+                                       "local (the default), or slurm with --jobs tasks"};
+static const cli_flag flag_serve = {"--serve", "",
+                                    "answer each line of JSON on standard input with a report"};
+
+enum { USUAL_TASKS = 8 }; /* on a cluster */
+
+static bool read_shard(const char *text, ug_verify_batch *batch, ug_error *error)
+{
+    char *end = NULL;
+    long shard = text ? strtol(text, &end, 10) : 1;
+    long shards = !text ? 1 : *end == '/' ? strtol(end + 1, &end, 10) : 0;
+    if ((end && *end) || shard < 1 || shard > shards || shards > INT32_MAX)
+        return ug_fail(error, UG_BAD_INPUT, "--shard must be I/N, with I from 1 to N, not \"%s\"",
+                       text);
+    batch->shard = (int)shard - 1;
+    batch->shards = (int)shards;
+    return true;
+}
+
+static bool is_device(const char *text)
+{
+    const char *index = ug_after(text, "cuda:");
+    return index ? *index && strlen(index) <= 2 && !index[strspn(index, "0123456789")]
+                 : strcmp(text, "cpu") == 0 || strcmp(text, "cuda") == 0;
+}
+
+static bool read_verifier(const cli_arguments *arguments, ug_verifier *v, ug_error *error)
+{
+    int64_t jobs = 0, mebibytes = 0;
+    v->device = cli_value(arguments, &flag_where);
+    if (v->device && !is_device(v->device))
+        return ug_fail(error, UG_BAD_INPUT, "device \"%s\" is not one of cpu, cuda, cuda:N",
+                       v->device);
+    if (!cli_integer(arguments, &flag_jobs, 1, UG_MAX_JOBS, &jobs, error) ||
+        !cli_integer(arguments, &flag_room, 1, INT32_MAX, &mebibytes, error))
+        return false;
+    bool takes_any =
+        !cli_value(arguments, &flag_serve) && (!v->device || strcmp(v->device, "cuda") == 0);
+    json_auto_t *gpus = takes_any ? ug_machine_gpus() : NULL;
+    v->gpus = json_array_size(gpus) > 1 ? (int)UG_MIN(json_array_size(gpus), UG_MAX_JOBS) : 0;
+    v->jobs = jobs ? (int)jobs : UG_MAX(v->gpus, 1);
+    v->memory = (double)mebibytes * 0x1p20;
+    return true;
+}
+
+static json_t *answer(ug_verifier *verifier, ug_verify_batch batch, const char *line,
+                      ug_error *error)
+{
+    json_auto_t *request = json_loads(line, 0, NULL);
+    const char *solution;
+    if (!ug_json_expect(request, "a request", JSON_OBJECT, error) ||
+        !ug_json_read_string(json_object_get(request, "problem"), "problem", &batch.problem,
+                             error) ||
+        !ug_json_read_string(json_object_get(request, "solution"), "solution", &solution, error) ||
+        (json_object_get(request, "seed") &&
+         !ug_json_read_integer(json_object_get(request, "seed"), "seed", 0, INT32_MAX, &batch.seed,
+                               error)))
+        return NULL;
+    batch.solutions = &solution;
+    batch.n_solutions = 1;
+    batch.time =
+        ug_json_number_at(request, "time") > 0 ? ug_json_number_at(request, "time") : batch.time;
+    batch.timeout = ug_json_number_at(request, "timeout") > 0
+                        ? ug_json_number_at(request, "timeout")
+                        : batch.timeout;
+    json_t *report = ug_verify(verifier, &batch, error);
+    if (report)
+        ug_report_finish(report);
+    return report;
+}
+
+static void serve(ug_verifier *verifier, const ug_verify_batch *defaults)
+{
+    ug_auto_free char *line = NULL;
+    for (size_t size = 0; getline(&line, &size, stdin) > 0;) {
+        ug_error error;
+        json_auto_t *report = answer(verifier, *defaults, line, &error);
+        report = report ? report : ug_report_of_error("verify", &error);
+        json_dumpf(report, stdout, JSON_COMPACT);
+        putchar('\n');
+        fflush(stdout);
+    }
+}
+
+static void show_wait(const ug_runner_config *runner, const char *reason, void *context)
+{
+    (void)runner;
+    (void)context;
+    fputs("waiting for Slurm: ", stderr);
+    cli_put_line(stderr, reason, 2);
+}
+
+static json_t *verify_on_slurm(const cli_arguments *arguments, const ug_verifier *verifier,
+                               const ug_verify_batch *batch, ug_error *error)
+{
+    const cli_flag *const passed[] = {&flag_time, &flag_where, &flag_seed, &flag_patience,
+                                      &flag_room};
+    json_auto_t *flags = json_array();
+    for (int i = 0; i < UG_COUNT(passed); i++)
+        if (cli_value(arguments, passed[i]))
+            json_array_append_new(
+                flags, json_sprintf("%s=%s", passed[i]->name, cli_value(arguments, passed[i])));
+    ug_verify_cluster cluster = {
+        .executor = ug_execute_on_slurm,
+        .tasks = cli_value(arguments, &flag_jobs) ? verifier->jobs : USUAL_TASKS,
+        .needs_gpu = !verifier->device || strcmp(verifier->device, "cpu") != 0,
+        .flags = flags,
+        .interrupts = verifier->interrupts,
+        .waits = show_wait};
+    return ug_verify_on_cluster(&cluster, batch, error);
+}
+
+static int run(const cli_arguments *arguments, ug_error *error)
+{
+    static const char *const executors[] = {"local", "slurm"};
+    const char *executor = cli_value(arguments, &flag_executor);
+    int on_slurm =
+        executor ? ug_choose("executor", executor, executors, UG_COUNT(executors), error) : 0;
+    if (on_slurm < 0)
+        return -1;
+    if (on_slurm && (cli_value(arguments, &flag_serve) || cli_value(arguments, &flag_shard)))
+        return cli_refuse(error,
+                          "--executor slurm makes its own shards, and takes no --shard or --serve");
+    bool serves = cli_value(arguments, &flag_serve) != NULL;
+    ug_verifier verifier = {0};
+    ug_verify_batch batch = {0};
+    if (serves && (arguments->n_operands || cli_value(arguments, &flag_shard) ||
+                   cli_value(arguments, &flag_json)))
+        return cli_refuse(error,
+                          "--serve takes its files from standard input, and no --shard or --json");
+    if (!serves && arguments->n_operands < 2)
+        return cli_refuse(error, "verify needs a problem, and then at least one solution");
+    if (!cli_seconds(arguments, &flag_time, &batch.time, error) ||
+        !cli_seconds(arguments, &flag_patience, &batch.timeout, error) ||
+        !cli_integer(arguments, &flag_seed, 0, INT32_MAX, &batch.seed, error) ||
+        !read_shard(cli_value(arguments, &flag_shard), &batch, error) ||
+        !read_verifier(arguments, &verifier, error))
+        return -1;
+    if (serves) {
+        serve(&verifier, &batch);
+        ug_verifier_end(&verifier);
+        return 0;
+    }
+    batch.problem = arguments->operands[0];
+    batch.solutions = arguments->operands + 1;
+    batch.n_solutions = arguments->n_operands - 1;
+    batch.folder = CLI_WORK_FOLDER "/verify";
+    batch.show = cli_show_solution_progress;
+    verifier.interrupts = cli_count_interrupts();
+    json_t *report = on_slurm ? verify_on_slurm(arguments, &verifier, &batch, error)
+                              : ug_verify(&verifier, &batch, error);
+    ug_verifier_end(&verifier);
+    return cli_conclude(arguments, report, cli_print_solutions, error);
+}
+
+const cli_command cli_verify = {
+    .name = "verify",
+    .usage = "PROBLEM SOLUTION... [flags]",
+    .summary = "Judge generated kernels against a benchmark's problem",
+    .details =
+        "A problem is a KernelBench file, or a definition of FlashInfer-Bench or SOL-ExecBench. A\n"
+        "solution is a file with ModelNew, a solution's JSON, or a folder of either. Each runs in "
+        "a\n"
+        "process of its own: on the problem's inputs, and then on other values and sizes. It "
+        "passes\n"
+        "if it is no worse than the reference is as shipped. After an interruption the same "
+        "command\n"
+        "resumes. This is no sandbox: a solution can do whatever you can.\n"
+        "\nExamples:\n"
+        "  ulpgate verify 23_Softmax.py mine.py\n"
+        "  ulpgate verify definition.json solutions/ --time 60 --json report.json\n"
+        "  ulpgate verify 23_Softmax.py samples/ --jobs 4 --shard 2/8\n"
+        "  ulpgate verify 23_Softmax.py samples/ --executor slurm --jobs 16\n",
+    .flags = {&flag_time, &flag_where, &flag_seed, &flag_patience, &flag_room, &flag_jobs,
+              &flag_shard, &flag_executor, &flag_serve, &flag_json},
+    .judges = true,
+    .run = run,
+};

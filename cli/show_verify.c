@@ -1,0 +1,95 @@
+/* Prints solutions' findings, and then a table of them all. */
+#include "cli/show_verify.h"
+
+#include "base/json_lists.h"
+
+static const char *outcome_of(const json_t *result)
+{
+    return ug_json_flag_at(result, "passed")      ? "passed"
+           : ug_json_flag_at(result, "unchecked") ? ug_json_string_at(result, "status")
+                                                  : "failed";
+}
+
+void cli_show_solution_progress(const json_t *result, int done, int count, bool resumed)
+{
+    if (count == 1)
+        return;
+    fprintf(stderr, "%d/%d  ", done, count);
+    cli_put(stderr, ug_json_string_at(result, "name"), 2);
+    fprintf(stderr, ": %s%s\n", outcome_of(result), resumed ? ", before the interruption" : "");
+}
+
+static void describe_case(ug_text *text, const json_t *finding)
+{
+    const json_t *c = json_object_get(finding, "case");
+    if (ug_json_flag_at(finding, "on_example"))
+        ug_text_add(text, "the problem's own");
+    if (!ug_json_is(c, "values", "own"))
+        ug_text_add(text, "%s values", ug_json_string_at(c, "values"));
+    if (ug_json_flag_at(c, "trained"))
+        ug_text_add(text, "parameters that are no longer all 0 or 1");
+    UG_EACH_MEMBER (name, size, json_object_get(c, "sizes"))
+        ug_text_join(text, ", ", "%s = %lld", name, json_integer_value(size));
+}
+
+static void print_finding(const json_t *finding)
+{
+    const char *tier = ug_json_string_at(finding, "tier");
+    cli_put_tier(strcmp(tier, "lossy") == 0 ? "LOSSY" : "WRONG", tier, 7);
+    cli_put(stdout, ug_json_string_at(finding, "path"), 2);
+    printf("  %s\n", ug_json_string_at(finding, "kind"));
+    if (json_object_get(finding, "case")) {
+        ug_auto_text words = {0};
+        describe_case(&words, finding);
+        cli_field("case", ug_text_get(&words));
+        cli_field("arguments", ug_json_string_at(finding, "arguments"));
+    }
+    fputs("  ", stdout);
+    cli_put_line(stdout, ug_json_string_at(finding, "message"), 2);
+    putchar('\n');
+}
+
+static void print_row(const json_t *result, int width)
+{
+    static const char *const keys[] = {"tier_on_example", "tier_on_values", "tier_on_sizes"};
+    const char *name = ug_json_string_at(result, "name");
+    cli_put(stdout, name, 2);
+    printf("%*s  %-11s", UG_MAX(width - (int)strlen(name), 0), "", outcome_of(result));
+    for (int i = 0; i < UG_COUNT(keys); i++) {
+        const char *tier = ug_json_string_at(result, keys[i]);
+        cli_put_tier(*tier ? tier : "-", tier, 9);
+    }
+    ug_auto_text kernels = {0};
+    ug_text_add_list(&kernels, json_object_get(result, "kernels"), 3);
+    printf("%5lld %9lld  ", ug_json_integer_at(result, "cases"),
+           ug_json_integer_at(result, "declined"));
+    cli_put_line(stdout, kernels.length ? ug_text_get(&kernels) : "none", 2);
+    if (ug_json_flag_at(result, "unchecked"))
+        cli_field("not judged", ug_json_string_at(result, "reason"));
+    else if (ug_json_flag_at(result, "passed") && json_object_get(result, "declined_reason"))
+        cli_field("first declined", ug_json_string_at(result, "declined_reason"));
+    if (ug_json_flag_at(result, "passed") && ug_json_is(result, "tier", "lossy"))
+        cli_field("lossy", "as the reference is when it is run as shipped");
+}
+
+void cli_print_solutions(const json_t *report, int status)
+{
+    (void)status;
+    const json_t *results = json_object_get(report, "results");
+    int width = (int)strlen("solution"), passed = 0;
+    UG_EACH_ITEM (finding, json_object_get(report, "findings"))
+        print_finding(finding);
+    UG_EACH_ITEM (result, results) {
+        width = UG_MAX(width, (int)strlen(ug_json_string_at(result, "name")));
+        passed += ug_json_flag_at(result, "passed");
+    }
+    printf("%-*s  %-11s%-9s%-9s%-9s%5s %9s  %s\n", width, "solution", "", "example", "values",
+           "sizes", "cases", "declined", "kernels");
+    UG_EACH_ITEM (result, results)
+        print_row(result, width);
+    printf("\n%d of %zu passed ", passed, json_array_size(results));
+    cli_put(stdout, ug_json_string_at(report, "problem"), 2);
+    fputs(" on ", stdout);
+    cli_put(stdout, ug_json_string_at(json_object_get(report, "environment"), "device"), 2);
+    printf(", in %.1f s\n", ug_json_number_at(report, "seconds"));
+}

@@ -1,0 +1,1 @@
+"""The Python of `ulpgate verify`. ci/verify/worker.h has its processes, and C decides."""

@@ -1,0 +1,95 @@
+"""A warm worker's verdict, beside the five trials of KernelBench's own check in the same run.
+
+The solution is the problem's own model, so each verdict should be a pass. With no folder, the
+problems are two of our own.
+"""
+
+import argparse
+import os
+import re
+import statistics
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+sys.path[:0] = [str(ROOT / "python"), str(ROOT / "tests")]
+
+import torch  # noqa: E402
+from support.command import BUILD  # noqa: E402
+from support.solutions import problem, write  # noqa: E402
+
+import ulpgate  # noqa: E402
+
+GOAL = 3
+SAME = "class ModelNew(Model):\n    pass\n"
+OWN = {
+    "softmax.py": problem("return x.softmax(-1)", sizes=(256, 16384)),
+    "linear.py": problem(
+        "return self.f(x).relu()", init="self.f = nn.Linear(width, width)", sizes=(512, 2048)
+    ),
+}
+
+
+@torch.no_grad()
+def five_trials(path, device):
+    """Both models are built, and compared on five inputs that are drawn on the CPU."""
+    names, started = {"__name__": "problem"}, time.perf_counter()
+    exec(path.read_text("utf-8-sig"), names)
+    models = []
+    for _ in range(2):
+        torch.manual_seed(42)
+        models.append(names["Model"](*names["get_init_inputs"]()).to(device))
+    for trial in range(5):
+        torch.manual_seed(trial)
+        inputs = [x.to(device) if torch.is_tensor(x) else x for x in names["get_inputs"]()]
+        torch.allclose(*(model(*inputs) for model in models), atol=1e-4, rtol=1e-4)
+    return time.perf_counter() - started
+
+
+def timed(path, device):
+    started = time.perf_counter()
+    return ulpgate.verify(path, SAME, device=device), time.perf_counter() - started
+
+
+def measure(paths, device):
+    ratios, failed = [], 0
+    torch.ones(8, 8, device=device).mm(torch.ones(8, 8, device=device))
+    print(f"{'problem':<44} {'five trials':>11} {'first':>8} {'warm':>8} {'ratio':>6}")
+    for path in paths:
+        baseline = five_trials(path, device)
+        if device != "cpu":
+            torch.cuda.empty_cache()
+        (_, first), (report, warm) = timed(path, device), timed(path, device)
+        ratios.append(warm / baseline)
+        failed += report["exit_status"] == 1
+        words = report["tier"] if report["passed"] else report.get("reason") or report["findings"]
+        print(
+            f"{path.stem[:44]:<44} {baseline:>10.2f}s {first:>7.2f}s {warm:>7.2f}s "
+            f"{ratios[-1]:>6.1f}  {report['cases']} cases in {report['pieces']} pieces: {words}",
+            flush=True,
+        )
+    print(f"median ratio {statistics.median(ratios):.1f}, goal {GOAL}; {failed} false alarms")
+    return failed or statistics.median(ratios) > GOAL
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", nargs="?", type=Path, help="of KernelBench's problems")
+    parser.add_argument("--match", default="level[12]/", help="a pattern that their paths have")
+    parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
+    options = parser.parse_args()
+    os.environ.setdefault("ULPGATE_COMMAND", str(BUILD / "ulpgate"))
+    if options.folder:
+        paths = sorted(p for p in options.folder.rglob("*.py") if re.search(options.match, str(p)))
+        if not paths:
+            parser.error(f"no problem in {options.folder} matches {options.match}")
+        return measure(paths, options.device)
+    with tempfile.TemporaryDirectory() as folder:
+        write(Path(folder), OWN)
+        return measure([Path(folder, name) for name in OWN], options.device)
+
+
+if __name__ == "__main__":
+    sys.exit(bool(main()))
