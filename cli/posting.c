@@ -30,6 +30,10 @@ void cli_post_report(const char *server, const json_t *report)
     ug_receipt receipt;
     int sent = 0, waiting;
     fflush(stdout); /* or a log of both would have our line in the middle of one of theirs */
+    if (json_object_get(report, "not_rechecked")) {
+        fputs("dashboard: its open findings were not replayed: ", stderr);
+        cli_put_line(stderr, ug_json_string_at(report, "not_rechecked"), 2);
+    }
     ug_poster *poster = cli_open_poster(server, CLI_POST_ATTEMPTS, &error);
     json_auto_t *marked = json_deep_copy(report);
     ug_provenance_mark_unmerged(json_object_get(marked, "run"));

@@ -8,6 +8,7 @@
 #include "dashboard/web/page.h"
 #include "dashboard/web/template.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 /* Hidden, so that `post` does not take it for a report. */
@@ -41,8 +42,9 @@ static bool save_text(const exporter *e, ug_path path, ug_text *text)
 static bool dump_project(const exporter *e)
 {
     ug_auto_rows *rows = ug_query(e->connection, "list_reports", UG_WITH(e->project), e->error);
-    bool ok =
-        rows && ug_folder_create(ug_path_of("%s/%s", e->options->folder, e->name).text, e->error);
+    json_auto_t *manifest = json_pack("{si ss}", "format", DUMP_FORMAT, "project", e->name);
+    bool ok = rows && ug_json_save(ug_path_of("%s/%s/" MANIFEST, e->options->folder, e->name).text,
+                                   manifest, e->error);
     for (int i = 0; ok && i < PQntuples(rows); i++) {
         ug_text body = {0};
         ok = ug_query_text(e->connection, "report_body", UG_WITH(PQgetvalue(rows, i, 0)), &body,
@@ -58,7 +60,8 @@ static bool save_resource(const exporter *e, ug_path path)
 {
     ug_reply reply = {0};
     json_auto_t *query = json_pack("{ss}", "limit", ug_path_of("%d", MOST_IN_A_PAGE).text);
-    bool is_document = ug_page_get(e->connection, e->project, path.text, query, &reply) != NULL;
+    bool is_document =
+        ug_page_get(e->connection, e->project, path.text, query, true, &reply) != NULL;
     if (is_document) {
         ug_text script = {0};
         ug_template_fill(&script, "templates/document.js",
@@ -181,4 +184,17 @@ bool ug_dump_check(const char *folder, ug_error *error)
                                   "%s is a dump of %zu projects; post each folder in it with "
                                   "its own project's token",
                                   folder, count));
+}
+
+/* A project's folder has a manifest of its own, or is listed in the one above it. */
+ug_path ug_dump_project(const char *report)
+{
+    ug_path folder;
+    if (!realpath(ug_path_parent(report).text, folder.text))
+        return (ug_path){""};
+    const char *name = strrchr(folder.text, '/') + 1;
+    json_auto_t *own = ug_json_load(ug_path_of("%s/" MANIFEST, folder.text).text, UG_UNREAD);
+    json_auto_t *above = ug_json_load(ug_path_of("%s/../" MANIFEST, folder.text).text, UG_UNREAD);
+    bool listed = !own && ug_json_lists(json_object_get(above, "projects"), name);
+    return ug_path_of("%s", listed ? name : ug_json_string_at(own, "project"));
 }

@@ -2,6 +2,7 @@
 #ifndef UG_DASHBOARD_EXPORT_H
 #define UG_DASHBOARD_EXPORT_H
 
+#include "base/file.h"
 #include "dashboard/store/database.h"
 
 typedef struct ug_export_options {
@@ -21,5 +22,8 @@ bool ug_export(PGconn *connection, const ug_export_options *options, ug_exported
 /* Refuses the folder of a dump of several projects, which one token would merge, or of a newer one.
  */
 bool ug_dump_check(const char *folder, ug_error *error);
+
+/* The project that a report's file was dumped from; empty if it is in no dump. */
+ug_path ug_dump_project(const char *report);
 
 #endif

@@ -15,6 +15,7 @@ struct ug_poster {
     ug_http *http;
     int attempts;
     ug_path server, spool;
+    char project[UG_PROJECT_NAME_SIZE];
     bool down;
     ug_error why_down;
 };
@@ -43,6 +44,7 @@ ug_poster *ug_poster_open(const char *server, const char *token, const char *spo
     while (length && server[length - 1] == '/')
         length--;
     poster->attempts = attempts;
+    UG_FORMAT(poster->project, "%s", project);
     poster->server = ug_path_of("%.*s", (int)length, server);
     poster->spool = ug_path_of("%s/%s-%.8s", spool, project, ug_digest_of(server, length).text);
     poster->http = ug_http_open(server, trimmed, error);
@@ -167,4 +169,23 @@ bool ug_poster_flush(ug_poster *poster, int *sent, int *waiting, ug_error *error
 const char *ug_poster_obstacle(const ug_poster *poster)
 {
     return poster->why_down.message;
+}
+
+const char *ug_poster_project(const ug_poster *poster)
+{
+    return poster->project;
+}
+
+bool ug_poster_finds_runs(ug_poster *poster, bool *found, ug_error *error)
+{
+    ug_path url = ug_path_of("/api/v1/projects/%s/runs?limit=1", poster->project);
+    ug_http_response response = {0};
+    bool ok = ug_http_persist(poster->http, &(ug_http_request){.url = url.text}, poster->attempts,
+                              ug_now() + SECONDS_TO_PERSIST, &response, error) &&
+              (response.status == 200 || ug_http_refused(poster->http, &response, error));
+    json_auto_t *runs = json_loads(ug_text_get(&response.body), 0, NULL);
+    *found = json_array_size(json_object_get(runs, "main")) ||
+             json_array_size(json_object_get(runs, "other"));
+    ug_http_response_free(&response);
+    return ok;
 }

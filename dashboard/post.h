@@ -31,4 +31,8 @@ bool ug_poster_flush(ug_poster *poster, int *sent, int *waiting, ug_error *error
 /* Why reports wait: what went wrong with the server, or with its certificate. */
 const char *ug_poster_obstacle(const ug_poster *poster);
 
+/* The token's project, and whether the server has any run of it. */
+const char *ug_poster_project(const ug_poster *poster);
+bool ug_poster_finds_runs(ug_poster *poster, bool *found, ug_error *error);
+
 #endif

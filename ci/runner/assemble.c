@@ -40,6 +40,9 @@ static void merge_output(json_t *into, const json_t *other)
     else if (its == ours && isfinite(mean))
         json_object_update_new(into, json_pack("{so so}", "worst_score", ug_json_figure(worst),
                                                "mean_score", ug_json_figure(mean)));
+    double error = ug_json_number_at(other, "worst_error");
+    if (error > 0 && !(error <= ug_json_number_at(into, "worst_error")))
+        json_object_update_new(into, ug_json_pick(other, "worst_error"));
     add_counts(into, other, "cases evidence");
     if (json_object_get(other, "sharp")) {
         add_counts(into, other, "elements undecided");

@@ -65,6 +65,8 @@ static void finish(ug_session *s, const ug_decision *decision)
 {
     json_t *report = s->report, *first = json_array_get(json_object_get(report, "environments"), 0);
     copy_from_ledger(s, decision);
+    ug_session_add_decision(s, decision);
+    ug_session_add_setups(s);
     UG_EACH_ITEM (job, json_object_get(report, "jobs")) {
         ug_auto_text place = {0};
         ug_name_place(&place, job);
@@ -83,6 +85,7 @@ static void finish(ug_session *s, const ug_decision *decision)
 
 static bool run_stages(ug_session *s, ug_error *error)
 {
+    ug_session_fetch_open_cases(s);
     if (!ug_stage_prepare(s, error) || !ug_stage_replay(s, error) || !ug_stage_fuzz(s, error))
         return false;
     ug_session_award(s);

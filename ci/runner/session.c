@@ -270,5 +270,6 @@ void ug_session_close(ug_session *s, bool finished)
     ug_config_free(s->base_config);
     json_decref(s->gpus);
     json_decref(s->digests);
+    json_decref(s->open_cases);
     json_decref(s->report);
 }

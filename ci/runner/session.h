@@ -52,7 +52,8 @@ typedef struct ug_session {
     double started, prepared_at;
     int64_t began; /* nanoseconds, on the clock that stamps files */
     json_t *gpus;
-    json_t *digests; /* of files: see code.h */
+    json_t *digests;    /* of files: see code.h */
+    json_t *open_cases; /* as a dashboard lists them; may be null */
     json_t *report;
 } ug_session;
 
@@ -106,6 +107,18 @@ bool ug_stage_prepare(ug_session *s, ug_error *error);
 void ug_session_check_code(ug_session *s);
 /* Lists it all in the report. */
 void ug_session_list_code(ug_session *s);
+
+/* ---- open_cases.c: the cases of a dashboard's findings that have not been seen fixed. ---- */
+
+void ug_session_fetch_open_cases(ug_session *s);
+/* A new list of those of one op. */
+json_t *ug_session_open_cases(const ug_session *s, const ug_lane *lane, const char *op);
+
+/* ---- annotate.c ---- */
+
+/* The report's `gate`, its results' `blocks` and its findings' `ruling`. */
+void ug_session_add_decision(ug_session *s, const ug_decision *decision);
+void ug_session_add_setups(ug_session *s);
 
 /* ---- run.c ---- */
 

@@ -133,6 +133,7 @@ static void add_replay(ug_session *s, json_t *jobs, ug_lane *lane, const char *o
     if (!s->config->fuzz_runs)
         json_object_set_new(spec, "shrink_seconds", json_real(shrink_seconds));
     json_object_set_new(spec, "pin_seconds", json_real(s->config->pin_time));
+    json_object_set_new(spec, "open_cases", ug_session_open_cases(s, lane, op));
     ug_spec_set_findings(spec, part);
     const char *corpus = (s->base_config ? s->base_config : s->config)->corpus;
     if (*s->folders[1].text && *corpus != '/')

@@ -16,18 +16,48 @@ static const cli_flag flag_run = {"--run", "ID", "reports with one id and commit
 static const cli_flag flag_runner = {"--runner", "LABEL",
                                      "for results that name none (default local)"};
 static const cli_flag flag_attempts = {"--attempts", "N", "before a report is spooled (default 5)"};
+static const cli_flag flag_into = {"--into", "PROJECT",
+                                   "the token's, to add another project's dump to its runs"};
 
 typedef struct posting {
     ug_poster *poster;
     ug_provenance provenance;
     int found, status;
+    const char *into;
+    ug_path renamed; /* the other project whose dump is being loaded */
 } posting;
+
+/* Two histories cannot be told apart once they are mixed. In an empty project a dump is renamed. */
+static bool check_project(posting *p, const char *path, ug_error *error)
+{
+    ug_path from = ug_dump_project(path);
+    const char *to = ug_poster_project(p->poster);
+    bool has_runs = false;
+    if (!*from.text || strcmp(from.text, to) == 0 || strcmp(from.text, p->renamed.text) == 0)
+        return true;
+    if (!p->into && !ug_poster_finds_runs(p->poster, &has_runs, error))
+        return ug_fail_at(error, "the dump is of the project %s, and the token of %s", from.text,
+                          to);
+    if (has_runs)
+        return ug_fail(
+            error, UG_BAD_INPUT,
+            "the dump is of the project %s, and the token is of %s, which has runs of its "
+            "own; use a token of %s, or mix the two with --into %s",
+            from.text, to, from.text, to);
+    p->renamed = from;
+    cli_complain(
+        ug_path_of("the dump is of the project %s, and is being loaded into %s", from.text, to)
+            .text);
+    return true;
+}
 
 /* One bad report does not hold back the others. */
 static bool post_file(const char *path, void *context, ug_error *error)
 {
     posting *p = context;
     ug_receipt receipt;
+    if (!check_project(p, path, error))
+        return false;
     json_auto_t *report = ug_json_load(path, error);
     if (report)
         ug_provenance_add(&p->provenance, report, path);
@@ -89,12 +119,16 @@ static int run(const cli_arguments *arguments, ug_error *error)
     posting p = {.provenance = {.commit = cli_value(arguments, &flag_commit),
                                 .branch = cli_value(arguments, &flag_branch),
                                 .run = cli_value(arguments, &flag_run),
-                                .runner = cli_value(arguments, &flag_runner)}};
+                                .runner = cli_value(arguments, &flag_runner)},
+                 .into = cli_value(arguments, &flag_into)};
     bool ok = find_server(arguments, &server, error) &&
               cli_integer(arguments, &flag_attempts, 1, 100, &attempts, error) &&
               cli_integer(arguments, &flag_pull_request, 1, INT32_MAX, &p.provenance.pull_request,
                           error) &&
-              (p.poster = cli_open_poster(server.text, (int)attempts, error));
+              (p.poster = cli_open_poster(server.text, (int)attempts, error)) &&
+              (!p.into || strcmp(p.into, ug_poster_project(p.poster)) == 0 ||
+               ug_fail(error, UG_BAD_INPUT, "--into names %s, and the token is of the project %s",
+                       p.into, ug_poster_project(p.poster)));
     for (int i = 0; ok && i < arguments->n_operands; i++)
         ok = post_path(&p, arguments->operands[i], error);
     ok = ok && empty_spool(&p, error);
@@ -118,6 +152,6 @@ const cli_command cli_post = {
         "  ulpgate post report.json --server http://127.0.0.1:8080\n"
         "  ulpgate post backup/liger --server https://ulpgate.example.org\n",
     .flags = {&flag_server, &flag_commit, &flag_branch, &flag_pull_request, &flag_run, &flag_runner,
-              &flag_attempts},
+              &flag_attempts, &flag_into},
     .run = run,
 };

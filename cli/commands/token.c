@@ -4,6 +4,8 @@
 #include "cli/terminal.h"
 #include "dashboard/store/tokens.h"
 
+#include <stdlib.h>
+
 #define USUAL_PROJECT "default"
 
 static const cli_flag flag_project = {
@@ -13,14 +15,37 @@ static const cli_flag flag_read_only = {"--read-only", "", "for reading a privat
 
 enum { CREATE, LIST, REVOKE, ACTIONS };
 
+/* Such a token opens nothing on the server that was meant, if that is in another folder. */
+static void tell_if_new(const cli_arguments *arguments, const json_t *earlier, const char *project)
+{
+    const char *folder = cli_value(arguments, &flag_data);
+    bool known = false;
+    UG_EACH_ITEM (token, earlier)
+        known |= ug_json_is(token, "project", project);
+    ug_path place = ug_path_of("the database that was named");
+    if (!cli_value(arguments, &flag_database) &&
+        !realpath(folder ? folder : CLI_WORK_FOLDER "/dashboard", place.text))
+        place = ug_path_of("its folder");
+    if (!json_array_size(earlier))
+        cli_complain(ug_path_of("this is the first token of a new, empty dashboard in %s. If yours "
+                                "is elsewhere, give --data or --database as to `ulpgate serve`",
+                                place.text)
+                         .text);
+    else if (!known)
+        cli_complain(ug_path_of("this is the first token of a new project, %s", project).text);
+}
+
 static bool create(const cli_arguments *arguments, PGconn *connection, ug_error *error)
 {
     const char *project = cli_value(arguments, &flag_project);
     const char *label = cli_value(arguments, &flag_label);
     char token[UG_TOKEN_SIZE];
-    if (!ug_token_create(connection, project ? project : USUAL_PROJECT, label ? label : "",
-                         !cli_value(arguments, &flag_read_only), token, error))
+    project = project ? project : USUAL_PROJECT;
+    json_auto_t *earlier = ug_token_list(connection, NULL, error);
+    if (!earlier || !ug_token_create(connection, project, label ? label : "",
+                                     !cli_value(arguments, &flag_read_only), token, error))
         return false;
+    tell_if_new(arguments, earlier, project);
     puts(token);
     return true;
 }
@@ -92,7 +117,7 @@ const cli_command cli_token = {
     .usage = "create | list | revoke ID  [--project NAME] [--data DIR | --database URL]",
     .summary = "Manage the tokens that post to the dashboard, or read it",
     .details =
-        "`create` prints the token and nothing else, once: only its hash is stored. `revoke`\n"
+        "`create` prints the token on standard output, once: only its hash is stored. `revoke`\n"
         "takes the id from `list`, or the token. All work whether or not `serve` is running.\n"
         "\nExamples:\n"
         "  export ULPGATE_TOKEN=$(ulpgate token create --project liger --label CI)\n"

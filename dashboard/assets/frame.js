@@ -37,7 +37,7 @@ function frame() {
 
 // The server puts the document in the page. A static copy's pages are shared, and load theirs.
 async function pageDocument() {
-  const given = JSON.parse(document.getElementById("document").textContent);
+  const given = isolated(JSON.parse(document.getElementById("document").textContent));
   const { view } = settings;
   return given ?? loaders[view]?.() ?? load(addressOf(view, query.get("id")));
 }
@@ -45,9 +45,14 @@ async function pageDocument() {
 async function start() {
   const main = document.querySelector("main");
   document.querySelector("header").append(frame());
+  if (settings.project && settings.view !== "signIn") {
+    const feed = { rel: "alternate", type: "application/atom+xml", href: fileLink("changes.atom") };
+    document.head.append(h("link", feed));
+  }
   try {
     fill(main, "main", [await views[settings.view](await pageDocument())]);
     drawPlots();
+    if (location.hash === "#next") document.getElementById("next")?.scrollIntoView();
   } catch (error) {
     fill(main, "main", [views.error({ error: error.message })]);
     throw error;

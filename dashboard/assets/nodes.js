@@ -42,3 +42,24 @@ function groupBy(items, keyOf) {
   }
   return [...groups.values()];
 }
+
+// Text from a report must not reorder what stands beside it. Controls of direction are spelt out,
+// and a line with right-to-left letters is isolated, once for a whole document.
+const REORDERING = /[\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]/g;
+const RIGHT_TO_LEFT =
+  /[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc\u{10800}-\u{10fff}\u{1e800}-\u{1efff}]/u;
+
+function isolated(value) {
+  if (typeof value === "string") {
+    const spell = (c) => `<U+${c.charCodeAt(0).toString(16).toUpperCase().padStart(4, "0")}>`;
+    const plain = value.replace(REORDERING, spell);
+    if (!RIGHT_TO_LEFT.test(plain)) return plain;
+    return plain.replace(/[^\n\r\x1c-\x1e\x85]+/g, "\u2066$&\u2069");
+  }
+  if (Array.isArray(value)) return value.map(isolated);
+  if (!value || typeof value !== "object") return value;
+  return Object.fromEntries(Object.entries(value).map((pair) => pair.map(isolated)));
+}
+
+const unisolated = (words) => words.replace(/[\u2066\u2069]/g, "");
+const unique = (items) => [...new Set(items.filter((item) => item != null).map(text))];

@@ -18,11 +18,15 @@ function pill(state, words = state) {
 }
 
 function tally(counts) {
-  const present = STATES.filter((state) => counts[state]);
+  const present = [...STATES, "accepted"].filter((state) => counts[state]);
   if (!present.length) return h("span.muted", "no results");
   return h(
     "span.tally",
-    present.map((state) => pill(state, `${count(counts[state])} ${state}`)),
+    present.map((state) =>
+      state === "accepted"
+        ? h("span.muted", `${count(counts[state])} accepted`)
+        : pill(state, `${count(counts[state])} ${state}`),
+    ),
   );
 }
 
@@ -37,13 +41,24 @@ const arrow = (worse) =>
     worse ? "↗" : "↘",
   );
 
-function commitLink(commit, repository) {
+function repositoryAddress(repository) {
   const named = /^[\w.-]+\/[\w.-]+$/.test(repository ?? "") && `https://github.com/${repository}`;
-  const base = webAddress(repository) || named;
+  return (webAddress(repository) || named || "").replace(/(\.git)?\/*$/, "");
+}
+
+function commitLink(commit, repository) {
+  const base = repositoryAddress(repository);
   if (!commit || !base) return h("code", { title: commit }, shortCommit(commit));
-  const href = `${base.replace(/(\.git)?\/*$/, "")}/commit/${encodeURIComponent(commit)}`;
+  const href = `${base}/commit/${encodeURIComponent(commit)}`;
   return h("a", { href, title: commit }, h("code", shortCommit(commit)));
 }
+
+const offMain = (run) =>
+  h(
+    "a",
+    { href: pageLink("run", run.id) },
+    run.pull_request != null ? `Pull request ${run.pull_request}` : run.branch,
+  );
 
 const seriesLink = (series) =>
   h(
@@ -92,9 +107,12 @@ function table(titles, rows) {
   const words = titles.map((title) => title.replace(/^#|:$/g, ""));
   const label = (i) => words[i] !== titles[i] && words[i];
   const cells = (row) => shown.map((i) => h(`td${kind(i)}`, { "data-label": label(i) }, row[i]));
-  const head = shown.map((i) => h(`th${kind(i)}`, words[i]));
-  const body = rows.map((row) => h("tr", cells(row)));
-  return h("div.scroll", h("table.list", h("thead", h("tr", head)), h("tbody", body)));
+  const draw = (some) => {
+    const head = shown.map((i) => h(`th${kind(i)}`, words[i]));
+    const body = some.map((row) => h("tr", cells(row)));
+    return h("div.scroll", h("table.list", h("thead", h("tr", head)), h("tbody", body)));
+  };
+  return paged(rows, draw);
 }
 
 function facts(pairs) {

@@ -17,13 +17,14 @@ function environmentsOf(reports) {
 function runWarnings(reports) {
   const shards = reports.map((report) => report.shard).filter(Array.isArray);
   const arrived = new Set(shards.map(([index]) => index)).size;
-  return [
+  const warnings = [
     shards.length > 0 &&
       arrived < shards[0][1] &&
       `Only ${arrived} of this run's ${shards[0][1]} shards reported.`,
     ...reports.map((report) => report.incomplete && `Incomplete: ${text(report.incomplete)}`),
     reports.some((report) => report.interrupted) && "It was interrupted.",
-  ]
-    .filter(Boolean)
-    .map((words) => h("p.warning", words));
+  ];
+  return unique(warnings.filter(Boolean))
+    .slice(0, 4)
+    .map((words) => h("p.warning", words.slice(0, 400)));
 }

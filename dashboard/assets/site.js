@@ -3,8 +3,9 @@
 
 views.projects = ({ projects }) => {
   if (projects.length === 1) location.replace(homeLink(projects[0].name));
-  const row = ({ name, latest, counts }) => [
+  const row = ({ name, latest, counts, verdict }) => [
     h("a", { href: homeLink(name) }, h("b", name)),
+    verdictPill(verdict),
     tally(counts),
     latest
       ? h(
@@ -18,7 +19,7 @@ views.projects = ({ projects }) => {
   return [
     heading("Projects"),
     projects.length
-      ? h("section.card", table(["Project", "Now", "Latest run"], projects.map(row)))
+      ? h("section.card", table(["Project", "Gate", "Now", "Latest run"], projects.map(row)))
       : card("There are none yet", [note("In the folder where the server runs:"), postingHelp()]),
   ];
 };

@@ -39,6 +39,11 @@ function figure(value, digits = 3) {
 const level = (value) => (value > 0 ? value.toExponential(0).replace("e+", "e") : "");
 const count = (n) => (typeof n === "number" ? n.toLocaleString("en") : text(n));
 const plural = (n, noun) => `${count(n)} ${noun}${n === 1 ? "" : "s"}`;
+// "a, b, c and 4 more"
+const someOf = (names, most = 3) =>
+  names.length > most + 1
+    ? `${names.slice(0, most).join(", ")} and ${count(names.length - most)} more`
+    : names.join(", ");
 const stateOf = (result) =>
   text(text(result.status).toLowerCase() === "judged" ? result.tier : result.status).toLowerCase();
 const nameOf = (series) => series.name + (series.variant ? ` (${series.variant})` : "");

@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 
-enum { UG_PROJECT_NAME_SIZE = 65, UG_TOKEN_SIZE = 128 };
+enum { UG_PROJECT_NAME_SIZE = 65, UG_TOKEN_SIZE = 128, UG_LONGEST_LABEL = 256 };
 
 /* A name is safe as it stands in an address, a header and a path. */
 bool ug_project_name_check(const char *name, ug_error *error);

@@ -22,7 +22,9 @@ RETURNING id;
 -- name: follow_run
 WITH run AS (SELECT position FROM runs WHERE id = $1::integer),
 a AS (UPDATE results SET position = (TABLE run) WHERE run_id = $1::integer),
-b AS (UPDATE changes SET position = (TABLE run) WHERE run_id = $1::integer)
+b AS (UPDATE changes SET position = (TABLE run) WHERE run_id = $1::integer),
+c AS (UPDATE rechecks SET position = (TABLE run) WHERE run_id = $1::integer),
+d AS (UPDATE verdicts SET position = (TABLE run) WHERE run_id = $1::integer)
 UPDATE sightings SET position = (TABLE run) WHERE run_id = $1::integer;
 
 -- name: find_ends

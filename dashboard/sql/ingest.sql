@@ -64,7 +64,8 @@ WITH posted AS MATERIALIZED (
         slug text, target text, runner text, kind text, name text, variant text, dtype text,
         ordinal integer, environment text, state state, cases bigint, basis integer,
         covers boolean, score real, worst_score real, drift real, drift_limit real, level real,
-        losses real, log_probabilities real, weights real, noise real, notes json)),
+        losses real, log_probabilities real, weights real, noise real, notes json, error real,
+        pinned state, inputs text, kernels text[], blocks boolean, accepted boolean, own boolean)),
 added AS (
     INSERT INTO series (project_id, slug, target, runner, kind, name, variant, dtype)
     SELECT $1::integer, slug, target, runner, kind, name, variant, dtype
@@ -75,16 +76,21 @@ stored AS (
         ordinal,
         (SELECT id FROM environments WHERE project_id = $1::integer AND digest = environment),
         state, basis, covers, score, worst_score, drift, drift_limit, level, losses,
-        log_probabilities, weights, noise, notes
+        log_probabilities, weights, noise, notes, error, pinned, inputs, kernels, blocks, accepted,
+        own
     FROM posted LEFT JOIN added USING (slug), runs run WHERE run.id = $2::integer
     ON CONFLICT (run_id, series_id) DO UPDATE
     SET (cases, report_id, ordinal, environment_id, state, basis, covers, score, worst_score, drift,
-         drift_limit, level, losses, log_probabilities, weights, noise, notes) =
+         drift_limit, level, losses, log_probabilities, weights, noise, notes, error, pinned,
+         inputs, kernels, blocks, accepted, own) =
         (excluded.cases, excluded.report_id, excluded.ordinal, excluded.environment_id,
          excluded.state, excluded.basis, excluded.covers, excluded.score, excluded.worst_score,
          excluded.drift, excluded.drift_limit, excluded.level, excluded.losses,
-         excluded.log_probabilities, excluded.weights, excluded.noise, excluded.notes)
-    WHERE (SELECT CASE WHEN a.shard = b.shard AND a.started <> b.started
+         excluded.log_probabilities, excluded.weights, excluded.noise, excluded.notes,
+         excluded.error, excluded.pinned, excluded.inputs, excluded.kernels, excluded.blocks,
+         excluded.accepted, excluded.own)
+    WHERE (SELECT CASE WHEN a.id = b.id THEN true -- it is being read again
+                       WHEN a.shard = b.shard AND a.started <> b.started
                             AND a.heading ->> 'command' = 'ci' AND b.heading ->> 'command' = 'ci'
                        THEN a.started > b.started
                        ELSE (excluded.state, a.digest) > (r.state, b.digest) END
@@ -93,19 +99,66 @@ stored AS (
 SELECT array_agg(series_id) FROM stored;
 
 -- name: add_findings
+-- $5 has their cases, by key.
 WITH posted AS MATERIALIZED (
     SELECT p.*, (SELECT id FROM findings WHERE project_id = $1::integer AND slug = p.slug) AS known
     FROM json_to_recordset($4::json) AS p (
-        slug text, series text, ordinal integer, tier state, brief json)),
+        slug text, series text, ordinal integer, tier state, brief json, culprit text,
+        trained boolean, case_key text, in_base boolean, base_commit text, ruling text)),
+kept AS (
+    INSERT INTO cases SELECT $1::integer, key, value FROM json_each_text($5::json)
+    ON CONFLICT DO NOTHING),
 added AS (
     INSERT INTO findings (project_id, slug)
     SELECT $1::integer, slug FROM posted WHERE known IS NULL RETURNING id, slug)
-INSERT INTO sightings
+INSERT INTO sightings AS s
 SELECT coalesce(known, added.id), run.id, run.position, run.started,
     (SELECT id FROM series WHERE project_id = $1::integer AND slug = posted.series),
-    $3::integer, ordinal, tier, brief
+    $3::integer, ordinal, tier, brief, culprit, trained, case_key, in_base, base_commit, ruling
 FROM posted LEFT JOIN added USING (slug), runs run WHERE run.id = $2::integer
-ON CONFLICT DO NOTHING;
+ON CONFLICT (run_id, finding_id) DO UPDATE
+SET (brief, culprit, trained, case_key, in_base, base_commit, ruling) =
+    (excluded.brief, excluded.culprit, excluded.trained, excluded.case_key, excluded.in_base,
+     excluded.base_commit, excluded.ruling)
+WHERE s.report_id = excluded.report_id;
+
+-- name: add_rechecks
+-- Of two runs of a case, the worse stands.
+INSERT INTO rechecks AS k
+SELECT DISTINCT ON (s.id, case_key) run.id, s.id, case_key, run.position, run.started, worst, tiers
+FROM json_to_recordset($3::json) AS p (series text, case_key text, worst state, tiers jsonb),
+LATERAL (SELECT id FROM series WHERE project_id = $1::integer AND slug = p.series OFFSET 0) s,
+runs run WHERE run.id = $2::integer
+ORDER BY s.id, case_key, worst DESC
+ON CONFLICT (run_id, series_id, case_key) DO UPDATE
+SET (worst, tiers) = (excluded.worst, excluded.tiers) WHERE excluded.worst > k.worst;
+
+-- name: add_verdicts
+-- $4 has them by runner, and $5 is the run. A later attempt at a shard replaces the earlier one.
+INSERT INTO verdicts AS v
+SELECT $1::integer, run.id, key, shard, shards, run.position, run.started, $3::integer,
+    value::verdict
+FROM json_each_text($4::json), json_to_record($5::json) AS part (shard integer, shards integer),
+runs run WHERE run.id = $2::integer
+ON CONFLICT (run_id, runner, shard) DO UPDATE
+SET (shards, report_id, verdict) = (excluded.shards, excluded.report_id, excluded.verdict)
+WHERE (SELECT (a.started, excluded.verdict, a.digest) >= (b.started, v.verdict, b.digest)
+       FROM reports a, reports b WHERE a.id = excluded.report_id AND b.id = v.report_id);
+
+-- name: judge_run
+WITH absent AS (
+    SELECT lane #>> '{}' AS runner FROM reports,
+    jsonb_path_query((heading -> 'configured')::jsonb, '$[*].runner') lane
+    WHERE run_id = $1::integer
+    EXCEPT SELECT runner FROM verdicts WHERE run_id = $1::integer)
+UPDATE runs SET
+    verdict = greatest((SELECT max(verdict) FROM runner_verdicts WHERE run_id = $1::integer),
+                       (SELECT 'partial'::verdict FROM absent LIMIT 1)),
+    awaited = ARRAY(SELECT runner FROM absent ORDER BY 1),
+    blocked_by = ARRAY(SELECT DISTINCT culprit FROM sightings
+                       WHERE run_id = $1::integer AND ruling IN ('finding', 'expired')
+                         AND culprit IS NOT NULL ORDER BY 1)
+WHERE id = $1::integer;
 
 -- name: retire_series
 -- $2 is the run. A series' results may arrive after the news of its end.
@@ -126,3 +179,13 @@ UPDATE runs SET
                     GROUP BY state) counted),
     runners = ARRAY(SELECT unnest(runners) UNION SELECT json_object_keys($2::json) ORDER BY 1)
 WHERE id = $1::integer;
+
+-- name: next_unread
+SELECT project_id, run_id, id FROM reports WHERE id = (SELECT min(id) FROM unread_reports);
+
+-- name: take_unread
+WITH taken AS (DELETE FROM unread_reports WHERE id = $1::integer RETURNING id)
+SELECT body FROM reports WHERE id = (TABLE taken);
+
+-- name: set_heading
+UPDATE reports SET heading = $2::json -> 'heading' WHERE id = $1::integer;

@@ -1,6 +1,7 @@
 /* Makes connections, and lends them. */
 #include "dashboard/store/database.h"
 
+#include "dashboard/store/ingest.h"
 #include "dashboard/store/migrations.h"
 
 #include <poll.h>
@@ -123,8 +124,8 @@ ug_database *ug_database_open(const char *address, ug_error *error)
     sem_init(&database->places, 0, POOL_SIZE);
     pthread_mutex_init(&database->lock, NULL);
     PGconn *connection = ug_database_take(database, error);
-    bool ok =
-        connection && check_server(connection, error) && ug_migrate_to_newest(connection, error);
+    bool ok = connection && check_server(connection, error) &&
+              ug_migrate_to_newest(connection, error) && ug_ingest_unread(connection, error);
     ug_database_give(database, connection);
     if (ok)
         return database;

@@ -3,7 +3,7 @@
 #ifndef UG_DASHBOARD_STORE_HISTORY_H
 #define UG_DASHBOARD_STORE_HISTORY_H
 
-#include "dashboard/store/database.h"
+#include "dashboard/store/statements.h"
 
 /* After news of a commit or a link: gives every commit its position. */
 bool ug_history_order(PGconn *connection, const char *project, ug_error *error);

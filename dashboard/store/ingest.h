@@ -9,4 +9,8 @@
 bool ug_ingest(PGconn *connection, const ug_grant *grant, const ug_submission *s, bool *duplicate,
                ug_error *error);
 
+/* Works out again what a migration has added, from each report that it left in `unread_reports`.
+ * Each has a transaction of its own, so an interrupted upgrade goes on from where it was. */
+bool ug_ingest_unread(PGconn *connection, ug_error *error);
+
 #endif

@@ -49,7 +49,7 @@ static PGresult *checked(PGconn *connection, PGresult *rows, ug_error *error)
 PGresult *ug_query(PGconn *connection, const char *name, ug_parameters parameters, ug_error *error)
 {
     static const Oid types[UG_COUNT(parameters.values)] = {TEXT_TYPE, TEXT_TYPE, TEXT_TYPE,
-                                                           TEXT_TYPE};
+                                                           TEXT_TYPE, TEXT_TYPE};
     char *statement = find_statement(name);
     if (!statement) {
         ug_error_set(error, UG_CANNOT_RUN, "there is no statement %s", name);

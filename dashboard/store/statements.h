@@ -8,7 +8,7 @@
 
 /* A statement's parameters, as text or null. */
 typedef struct ug_parameters {
-    const char *values[4];
+    const char *values[5];
 } ug_parameters;
 #define UG_WITH(...) ((ug_parameters){{__VA_ARGS__}})
 

@@ -4,6 +4,7 @@
 #include "base/json_lists.h"
 #include "base/macros.h"
 #include "dashboard/store/identity.h"
+#include "dashboard/store/verdicts.h"
 #include "fuzz/report/report.h"
 
 #include <string.h>
@@ -82,13 +83,14 @@ static bool read_links(const json_t *run, const char *key, json_t *links, ug_err
 static bool read_shard(const json_t *run, json_t *row, ug_error *error)
 {
     const json_t *shard = json_object_get(run, "shard");
-    int64_t index = 0, count;
+    int64_t index = 0, count = 1;
     if (is_given(shard) &&
         (!ug_json_expect(shard, "shard", JSON_ARRAY, error) ||
          !ug_json_read_integer(json_array_get(shard, 1), "shard[1]", 1, 1 << 16, &count, error) ||
          !ug_json_read_integer(json_array_get(shard, 0), "shard[0]", 0, count, &index, error)))
         return false;
-    return json_object_set_new(row, "shard", json_integer(index)) == 0;
+    return json_object_update_new(row, json_pack("{sI sI}", "shard", (json_int_t)index, "shards",
+                                                 (json_int_t)count)) == 0;
 }
 
 static bool is_main(const json_t *row, const char *default_branch)
@@ -201,7 +203,7 @@ static bool read_report(ug_submission *s, json_t *report, ug_error *error)
     const json_t *run = json_object_get(report, "run");
     json_t *heading =
         ug_json_pick(report, "command seconds exit_status incomplete interrupted rule "
-                             "environment environments");
+                             "environment environments gate configured setups");
     json_object_update_new(heading, ug_json_pick(run, "started shard"));
     json_object_set_new(s->run, "heading", heading);
     json_object_set_new(s->run, "digest", json_string(digest_of(report).text));
@@ -214,6 +216,9 @@ bool ug_submission_read(ug_submission *s, const char *text, size_t size, ug_erro
     *s = (ug_submission){.run = json_object(),
                          .results = json_array(),
                          .findings = json_array(),
+                         .rechecks = json_array(),
+                         .cases = json_object(),
+                         .verdicts = json_object(),
                          .environments = json_object(),
                          .retired = json_object(),
                          .runners = json_object()};
@@ -223,8 +228,11 @@ bool ug_submission_read(ug_submission *s, const char *text, size_t size, ug_erro
     if (!report)
         return ug_fail(error, UG_BAD_INPUT, "line %d, column %d: not valid JSON: %s", problem.line,
                        problem.column, problem.text);
-    return read_outline(report, error) && keep_body(s, report, text + mark, size - mark, error) &&
-           read_report(s, report, error);
+    if (!read_outline(report, error) || !keep_body(s, report, text + mark, size - mark, error) ||
+        !read_report(s, report, error))
+        return false;
+    ug_verdicts_read(s->verdicts, report, s->runners);
+    return true;
 }
 
 void ug_submission_free(ug_submission *s)
@@ -233,6 +241,9 @@ void ug_submission_free(ug_submission *s)
     json_decref(s->run);
     json_decref(s->results);
     json_decref(s->findings);
+    json_decref(s->rechecks);
+    json_decref(s->cases);
+    json_decref(s->verdicts);
     json_decref(s->environments);
     json_decref(s->retired);
     json_decref(s->runners);

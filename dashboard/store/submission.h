@@ -3,12 +3,15 @@
 #define UG_DASHBOARD_STORE_SUBMISSION_H
 
 #include "base/json.h"
+#include "dashboard/common/names.h"
 
-enum { UG_LARGEST_REPORT = 16 << 20, UG_MOST_VALUES = 500000, UG_LONGEST_LABEL = 256 };
+enum { UG_LARGEST_REPORT = 16 << 20, UG_MOST_VALUES = 500000 };
 
 typedef struct ug_submission {
     ug_text body; /* the report, with the time at which its run started */
-    json_t *run, *results, *findings;
+    json_t *run, *results, *rechecks, *findings;
+    json_t *cases;        /* of the findings, as text, by key */
+    json_t *verdicts;     /* by runner */
     json_t *environments; /* by digest */
     json_t *retired;      /* series, by slug */
     json_t *runners;      /* a set */

@@ -1,14 +1,12 @@
-/* Reads a posted report's results, findings and retired series. */
+/* Reads a posted report's results, rechecks, findings and retired series. */
 #include "dashboard/store/submission.h"
 
 #include "base/json_lists.h"
 #include "base/macros.h"
-#include "base/random.h"
-#include "dashboard/store/changes.h"
+#include "dashboard/store/figures.h"
 #include "dashboard/store/identity.h"
 #include "oracle/budget/tier.h"
 
-#include <math.h>
 #include <string.h>
 
 enum { TARGET, RUNNER, KIND, NAME, VARIANT, DTYPE, PARTS };
@@ -21,6 +19,7 @@ typedef struct reader {
     const json_t *report;
     json_t *digests; /* of environments, by target and runner */
     json_t *rows;    /* by slug */
+    json_t *known;   /* by subject: whether the ledger knows all its findings */
     bool searched;
 } reader;
 
@@ -78,65 +77,34 @@ static bool read_state(const json_t *result, ug_state *state, ug_error *error)
     return true;
 }
 
-/* Within what a column holds. A figure that is not finite is left out; the report still has it. */
-static void set_figure(json_t *row, const char *column, double value)
+/* Gives the key by which a finding's case is known when it is run again; null if it is no case. */
+static json_t *keep_case(const reader *r, json_t *given, bool with_text)
 {
-    if (isfinite(value) && value >= 0)
-        json_object_set_new(row, column, json_real(value < 1e-30 ? 0 : fmin(value, 1e30)));
-}
-
-static uint64_t hash_text(uint64_t hash, const char *text)
-{
-    return ug_hash_bytes(hash, text, strlen(text));
-}
-
-/* A score is relative to its own tier's budget, so only the outputs in the result's tier count.
- * Gives a hash of which those are. */
-static uint64_t set_scores(json_t *row, const json_t *result)
-{
-    double logs = 0, worst = NAN;
-    int count = 0;
-    uint64_t counted = 0;
-    UG_EACH_MEMBER (name, output, json_object_get(result, "outputs")) {
-        if (!ug_json_agree(output, result, "tier"))
-            continue;
-        double mean = ug_json_number_at(output, "mean_score");
-        worst = fmax(worst, ug_json_number_at(output, "worst_score"));
-        if (mean > 0 && isfinite(mean)) {
-            logs += log(mean);
-            count++;
-            counted ^= hash_text(0, name);
-        }
+    if (!json_is_object(given))
+        return NULL;
+    json_auto_t *plain = json_copy(given);
+    json_object_del(plain, "definition");
+    ug_digest key = ug_identity_of(plain);
+    ug_text text = {0};
+    if (with_text) {
+        ug_json_format(&text, plain);
+        json_object_set_new(r->submission->cases, key.text, ug_json_take_text(&text));
     }
-    set_figure(row, "worst_score", worst);
-    if (count)
-        set_figure(row, "score", exp(logs / count));
-    return counted;
+    return json_string(key.text);
 }
 
-static void set_model_figures(json_t *row, const json_t *result)
+static void read_rechecks(const reader *r, const json_t *result, const char *series)
 {
-    static const char *const figures[] = {"losses", "log_probabilities", "weights"};
-    const json_t *drift = json_object_get(result, "drift"), *loosest = NULL;
-    for (int i = 0; i < UG_COUNT(figures); i++) {
-        const json_t *figure = ug_json_at(result, "tolerance", figures[i]);
-        double value = ug_json_number_at(figure, "value");
-        set_figure(row, figures[i], value);
-        if (value >= 0 && !(value <= ug_json_number_at(loosest, "value")))
-            loosest = figure;
+    UG_EACH_ITEM (recheck, json_object_get(result, "rechecked")) {
+        json_t *tiers = json_object_get(recheck, "tiers");
+        ug_state worst = ug_worst_tier(tiers);
+        json_t *key =
+            worst < UG_STATES ? keep_case(r, json_object_get(recheck, "case"), false) : NULL;
+        if (key)
+            json_array_append_new(r->submission->rechecks,
+                                  json_pack("{ss so ss sO}", "series", series, "case_key", key,
+                                            "worst", ug_state_names[worst], "tiers", tiers));
     }
-    set_figure(row, "noise", ug_json_number_at(loosest, "noise"));
-    set_figure(row, "level", ug_json_number_at(result, "level"));
-    set_figure(row, "drift", ug_json_number_at(drift, "value"));
-    set_figure(row, "drift_limit", ug_json_number_at(drift, "limit"));
-}
-
-static void set_figures(const reader *r, json_t *row, const json_t *result)
-{
-    uint64_t basis = hash_text(set_scores(row, result), ug_json_string_at(result, "size"));
-    basis = ug_hash_add(basis, ug_json_integer_at(r->report, "rule"));
-    json_object_set_new(row, "basis", json_integer((json_int_t)(basis & INT32_MAX)));
-    set_model_figures(row, result);
 }
 
 static bool read_result(reader *r, const json_t *result, size_t index, ug_error *error)
@@ -150,6 +118,7 @@ static bool read_result(reader *r, const json_t *result, size_t index, ug_error 
         (count && !ug_json_read_integer(count, "cases", 0, INT64_MAX, &cases, error)))
         return false;
     ug_digest slug = ug_slug_of(parts, PARTS);
+    read_rechecks(r, result, slug.text);
     const json_t *twin = json_object_get(r->rows, slug.text); /* the same model at another seed */
     if (twin && ug_state_named(ug_json_string_at(twin, "state")) >= state)
         return true;
@@ -158,7 +127,9 @@ static bool read_result(reader *r, const json_t *result, size_t index, ug_error 
                   "environment", environment_of(r, parts), "state", ug_state_names[state], "cases",
                   (json_int_t)cases, "covers", r->searched && cases > 0 && ug_state_is_tier(state));
     set_parts(row, parts);
-    set_figures(r, row, result);
+    ug_figures_read(row, result, r->report);
+    if (json_object_get(r->report, "gate"))
+        json_object_set_new(row, "blocks", json_boolean(ug_json_flag_at(result, "blocks")));
     if (json_object_get(result, "reason") || json_object_get(result, "accepted"))
         json_object_set_new(row, "notes", ug_json_pick(result, "reason accepted"));
     json_object_set_new(r->submission->runners, parts[RUNNER], json_true());
@@ -179,6 +150,67 @@ static json_t *series_of(const reader *r, const char *const *finding, const char
             return json_object_get(row, "slug");
     }
     return NULL;
+}
+
+/* What a finding speaks for: an op in all its dtypes, or one training. */
+static ug_digest subject_of(const char *const *parts, const char *name, bool trained)
+{
+    const char *subject[] = {parts[TARGET], parts[RUNNER], name, parts[VARIANT], parts[DTYPE]};
+    return ug_slug_of(subject, trained ? UG_COUNT(subject) : 3);
+}
+
+static void note_known(const reader *r, ug_digest subject, const json_t *finding)
+{
+    bool known = json_object_get(finding, "known") && !ug_json_is(finding, "ruling", "expired");
+    if (!known || !json_object_get(r->known, subject.text))
+        json_object_set_new(r->known, subject.text, json_boolean(known));
+}
+
+/* A failing result is accepted if the ledger knows all its findings; or, with none, its tier. */
+static void mark_accepted(const reader *r, json_t *row)
+{
+    const char *parts[PARTS];
+    for (int i = 0; i < PARTS; i++)
+        parts[i] = ug_json_string_at(row, part_names[i]);
+    ug_state state = ug_state_named(ug_json_string_at(row, "state"));
+    if (state < UG_STATE_LOSSY || ug_json_flag_at(row, "blocks"))
+        return;
+    ug_state allowed =
+        ug_state_named(ug_json_string_at(ug_json_at(row, "notes", "accepted"), "tier"));
+    const json_t *known = json_object_get(
+        r->known, subject_of(parts, parts[NAME], strcmp(parts[KIND], "op") != 0).text);
+    if (known ? json_is_true(known) : allowed >= state && allowed < UG_STATES)
+        json_object_set_new(row, "accepted", json_true());
+}
+
+/* That the base passes a flaky case says little. */
+static json_t *fails_in_base(const json_t *finding)
+{
+    const json_t *base = json_object_get(finding, "base");
+    if (ug_json_integer_at(base, "failed") > 0)
+        return json_true();
+    return ug_json_integer_at(base, "runs") > 0 && !ug_json_flag_at(finding, "flaky") ? json_false()
+                                                                                      : NULL;
+}
+
+/* A model's finding has the model's name if it knows no op, and a checkpoint's always has. */
+static json_t *evidence_of(const reader *r, const json_t *finding, const char *const *parts,
+                           const char *model)
+{
+    bool trained = *model || json_object_get(finding, "check");
+    const char *setting = ug_json_string_at(json_object_get(finding, "setting"), "name");
+    const char *culprit = *setting && strlen(setting) <= UG_LONGEST_LABEL           ? setting
+                          : !trained || (*model && strcmp(model, parts[NAME]) != 0) ? parts[NAME]
+                                                                                    : NULL;
+    note_known(r, subject_of(parts, *model ? model : parts[NAME], trained), finding);
+    UG_EACH_ITEM (op, trained ? NULL : json_object_get(finding, "ops"))
+        if (json_is_string(op))
+            note_known(r, subject_of(parts, json_string_value(op), false), finding);
+    return json_pack("{ss* sb so* so* ss* ss*}", "culprit", culprit, "trained", trained, "case_key",
+                     keep_case(r, json_object_get(finding, "case"), true), "in_base",
+                     fails_in_base(finding), "base_commit",
+                     json_string_value(ug_json_at(r->report, "base", "commit")), "ruling",
+                     json_string_value(json_object_get(finding, "ruling")));
 }
 
 static bool read_finding(reader *r, const json_t *finding, size_t index, json_t *seen,
@@ -210,17 +242,17 @@ static bool read_finding(reader *r, const json_t *finding, size_t index, json_t 
         return true;
     json_object_set_new(seen, slug.text, json_true());
     json_t *brief = ug_json_pick(finding, "name kind tier dtype tensor model variant summary "
-                                          "fails_when step layer check known flaky");
+                                          "fails_when step layer check known flaky pinned");
     if (json_object_get(finding, "evidence") || json_object_get(finding, "reproducer"))
         json_object_set_new(brief, "explained", json_true());
     json_object_update_new(brief, json_pack("{ss ss ss*}", "target", parts[TARGET], "runner",
                                             parts[RUNNER], "label", *id ? id : NULL));
-    return json_array_append_new(r->submission->findings,
-                                 json_pack("{ss sO* sI ss so}", "slug", slug.text, "series",
-                                           series_of(r, parts, model), "ordinal",
-                                           (json_int_t)index + 1, "tier", ug_tier_names[tier],
-                                           "brief", brief)) == 0 ||
-           ug_fail_memory(error);
+    json_t *row = evidence_of(r, finding, parts, model);
+    json_object_update_new(row,
+                           json_pack("{ss sO* sI ss so}", "slug", slug.text, "series",
+                                     series_of(r, parts, model), "ordinal", (json_int_t)index + 1,
+                                     "tier", ug_tier_names[tier], "brief", brief));
+    return json_array_append_new(r->submission->findings, row) == 0 || ug_fail_memory(error);
 }
 
 static bool read_retired(const reader *r, const json_t *series, ug_error *error)
@@ -240,6 +272,7 @@ bool ug_submission_read_rows(ug_submission *s, const json_t *report, ug_error *e
                 .report = report,
                 .digests = json_object(),
                 .rows = json_object(),
+                .known = json_object(),
                 .searched = !ug_json_is(report, "command", "replay") &&
                             !ug_json_flag_at(report, "interrupted")};
     const json_t *results = json_object_get(report, "results");
@@ -256,8 +289,11 @@ bool ug_submission_read_rows(ug_submission *s, const json_t *report, ug_error *e
     for (size_t i = 0; ok && i < json_array_size(retired); i++)
         ok = read_retired(&r, json_array_get(retired, i), error) ||
              ug_fail_at(error, "retired[%zu]", i);
-    UG_EACH_MEMBER (slug, row, r.rows)
+    UG_EACH_MEMBER (slug, row, r.rows) {
+        mark_accepted(&r, row);
         json_array_append(s->results, row);
+    }
+    json_decref(r.known);
     json_decref(r.digests);
     json_decref(r.rows);
     return ok;

@@ -3,7 +3,7 @@
 #define UG_DASHBOARD_STORE_TOKENS_H
 
 #include "dashboard/common/names.h"
-#include "dashboard/store/database.h"
+#include "dashboard/store/statements.h"
 
 /* What a token allows. */
 typedef struct ug_grant {

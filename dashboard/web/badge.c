@@ -1,4 +1,4 @@
-/* A badge gives the worst current state of some series. */
+/* A badge gives the worst current state of some series, after the gate's verdict if that is bad. */
 #include "dashboard/web/page.h"
 
 #include "dashboard/store/changes.h"
@@ -6,6 +6,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* White text on each has a contrast of 4.5 or more. The last is for no state at all. */
 static const char *const colours[UG_STATES + 1] = {
@@ -68,11 +69,26 @@ bool ug_get_badge(const ug_asking *a)
     const char *chosen = ug_json_string_at(a->query, "label");
     UG_FORMAT(label, "%s", *chosen ? chosen : PQgetvalue(rows, 0, 3));
 
+    const char *verdict = PQgetvalue(rows, 0, 6);
+    bool stopped = ug_is_among(verdict, "blocked incomplete"),
+         failing = *PQgetvalue(rows, 0, 5) == 't';
+    bool accepted = !failing && state >= UG_STATE_LOSSY && state < UG_STATES;
+    /* Green and blue say that all is well, and what is stale is not known to be. */
+    ug_state shown = strcmp(verdict, "blocked") == 0 ? UG_STATE_WRONG
+                     : failing                       ? state
+                     : stopped || stale              ? UG_STATES
+                     : accepted                      ? UG_STATE_EAGER
+                                                     : state;
+
     ug_auto_text message = {0};
+    if (stopped)
+        ug_text_add(&message, "%s: ", verdict);
     ug_text_add(&message, "%s",
                 state < UG_STATES ? ug_state_names[state]
                 : stale           ? "stale"
                                   : "no data");
+    if (accepted)
+        ug_text_add(&message, " (accepted)");
     if (level > 0 && ug_state_is_tier(state) && state != UG_STATE_WRONG)
         ug_text_add(&message, ", 1e%.0f", ceil(log10(level) - 1e-6) + 0.0);
     if (undecided && state != UG_STATE_UNDECIDED)
@@ -80,6 +96,6 @@ bool ug_get_badge(const ug_asking *a)
     if (stale && state < UG_STATES)
         ug_text_add(&message, ", %ld stale", stale);
     a->reply->type = "image/svg+xml";
-    draw(&a->reply->body, label, ug_text_get(&message), colours[state]);
+    draw(&a->reply->body, label, ug_text_get(&message), colours[shown]);
     return true;
 }

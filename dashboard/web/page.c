@@ -42,8 +42,10 @@ bool ug_add_document(const ug_asking *a, const char *name, const char *id, ug_te
     if (!read_bound(a, "limit", a->page->limit, 1, UG_MOST_LISTED, &limit) ||
         !read_bound(a, "offset", 0, 0, 1000000000, &offset))
         return false;
-    if (!ug_query_text(a->connection, name, UG_WITH(a->project, id, limit.text, offset.text), body,
-                       &error))
+    ug_auto_text text = {0};
+    const char *query = a->query ? ug_parameter_of(&text, a->query) : "{}";
+    if (!ug_query_text(a->connection, name, UG_WITH(a->project, id, limit.text, offset.text, query),
+                       body, &error))
         return ug_reply_fail(a->reply, &error);
     return body->length > length || refuse_unknown(a, name, id);
 }
@@ -80,13 +82,13 @@ static bool matches(const char *pattern, const char *path, ug_id *id)
 }
 
 const ug_page *ug_page_get(PGconn *connection, const char *project, const char *path,
-                           const json_t *query, ug_reply *reply)
+                           const json_t *query, bool is_static, ug_reply *reply)
 {
     ug_id id = {""};
     *reply = (ug_reply){.status = 200, .type = UG_JSON_TYPE};
     for (int p = 0; ug_pages[p]; p++) {
         const ug_page *page = ug_pages[p];
-        ug_asking a = {connection, page, project, id.text, query, reply};
+        ug_asking a = {connection, page, project, id.text, query, reply, is_static};
         if (matches(page->address, path, &id)) {
             bool ok =
                 page->get ? page->get(&a) : ug_add_document(&a, page->name, id.text, &reply->body);

@@ -4,7 +4,8 @@
  *   query.sql  the statement NAME, which gives its document, or no row if there is no such thing
  *   view.js    views.NAME, which draws the document
  *
- * Statements get the project as $1, the id in the address as $2, a limit as $3 and an offset as $4.
+ * Statements get the project as $1, the id in the address as $2, a limit as $3, an offset as $4,
+ * and the whole query as $5, a JSON object.
  * A page with an id also has NAME_ids, which gives $2 if that is known, and all ids if it is null.
  */
 #ifndef UG_DASHBOARD_WEB_PAGE_H
@@ -26,6 +27,7 @@ typedef struct ug_asking {
     const char *project, *id; /* the id is empty if the address has none */
     const json_t *query;      /* an object of texts, or null */
     ug_reply *reply;          /* starts as an empty 200 of JSON */
+    bool is_static;           /* it is for a static copy, whose pages have other addresses */
 } ug_asking;
 
 /* Fills in the reply; false if that is with a refusal. */
@@ -55,7 +57,7 @@ extern const ug_page *const ug_pages[];
 /* Answers with whatever the project has at `path`, or with a refusal. Gives the page that shows the
  * reply, or null if that is a file or a refusal. */
 const ug_page *ug_page_get(PGconn *connection, const char *project, const char *path,
-                           const json_t *query, ug_reply *reply);
+                           const json_t *query, bool is_static, ug_reply *reply);
 
 /* Up to `most` of a page's ids, if its statement sets a limit; or with `id`, just that one. */
 PGresult *ug_page_ids(const ug_page *page, PGconn *connection, const char *project, const char *id,
@@ -72,5 +74,8 @@ bool ug_get_csv(const ug_asking *a);
 /* Of the series with the id; or of those that the query picks by target, runner, kind, name,
  * variant and dtype. The query may give a label. */
 bool ug_get_badge(const ug_asking *a);
+
+/* Of the changes on the main branch, in Atom. */
+bool ug_get_feed(const ug_asking *a);
 
 #endif

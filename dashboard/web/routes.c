@@ -133,6 +133,17 @@ static void get_health(visit *v)
         answer(v, 200, json_pack("{ss}", "status", "ok"));
 }
 
+/* As with a post, the token says which project. */
+static void get_open_cases(visit *v)
+{
+    ug_grant grant;
+    *v->reply = (ug_reply){.status = 200, .type = UG_JSON_TYPE};
+    if (check_bearer(v, &grant) &&
+        !ug_query_text(v->connection, "open_cases", UG_WITH(grant.project.text), &v->reply->body,
+                       &v->error))
+        fail(v);
+}
+
 static void get_projects(visit *v)
 {
     ug_auto_text readable = {0};
@@ -167,7 +178,7 @@ static void get_of_project(visit *v, const char *path, bool as_page)
          fail(v)) &&
         (id.text[0] || ug_reply_refuse(v->reply, 404, "there is no project %s", v->project))) {
         const ug_page *page =
-            ug_page_get(v->connection, id.text, rest, v->question->query, v->reply);
+            ug_page_get(v->connection, id.text, rest, v->question->query, false, v->reply);
         v->view = page ? page->name : NULL;
     }
 }
@@ -197,6 +208,8 @@ static void get(visit *v, const char *path)
         get_health(v);
     else if (ug_after(path, "assets/"))
         get_asset(v, path);
+    else if (strcmp(path, "api/v1/cases") == 0)
+        get_open_cases(v);
     else if (strcmp(path, "api/v1/projects") == 0)
         get_projects(v);
     else if (ug_after(path, "api/v1/projects/"))

@@ -2,6 +2,7 @@
 #ifndef UG_DASHBOARD_WEB_ROUTES_H
 #define UG_DASHBOARD_WEB_ROUTES_H
 
+#include "dashboard/store/database.h"
 #include "dashboard/store/tokens.h"
 #include "dashboard/web/reply.h"
 

@@ -10,16 +10,23 @@
 
 #define PAGES_SCRIPTS "assets/pages/"
 
-static void add_markup_text(ug_text *text, const char *value)
+/* U+2028 to U+202E and U+2066 to U+2069 would change the order of the text after them. */
+static bool reorders(const unsigned char *c)
+{
+    return c[0] == 0xE2 && ((c[1] == 0x80 && c[2] >= 0xA8 && c[2] <= 0xAE) ||
+                            (c[1] == 0x81 && c[2] >= 0xA6 && c[2] <= 0xA9));
+}
+
+void ug_text_add_escaped(ug_text *text, const char *value)
 {
     for (const unsigned char *c = (const unsigned char *)value; *c; c++) {
         /* XML has no way to write a control character, U+FFFE or U+FFFF. */
-        bool noncharacter = c[0] == 0xEF && c[1] == 0xBF && c[2] >= 0xBE;
-        if (iscntrl(*c) || noncharacter)
+        bool refused = (c[0] == 0xEF && c[1] == 0xBF && c[2] >= 0xBE) || reorders(c);
+        if (iscntrl(*c) || refused)
             ug_text_add(text, "?");
         else
             ug_text_add(text, strchr("<>&\"'", *c) ? "&#%d;" : "%c", *c);
-        c += noncharacter ? 2 : 0;
+        c += refused ? 2 : 0;
     }
 }
 
@@ -51,7 +58,7 @@ void ug_template_fill(ug_text *text, const char *name, const char *const *pairs)
             if (strlen(pair[0]) == length && strncmp(pair[0], key, length) == 0)
                 (is_json     ? add_script_json
                  : is_markup ? add_markup
-                             : add_markup_text)(text, pair[1]);
+                             : ug_text_add_escaped)(text, pair[1]);
         rest = key + length + 2;
     }
     ug_text_add(text, "%s", rest);

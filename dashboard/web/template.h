@@ -9,6 +9,9 @@
  * it stands, which must be another template's. `pairs` is key, value, key, value, null. */
 void ug_template_fill(ug_text *text, const char *name, const char *const *pairs);
 
+/* As the text of HTML or XML. What that cannot hold, or would reorder it, becomes "?". */
+void ug_text_add_escaped(ug_text *text, const char *value);
+
 /* What a page's scripts are told. */
 typedef struct ug_frame {
     const char *view;    /* "overview", "run"... */

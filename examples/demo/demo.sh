@@ -48,7 +48,10 @@ commit() {
 
 serve "$address" || serve "${address%:*}:0"
 trap 'kill "$server" 2>/dev/null && wait "$server"' EXIT
-ULPGATE_TOKEN=$("$ulpgate" token create --data "$work/data" --project demo)
+ULPGATE_TOKEN=$("$ulpgate" token create --data "$work/data" --project demo 2>../ci.log) || {
+    cat ../ci.log >&2
+    exit 1
+}
 export ULPGATE_SERVER ULPGATE_TOKEN
 
 git add .

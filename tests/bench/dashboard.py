@@ -22,7 +22,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from support.dashboard import Server, finding, model, op, report
+from support.dashboard import Server, case, finding, model, op, recheck, report
 from support.processes import children_of
 
 RUNNERS = ["a100", "h100", "h100-old", "mi300"]
@@ -42,7 +42,9 @@ def make_report(number):
         tier = "wrong" if i == broken else "eager" if i % 5 == 0 else "fused"
         made = op(f"op_{i}", tier, round(chance.uniform(0.1, 0.11), 4), dtype=dtype, runner=runner)
         made["outputs"] = dict.fromkeys(["y", "grad_x", "grad_weight"], made["outputs"]["y"])
-        return made
+        if (i, dtype, commit % 20) == (commit // 20 % OPS, "bf16", 5):
+            made["rechecked"] = [recheck(f"op_{i}")]
+        return made | {"blocks": True} if i == broken else made
 
     results = [result(i, dtype) for i in range(OPS) for dtype in DTYPES]
     results += [
@@ -51,8 +53,13 @@ def make_report(number):
         for dtype in DTYPES[:2]
         for v in ("logits", "fused_loss")
     ]
-    findings = [] if broken is None else [finding(f"op_{broken}", runner=runner)]
+    findings = (
+        []
+        if broken is None
+        else [finding(f"op_{broken}", runner=runner, case=case(f"op_{broken}"))]
+    )
     made = report(commit, results, findings, f"2.{commit // 250}", id=f"{commit}-{runner}")
+    made |= {"exit_status": len(findings), "gate": {"summary": "", "obstacles": []}}
     return json.dumps(made, separators=(",", ":")).encode()
 
 

@@ -1,8 +1,9 @@
-"""One PostgreSQL and one server for each process of the suite, and a project for each test."""
+"""One PostgreSQL, server and browser for each process of the suite, and a project for each test."""
 
 import itertools
 
 import pytest
+from support.browser import Browser
 from support.dashboard import Postgres, Server
 
 numbers = itertools.count()
@@ -19,6 +20,13 @@ def postgres():
 def server(postgres):
     with Server("--database", postgres.create("shared")) as started:
         yield started
+
+
+@pytest.fixture(scope="package")
+def browser():
+    started = Browser()
+    yield started
+    started.driver.quit()
 
 
 @pytest.fixture

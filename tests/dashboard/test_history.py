@@ -3,7 +3,7 @@
 import random
 
 import pytest
-from support.dashboard import NOW, finding, iso, model, op, report, retired, sha
+from support.dashboard import NOW, case, finding, iso, model, op, recheck, report, retired, sha
 
 SHALLOW = {"depth": None, "ancestors": []}
 
@@ -130,11 +130,15 @@ def test_another_processor_is_told_of_but_is_no_dependency(project):
         project.post(made)
 
     post(report(1), "Xeon")
-    post(report(2, [op(tier="wrong")], [finding()]), "EPYC")
-    post(report(2, id="again", started=iso(NOW - 9)), "Xeon")
+    post(report(2, [op(tier="wrong")], [finding(case=case())]), "EPYC")
+    post(report(2, [op(rechecked=[recheck()])], id="again", started=iso(NOW - 9)), "Xeon")
     assert statuses(project) == {"rms_norm-3f9a": "open"}
     assert [point["differences"] for point in project.history()] == [None] * 3
-    post(report(2, [op(tier="eager")], id="moved", started=iso(NOW - 8)), "Xeon", "a GPU")
+    post(
+        report(2, [op(tier="eager", rechecked=[recheck()])], id="moved", started=iso(NOW - 8)),
+        "Xeon",
+        "a GPU",
+    )
     assert statuses(project) == {"rms_norm-3f9a": "fixed"}
     assert [(change["cause"], change["processor"]) for change in changes(project)] == [
         ("code", {"before": "Xeon", "after": "EPYC"}),
@@ -214,37 +218,142 @@ def test_a_retired_series_leaves_the_overview_until_it_runs_again(project, order
     assert project.cell("dyt")["status"] == "skipped"
 
 
-def test_a_finding_is_fixed_only_by_a_later_run_that_covered_it(project):
-    failing = [op(tier="wrong")]
-    project.post(report(3, failing, [finding()]))
-    project.post(report(2, failing, [finding()]))
+def test_a_finding_is_fixed_only_by_a_later_run_in_which_its_case_passed(project):
+    failing, found = [op(tier="wrong")], finding(case=case())
+    project.post(report(3, failing, [found]))
+    project.post(report(2, failing, [found]))
+    passing = [op(rechecked=[recheck()])]
     for inconclusive in [
-        report(1),
-        report(3, id="luckier", started=iso(NOW)),
+        report(1, passing),
+        report(3, passing, id="luckier", started=iso(NOW)),
         report(4, [op(tier="skipped")]),
-        report(5, [op("softmax"), op(dtype="fp32"), op(runner="other")]),
-        report(6, pull_request=1),
+        report(5, [op("softmax"), op(dtype="fp32"), op(runner="other", rechecked=[recheck()])]),
+        report(6, passing, pull_request=1),
         report(7) | {"command": "replay"},
         report(8, failing, [finding(label="renamed")]),
     ]:
         project.post(inconclusive)
         assert statuses(project)["rms_norm-3f9a"] == "open"
-    project.post(report(9))
+    project.post(report(9, [op(rechecked=[recheck(width=8)])]))
+    assert statuses(project)["rms_norm-3f9a"] == "not_seen"
+    project.post(report(10, [op(tier="wrong", rechecked=[recheck(tier="wrong")])]))
+    assert statuses(project)["rms_norm-3f9a"] == "open"
+    project.post(report(11, passing))
     [fixed] = [f for f in project.get("findings")["findings"] if f["label"] == "rms_norm-3f9a"]
     seen = [fixed[key]["commit"] for key in ("first_seen", "last_seen", "ended")]
-    assert (fixed["status"], seen) == ("fixed", [sha(2), sha(3), sha(9)])
-    project.post(report(10, failing, [finding()]))
-    assert statuses(project) == {"rms_norm-3f9a": "open", "rms_norm-renamed": "fixed"}
+    assert (fixed["status"], seen) == ("fixed", [sha(2), sha(3), sha(11)])
+    project.post(report(12, failing, [found]))
+    assert statuses(project) == {"rms_norm-3f9a": "open", "rms_norm-renamed": "not_seen"}
 
 
-def test_one_of_two_findings_can_be_fixed_and_a_lossy_one_accepted(project):
+def test_a_pass_under_another_reference_or_seed_or_without_the_kernel_fixes_nothing(project):
+    def results(tier, reference="a", seed=0, kernel="rms_norm"):
+        own = op(tier=tier, offers={"reference": reference}, rechecked=[recheck(tier=tier)])
+        return [own, model(tier=tier, seed=seed, kernels={kernel: {}})]
+
+    found = [finding(case=case()), finding(label="m", model="mini_llama3", variant="logits")]
+    project.post(report(1, results("wrong"), found))
+    project.post(report(2, results("fused", "b", seed=1)))
+    project.post(report(3, results("fused", "b", kernel="swiglu")))
+    assert set(statuses(project).values()) == {"not_seen"}
+    assert [change["cause"] for change in changes(project)] == ["inputs"] * 2
+    project.post(report(4, results("fused")))
+    assert set(statuses(project).values()) == {"fixed"}
+
+
+def test_a_tier_is_blamed_on_a_commit_only_if_the_same_cases_show_it(project):
+    fuzzed = op(tier="wrong", trials=op()["trials"])
+    for n, base in enumerate([None, {"runs": 3, "failed": 3}, {"runs": 3, "failed": 0}]):
+        project.post(report(2 * n))
+        project.post(report(2 * n + 1, [fuzzed], [finding(base=base)]))
+    causes = [change["cause"] for change in changes(project)]
+    assert causes == ["unknown", "unknown", "older", "unknown", "code"]
+
+    # In this dtype the pins only lose digits, to a fault that breaks those of another.
+    project.post(report(6))
+    weaker = op(tier="wrong", trials=op(tier="lossy")["trials"])
+    project.post(report(7, [weaker], [finding(pinned=["rms_norm-2f1c"])]))
+    assert changes(project)[-1]["cause"] == "code"
+
+
+def test_a_fault_that_fuzzing_met_beside_a_regression_is_not_blamed_on_its_commit(project):
+    project.post(report(1))
+    project.post(report(2, [op(tier="wrong")], [finding(pinned=["a"]), finding(label="old")]))
+    pages = [project.get(f"findings/{f['id']}") for f in project.get("findings")["findings"]]
+    origins = {page["finding"]["label"]: page["origin"]["cause"] for page in pages}
+    assert origins == {"rms_norm-3f9a": "code", "rms_norm-old": "unknown"}
+
+
+def test_a_waiver_keeps_a_finding_accepted_until_it_expires(project):
+    known = [finding(label=str(year), known={"expires": f"{year}-01-01"}) for year in (2020, 2999)]
+    project.post(report(1, [op(tier="wrong")], known))
+    assert statuses(project) == {"rms_norm-2020": "open", "rms_norm-2999": "accepted"}
+
+
+def test_a_model_is_not_put_down_to_an_op_that_was_wrong_before_or_that_it_does_not_call(project):
+    def failing(name, kernel):
+        found = finding(name, model=name, variant="logits", check="drift")
+        return model(name, "wrong", kernels={kernel: {}}), found
+
+    ops = [op(tier="wrong"), op("rope", "wrong")]
+    project.post(report(1, ops[:1], [finding()]))
+    results, found = zip(*map(failing, "abc", ["RMSNorm", "LigerRope", "swiglu"]), strict=True)
+    project.post(report(2, [*ops, *results], [finding(), finding("rope"), *found]))
+    causes = project.get("overview")["causes"]
+    models = {c["name"]: [f["model"] for f in c["findings"] if "model" in f] for c in causes}
+    assert models == {"rms_norm": [], "rope": ["b"], None: ["a", "c"]}
+
+
+def test_a_missing_shard_and_a_silent_runner_are_no_pass(project):
+    def verdict():
+        return project.get("overview")["verdict"]
+
+    project.post(report(2, shard=[1, 2]) | {"exit_status": 0})
+    assert verdict() == "incomplete"
+    project.post(report(2, [op("dyt")], shard=[2, 2]) | {"exit_status": 1})
+    assert verdict() == "blocked"
+    project.post(report(2, [op("dyt")], shard=[2, 2], started=iso(NOW)) | {"exit_status": 0})
+    assert verdict() == "passed"
+    weekly = report(1, [op(runner="weekly")], started=iso(NOW - 4 * 86400))
+    project.post(weekly | {"exit_status": 0})
+    assert verdict() == "incomplete"
+
+
+@pytest.mark.parametrize("deleted", [1, 2, 4])
+def test_deleting_a_run_leaves_what_there_would_be_without_it(ulpgate, new_project, deleted):
+    def pages(project):
+        overview = project.get("overview")
+        overview["series"].sort(key=lambda cell: cell["id"])
+        return [overview, project.history(), *map(project.get, ["runs", "findings", "changes"])]
+
+    gone = {"retired": [retired("dyt")], "exit_status": 0}
+    reports = {
+        1: report(1, [op(), op("dyt")]),
+        2: report(2, [op(tier="wrong"), op("once")], [finding(case=case())]),
+        3: report(3, [op(tier="eager")]) | gone,
+        4: report(4, [op(rechecked=[recheck()])]) | gone,
+    }
+    project, without = new_project(), new_project()
+    runs = {n: project.post(made) for n, made in reports.items()}
+    for n in reports.keys() - {deleted}:
+        without.post(reports[n])
+    whole, delete = pages(project), ("delete", runs[deleted], *project.server.store)
+    assert ulpgate(*delete, "--project", project.name).status == 0
+    assert pages(project) == pages(without)
+    assert "there is no run" in ulpgate(*delete, "--project", project.name).err
+    for each in (project, without):
+        each.post(reports[deleted])
+    assert "give --project" in ulpgate(*delete).err and pages(project) == whole
+
+
+def test_one_of_two_findings_can_end_and_a_lossy_one_accepted(project):
     results = [op(tier="wrong"), op("dyt", "lossy")]
     project.post(report(1, results, [finding(), finding(label="b"), finding("dyt", tier="lossy")]))
     results[1]["accepted"] = {"tier": "lossy", "reason": "fast tanh"}
     project.post(report(2, results, [finding()]))
     assert statuses(project) == {
         "rms_norm-3f9a": "open",
-        "rms_norm-b": "fixed",
+        "rms_norm-b": "not_seen",
         "dyt-3f9a": "accepted",
     }
 

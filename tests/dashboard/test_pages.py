@@ -7,9 +7,20 @@ import threading
 
 import pytest
 from selenium.webdriver import ActionChains
-from support.browser import Browser
 from support.command import ROOT
-from support.dashboard import NOW, Server, finding, iso, model, op, report, retired, sha
+from support.dashboard import (
+    NOW,
+    Server,
+    case,
+    finding,
+    iso,
+    model,
+    op,
+    recheck,
+    report,
+    retired,
+    sha,
+)
 
 EVIDENCE = {
     "tensor": "y",
@@ -22,18 +33,11 @@ EVIDENCE = {
 FOUND = finding(
     summary="x (2, 3)",
     fails_when="width is odd",
-    case={"format": 1, "op": "rms_norm"},
+    case=case(),
     evidence=EVIDENCE,
     reproducer={"name": "repro.py", "text": "print(1)"},
 )
 ACCEPTED = {"tier": "lossy", "reason": "the fast tanh is worth it"}
-
-
-@pytest.fixture(scope="module")
-def browser():
-    started = Browser()
-    yield started
-    started.driver.quit()
 
 
 @pytest.fixture(scope="module")
@@ -42,7 +46,7 @@ def story(server):
     project = server.project("story")
     for n in range(1, 7):
         results = [
-            op(tier="wrong" if n == 3 else "fused"),
+            op(tier="wrong" if n == 3 else "fused", rechecked=[recheck()] * (n == 4)),
             op("dyt", "lossy", accepted=ACCEPTED),
             op("rope", "skipped", reason="not offered"),
             model(drift=2.4 if n == 6 else 1.2),
@@ -89,7 +93,8 @@ def walk_through(browser, url):
     browser.all(".cell.lossy")[0].click()
     browser.wait(lambda: ACCEPTED["reason"] in browser.text)
 
-    browser.follow("rms_norm y", "finding")
+    browser.all(".culprit")[0].click()
+    browser.arrive("finding")
     assert all(words in browser.text for words in ("fixed", "x (2, 3)", "width is odd", "y[1, 2]"))
     assert "may not run alone" in browser.text
     heats = [block.get_attribute("class") for block in browser.all(".map g")]
@@ -101,7 +106,7 @@ def walk_through(browser, url):
     browser.follow("Changes", "changes")
     assert len(browser.all(".change")) == 3
     browser.follow("Runs", "runs")
-    boxes = browser.all("input")
+    boxes = browser.all("td input")
     boxes[0].click()
     boxes[3].click()
     browser.follow("Compare", "compare")
@@ -145,8 +150,8 @@ def test_a_static_copy_works_from_a_sub_path_and_from_a_folder(browser, story, t
 
 
 def test_a_flaky_finding_and_a_broken_build_do_not_look_well(browser, project):
-    project.post(report(1, [op(tier="wrong")], [finding(flaky=True)]))
-    project.post(report(2))
+    project.post(report(1, [op(tier="wrong")], [finding(flaky=True, case=case())]))
+    project.post(report(2, [op(rechecked=[recheck()])]))
     project.post(report(3, []) | {"incomplete": "make failed"})
     browser.open(project.page(), "overview")
     assert "has no results" in browser.text and "Incomplete: make failed" in browser.text
@@ -189,7 +194,7 @@ def test_pages_fit_a_phone_in_the_dark(browser, story):
         browser.set_screen()
 
 
-def test_text_stays_text_and_odd_values_break_no_page(browser, project):
+def test_text_stays_text_and_odd_values_break_no_page(browser, project, new_project):
     bad, link = '</script><img id="bad" src=x onerror=alert(1)>', "javascript:alert(1)"
     odd = {"href": link, "length": 1}
     place = dict.fromkeys(["name", "target", "runner", "dtype", "variant"], bad)
@@ -198,14 +203,63 @@ def test_text_stays_text_and_odd_values_break_no_page(browser, project):
     found = finding(**place, **texts, evidence=evidence, case=odd, known=odd, reproducer=odd)
     outputs = {bad: {"tier": bad, "cases": odd}, "y": None}
     strange = model(**place, reason=odd, accepted={"reason": bad}, outputs=outputs, failure=bad)
-    for n, changed in enumerate([{}, {"tier": "wrong", "curves": odd, "tolerance": {bad: bad}}]):
-        told = {"subject": bad, "url": link, "repository": link, "torch": [bad, odd][n]}
-        project.post(report(n, [strange | changed], [found], **told))
+    for n, changed in enumerate(
+        [{}, {"tier": "wrong", "curves": odd, "tolerance": {bad: bad}}, {}]
+    ):
+        told = {
+            "pull_request": n // 2 or None,
+            "subject": bad,
+            "url": link,
+            "repository": link,
+            "torch": [bad, odd][n % 2],
+        }
+        gate = {"summary": odd, "statuses": bad, "obstacles": [odd, None, {"names": odd}]}
+        more = {"exit_status": 1, "gate": gate, "configured": odd, "setups": [odd, 3], "base": bad}
+        project.post(report(n, [strange | changed], [found], **told) | more)
     for view, path in pages_of(project).items():
         browser.open(project.page(path), view)
         assert bad in browser.text and not browser.all("#bad, [href^=javascript]"), view
+    new_project()  # with only one, the front page leads straight to it
     browser.open(f"{project.server.url}/", "projects")
-    assert project.name in browser.text
+    assert browser.all(".list tbody tr") and not browser.all("#bad, [href^=javascript]")
+
+
+def test_a_name_does_not_reorder_the_words_beside_it(browser, project):
+    left = """
+        const range = document.createRange(), lefts = [];
+        const words = document.querySelector('.where.muted').firstChild;
+        for (const letter of 'XY') {
+            range.setStart(words, words.data.indexOf(letter));
+            range.setEnd(words, words.data.indexOf(letter) + 1);
+            lefts.push(range.getBoundingClientRect().left);
+        }
+        return lefts
+    """
+    for n, tier in enumerate(["fused", "wrong"]):
+        project.post(report(n, [op("a\u202eb", tier, target="X\u202e", runner="Y")]))
+    browser.open(project.page(), "overview")
+    assert "X<U+202E> on Y" in browser.text
+    assert (
+        "\u202e"
+        not in project.fetch("changes.atom").text + project.fetch("badge.svg?name=a%E2%80%AEb").text
+    )
+
+    # Two names that read from right to left would swap places, and the comma with them.
+    for n, tier in enumerate(["fused", "wrong"], 2):
+        project.post(report(n, [op(tier=tier, runner=name) for name in ("\u05d0", "\u05d1")]))
+    browser.open(project.page(), "overview")
+    first, second = browser.run(left.replace("XY", "\u05d0\u05d1"))
+    assert first < second
+
+
+def test_a_crash_is_charted_above_every_figure(browser, project):
+    crashed = op(tier="wrong", outputs=op()["outputs"])
+    for n, result in enumerate([op(), crashed, op()]):
+        project.post(report(n, [result]))
+    browser.open(project.page(f"series/{project.cell()['id']}"), "series")
+    lines = browser.plotted("error")
+    assert lines["Worst error"] == [0.9, None, 0.9]
+    assert lines["Wrong, with no finite figure"] == [None, 10, None]
 
 
 def test_a_browser_signs_in_to_a_private_server(browser, server, story):

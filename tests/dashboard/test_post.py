@@ -164,6 +164,29 @@ def test_a_dump_loads_into_the_same_history_at_the_same_addresses(ulpgate, serve
         assert run.status == 2 and "post each folder" in run.err
 
 
+def test_a_dump_is_not_mixed_into_another_project_unless_that_is_asked(
+    ulpgate, server, new_project
+):
+    ours, theirs = new_project(), new_project()
+    ours.post(report(1))
+    theirs.post(report(2))
+    server.command("export", ulpgate.folder / "dump", "--project", ours.name)
+    (ulpgate.folder / "dump" / ours.name).rename(ulpgate.folder / "moved")
+    post, [file] = poster(ulpgate, theirs), (ulpgate.folder / "moved").glob("0*.json")
+    for words in (["moved"], [file], ["moved", "--into", ours.name]):
+        run = post(*words)
+        assert run.status == 2 and ours.name in run.err and theirs.name in run.err, run
+    assert len(theirs.history()) == 1
+    assert post("moved", "--into", theirs.name).status == 0 and len(theirs.history()) == 2
+
+
+def test_ci_goes_on_when_the_server_will_not_give_its_open_findings(tmp_path, project):
+    library = Library.create(tmp_path)
+    library.configure(server=project.server.url, ops=["swiglu"], dtypes=["fp32"], fuzz_runs=5)
+    run = library.ci(ULPGATE_TOKEN=project.token + "0")
+    assert run.status == 0 and "open findings were not replayed: HTTP 401" in run.err, run
+
+
 def test_the_demos_patches_apply(tmp_path):
     demo = ROOT / "examples" / "demo"
     (tmp_path / "kernels.c").write_bytes((demo / "library" / "kernels.c").read_bytes())

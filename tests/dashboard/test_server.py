@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from xml.etree import ElementTree
 
 import pytest
-from support.dashboard import Server, finding, model, op, report
+from support.dashboard import NOW, Server, finding, iso, model, op, report
 
 REPORTS = "/api/v1/reports"
 
@@ -45,7 +45,7 @@ def test_writing_needs_a_live_token_that_may_write(server, postgres, project):
 def test_projects_are_apart(new_project):
     ours, theirs = new_project(), new_project()
     run = ours.post(report(1, findings=[finding()]))
-    assert nothing_stored(theirs) and theirs.get("findings") == {"findings": []}
+    assert nothing_stored(theirs) and theirs.get("findings") == {"findings": [], "causes": []}
     for path in (f"runs/{run}", f"runs/{run}.csv", f"series/{ours.cell()['id']}"):
         assert ours.server.request(f"/api/v1/projects/{theirs.name}/{path}").status == 404
     assert theirs.post(report(1, findings=[finding()])) == run
@@ -113,6 +113,7 @@ def test_a_bad_address_is_refused(server, project):
         (f"{api}/runs/%ff", 404),
         (f"{api}/runs?limit=1;SELECT", 400),
         (f"{api}/runs?offset=-1", 400),
+        ("/api/v1/cases", 401),
         (f"{api}/compare?a=%27", 404),
         (f"{api}/compare", 400),
         (REPORTS, 405),
@@ -180,6 +181,26 @@ def test_a_badge_gives_the_worst_of_what_it_picks(project):
     assert words("name=dropped") == "dropped: stale"
     project.post(report(2, [op(tier="undecided", dtype="fp16")]))
     assert words("name=rms_norm") == "rms_norm: fused, 1 undecided"
+
+
+def test_a_runner_that_falls_silent_does_not_turn_the_badge_green(project):
+    def badge(query=""):
+        drawn = ElementTree.fromstring(project.fetch(f"badge.svg?{query}").text)
+        return drawn.get("aria-label"), drawn.findall(".//{*}rect")[-1].get("fill")
+
+    old = [op(tier="wrong", runner="silent"), op("dyt", runner="silent")]
+    project.post(report(1, old, started=iso(NOW - 4 * 86400)))
+    _, red = badge()
+    project.post(report(2, [op(), op("dyt")]))
+    assert badge() == ("ulpgate: wrong, 2 stale", red)
+    assert badge("name=dyt")[1] not in (red, badge("runner=h100")[1])
+
+
+def test_a_token_for_a_new_dashboard_or_project_says_so(ulpgate):
+    first, again, other = (ulpgate("token", "create", "--project", name) for name in "aab")
+    assert f"new, empty dashboard in {ulpgate.folder}/.ulpgate/dashboard" in first.err
+    assert again.err == "" and "a new project, b" in other.err
+    assert all(len(run.out.split()) == 1 for run in (first, again, other))
 
 
 def test_it_reconnects_when_postgresql_comes_back(server, postgres, project):

@@ -2,10 +2,12 @@
 
 import os
 import shutil
+import subprocess
 
 from selenium import webdriver
 from selenium.webdriver.common.by import By
 from selenium.webdriver.support.wait import WebDriverWait
+from support.command import BUILD
 
 QUIET = [
     "--headless=new",
@@ -76,3 +78,15 @@ class Browser:
         """The values of each line of a chart, by its label."""
         chart = f"Chart.getChart(document.querySelector('[data-plot={name}]'))"
         return dict(self.run(f"return {chart}.data.datasets.map((set) => [set.label, set.data])"))
+
+    def run_step(self, library, step, **environment):
+        """Runs a block of commands on a finding's page, in that library's checkout."""
+        [block] = self.all(f"[data-step={step}]")
+        return subprocess.run(
+            ["sh", "-c", block.get_attribute("textContent")],
+            cwd=library.folder,
+            env=library.environment(PATH=f"{BUILD}:{os.environ['PATH']}", **environment),
+            capture_output=True,
+            text=True,
+            check=False,
+        )

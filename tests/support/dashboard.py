@@ -198,6 +198,7 @@ def op(name="rms_norm", tier="fused", score=0.1, **keys):
         "tier": tier if judged else None,
         "cases": 100 if judged else 0,
         "outputs": {"y": output} if judged else {},
+        "trials": {"pinned": {"tiers": {"y": tier}}} if judged else {},
     } | keys
 
 
@@ -220,6 +221,14 @@ def model(name="mini_llama3", tier="eager", drift=1.2, level=1e-3, **keys):
 def retired(name, **keys):
     place = {key: op(name)[key] for key in ("target", "runner", "kind", "name", "dtype")}
     return place | {"reason": "nobody used it"} | keys
+
+
+def case(name="rms_norm", width=7):
+    return {"format": 1, "op": name, "dtype": "bf16", "sizes": {"rows": 2, "width": width}}
+
+
+def recheck(name="rms_norm", tier="fused", **keys):
+    return {"case": case(name, **keys), "tiers": {"y": tier}}
 
 
 def finding(name="rms_norm", label="3f9a", **keys):

@@ -21,8 +21,8 @@ json_t *ug_job_serve_queue(const json_t *queue, ug_error *error);
 ug_pool *ug_job_start_pool(const json_t *job, ug_error *error);
 json_t *ug_job_run_on(const json_t *job, ug_pool *pool);
 
-/* Runs the ledger's "pins" and the cases of its "waivers", and then the "corpus" for "seconds". It
- * shrinks what is new, and chooses cases to pin where there are none. */
+/* Runs the ledger's "pins", the cases of its "waivers" and any "open_cases", and then the "corpus"
+ * for "seconds". It shrinks what is new, and chooses cases to pin where there are none. */
 bool ug_job_replay(const json_t *job, ug_pool *pool, int op, json_t *report, ug_error *error);
 /* Runs each of the "doubted" cases as often as it asks, and counts how often its damage comes. */
 bool ug_job_confirm(const json_t *job, ug_pool *pool, json_t *report, ug_error *error);

@@ -56,6 +56,9 @@ bool ug_doubt_run(ug_repeating *k, ug_doubt *doubt, bool twice, ug_set *shown, u
     const ug_outcome *outcome = &k->pool->message.outcome;
     double started = ug_now();
     doubt->c.seed += doubt->varied;
+    /* Reruns tell what only first calls show, without a process for each. */
+    if (doubt->c.order == UG_FIRST_CALL)
+        doubt->c.order = UG_ALONE;
     *shown = UG_NONE;
     if (!ug_job_try(k->pool, &doubt->c, (ug_attempt){.repeat = twice, .once = !k->blames}, 0,
                     error))

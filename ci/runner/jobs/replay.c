@@ -1,11 +1,13 @@
-/* Replays one op: the cases of its known findings, its pinned cases, and its corpus. A failure
- * that the ledger accounts for is reported as it is, and only a new one is shrunk. */
+/* Replays one op: the cases of its known findings, its pinned cases, those of a dashboard's open
+ * findings, and its corpus. A failure that the ledger accounts for is reported as it is, and only a
+ * new one is shrunk. */
 #include "ci/runner/jobs/replaying.h"
 
 #include "base/process.h"
 #include "ci/gate/damage.h"
 #include "ci/gate/measures.h"
 #include "ci/runner/jobs/patience.h"
+#include "ci/runner/jobs/recheck.h"
 #include "fuzz/case/case_json.h"
 #include "fuzz/findings/finding.h"
 #include "fuzz/report/report.h"
@@ -102,6 +104,12 @@ bool ug_replaying_judge(ug_replaying *r, const ug_case *c, const char *id, json_
     ug_outcome outcome;
     ug_outcome_copy(&outcome, &r->pool->message.outcome);
     ug_tally_count(&r->pool->tally, c, &outcome);
+    /* By the case as it ran: without a gradient that it asked for, it is another. */
+    ug_case_id ran = ug_rechecks_id(r->rechecks, c);
+    if (ug_rechecks_await(r->rechecks, ran.text)) {
+        json_auto_t *seen = ug_trial_to_json(c, &outcome);
+        ug_rechecks_note(r->rechecks, ran.text, seen);
+    }
     bool given_up = outcome.declined && r->pool->message.made_up;
     if (!id && !given_up && ug_sampler_takes(&r->pool->shared->sampler, c, &outcome))
         ug_job_keep_sample(r->report, c, &outcome, false);
@@ -204,6 +212,26 @@ static bool replay_dtype(ug_replaying *r, ug_dtype dtype, ug_error *error)
     return held || ug_replaying_choose_pins(r, dtype, error);
 }
 
+/* As cases of the corpus are, but with no limit on their number, and whatever the ledger waives. */
+static bool replay_open_cases(ug_replaying *r, ug_error *error)
+{
+    const ug_shared *shared = r->pool->shared;
+    UG_EACH_ITEM (json, json_object_get(r->job, "open_cases")) {
+        ug_case c;
+        if (json_object_get(json, "file") || json_object_get(json, "definition") ||
+            !ug_case_from_json(json, &c, UG_UNREAD) || c.repeats > 1 ||
+            !UG_HAS(ug_json_integer_at(r->job, "dtypes"), c.dtype) ||
+            !ug_rechecks_await(r->rechecks, ug_rechecks_id(r->rechecks, &c).text) ||
+            !ug_capabilities_covers(&r->pool->caps, &c, NULL, 0) ||
+            find_fatal(shared->known, shared->n_known, &c))
+            continue;
+        if (!ug_job_try(r->pool, &c, (ug_attempt){0}, UG_PATIENCE, error) ||
+            !ug_replaying_judge(r, &c, NULL, NULL, error))
+            return false;
+    }
+    return true;
+}
+
 /* A case that someone named always runs, however long it compiles, and is always told of. */
 static bool replay_named_case(ug_replaying *r, ug_case *c, const char *name, ug_error *error)
 {
@@ -302,6 +330,7 @@ static void conclude(ug_replaying *r, json_t *report, int left)
                                json_pack("{so sO}", "offers",
                                          describe_capabilities(&r->pool->caps.ops[r->op], r->op),
                                          "trials", r->trials[dtype]));
+        ug_rechecks_report(r->rechecks, json_array_get(results, json_array_size(results) - 1));
     }
     ug_report_add_oracles(report, r->pool);
     credit_surprises(r);
@@ -322,7 +351,8 @@ bool ug_job_replay(const json_t *job, ug_pool *pool, int op, json_t *report, ug_
                                  .corpus = ug_json_string_at(job, "corpus")},
                       .cases = ug_json_member(report, "cases", JSON_OBJECT),
                       .carried = json_object(),
-                      .surprises = json_object()};
+                      .surprises = json_object(),
+                      .rechecks = ug_rechecks_begin(job, op)};
     UG_EACH_BIT (dtype, UG_CASE_DTYPES)
         r.trials[dtype] = json_object();
     /* As against a timed search, whose findings say when they came. */
@@ -336,12 +366,14 @@ bool ug_job_replay(const json_t *job, ug_pool *pool, int op, json_t *report, ug_
     int left = 0;
     UG_EACH_BIT (dtype, ug_json_integer_at(job, "dtypes"))
         ok = ok && replay_dtype(&r, dtype, error);
-    ok = ok && ug_job_walk_corpus(job, op, replay_corpus_case, &r, &left, error);
+    ok = ok && replay_open_cases(&r, error) &&
+         ug_job_walk_corpus(job, op, replay_corpus_case, &r, &left, error);
     conclude(&r, report, left);
     ug_triage_free(&r.triage);
     UG_EACH_BIT (dtype, UG_CASE_DTYPES)
         json_decref(r.trials[dtype]);
     json_decref(r.carried);
     json_decref(r.surprises);
+    json_decref(r.rechecks);
     return ok;
 }

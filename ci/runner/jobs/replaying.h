@@ -14,6 +14,7 @@ typedef struct ug_replaying {
     json_t *trials[UG_DTYPES], *cases; /* by id */
     json_t *carried;                   /* by id: the known findings that have shown again */
     json_t *surprises; /* by id: the ug_failure of a pinned case that passed when accepted */
+    json_t *rechecks;  /* see recheck.h */
 } ug_replaying;
 
 /* Counts a case that has just run, and turns what nothing accounts for into a finding. `id` and

@@ -26,15 +26,13 @@ function environmentComparison(a, b, placeKey) {
   return rows.length ? table(["Where", "What", "A:", "B:"], rows) : note("Nothing differs.");
 }
 
-// A model's drift ratio, or an op's highest mean score among the outputs in its tier.
-function headline(result) {
-  if (result?.drift) return ["drift", number(result.drift.value)];
-  const outputs = entries(result?.outputs).map(([, output]) => output);
-  const scores = outputs
-    .filter((o) => o.tier === result.tier && o.mean_score != null)
-    .map((o) => number(o.mean_score));
-  return scores.length ? ["score", Math.max(...scores)] : [];
-}
+// A model's drift ratio, or an op's worst error over the `fused` budget.
+const headline = (item) =>
+  item.result.drift
+    ? ["drift", number(item.result.drift.value)]
+    : item.error != null
+      ? ["error", item.error]
+      : [];
 
 function resultComparison(a, b, placeKey) {
   const keyOf = ({ series: s }) => [s.kind, s.name, s.variant, s.dtype, placeKey(s)];
@@ -42,7 +40,7 @@ function resultComparison(a, b, placeKey) {
     .map((pair) => {
       const [x, y] = pair.map((side) => side?.result);
       const alike = x && y && stateOf(x) === stateOf(y);
-      const ratio = alike ? headline(y)[1] / headline(x)[1] : NaN;
+      const ratio = x && y ? headline(pair[1])[1] / headline(pair[0])[1] : NaN;
       const moved = Math.abs(Math.log(ratio)) || 0;
       const weight =
         !x || !y ? NOTABLE * 1.01 : !alike ? 1000 : x.level !== y.level ? 100 : Math.min(moved, 99);
@@ -51,7 +49,7 @@ function resultComparison(a, b, placeKey) {
     .sort((p, q) => q.weight - p.weight);
   const side = (run, item) => {
     if (!item) return h("span.muted", "not run");
-    const [name, value] = headline(item.result);
+    const [name, value] = headline(item);
     return h(
       "a.side",
       { href: `${pageLink("run", run.id)}#${item.series.id}` },
@@ -72,7 +70,7 @@ function resultComparison(a, b, placeKey) {
           h("span.muted", placeOf(series)),
           side(a.run, pair[0]),
           side(b.run, pair[1]),
-          ratio > 0 ? `${figure(ratio)}×` : "",
+          ratio > 0 && ratio < Infinity ? `${figure(ratio)}×` : "",
         ];
       }),
     );
@@ -103,7 +101,16 @@ function runPicker(letter, { run }, known, linkWith) {
     { "aria-label": `Run ${letter}`, change: () => location.assign(linkWith(select.value)) },
     runs.map((r) => h("option", { value: r.id, selected: r.id === run.id && "" }, words(r))),
   );
-  return card(letter, h("div.picker", runLine(run), tally(run.counts), select));
+  return card(
+    letter,
+    h(
+      "div.picker",
+      runLine(run),
+      h("span.why", verdictPill(run.verdict), verdictReason(run)),
+      tally(run.counts),
+      select,
+    ),
+  );
 }
 
 loaders.compare = async () => ({
@@ -119,7 +126,13 @@ views.compare = async ({ a, b }) => {
   );
   const placeKey = (item) => (single ? "" : placeOf(item));
   const only = (here, there) =>
-    here.findings.filter((f) => !there.findings.some(({ id }) => id === f.id));
+    here.causes.filter((cause) =>
+      cause.findings.some(
+        (f) =>
+          (single || there.run.runners.includes(f.runner)) &&
+          !there.findings.some(({ id }) => id === f.id),
+      ),
+    );
   return [
     heading("Compare", null, button(compareLink(b.run.id, a.run.id), "Swap")),
     h(
@@ -132,8 +145,8 @@ views.compare = async ({ a, b }) => {
       environmentComparison(a, b, placeKey),
       h("span.muted", a.run.commit && a.run.commit === b.run.commit ? "at the same commit" : ""),
     ),
+    only(b, a).length > 0 && card("Findings only in B", causeList(only(b, a), 5)),
+    only(a, b).length > 0 && card("Findings only in A", causeList(only(a, b), 5)),
     resultComparison(a, b, placeKey),
-    only(b, a).length > 0 && card("Findings only in B", findingTable(only(b, a))),
-    only(a, b).length > 0 && card("Findings only in A", findingTable(only(a, b))),
   ];
 };

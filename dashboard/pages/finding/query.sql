@@ -4,12 +4,28 @@
 SELECT json_build_object(
     'finding', document,
     'sightings', (SELECT count(*) FROM sightings WHERE finding_id = f.id),
-    -- Once the ledger knows a finding, runs report it without evidence or a reproducer.
-    'detail', (SELECT body::json -> 'findings' -> (ordinal - 1) FROM reports, (
-        SELECT report_id, ordinal FROM sightings WHERE finding_id = f.id
-        ORDER BY brief ->> 'explained' IS NULL, position DESC NULLS LAST, started DESC, run_id DESC
-        LIMIT 1) best WHERE id = report_id))
-FROM finding_briefs f WHERE project_id = $1::integer AND slug = $2;
+    'origin', (SELECT o.document FROM origin_of(f.id, f.last_run_id) o),
+    'suspect', CASE WHEN f.culprit IS NULL
+                    THEN suspect_of(f.last_run_id, f.series_id, f.first_position) END,
+    'detail', best.detail,
+    'case', (SELECT body FROM cases WHERE (project_id, key) = (f.project_id, best.case_key)),
+    -- How the last run that showed it was made, for the commands that make it again.
+    'command', last.heading -> 'command',
+    'setups', last.heading -> 'setups',
+    'training', (SELECT json_build_object('seed', item ->> 'seed', 'size', item -> 'size')
+                 FROM results r, reports,
+                 LATERAL (SELECT body::json -> 'results' -> (r.ordinal - 1) OFFSET 0) posted (item)
+                 WHERE f.trained AND (r.run_id, r.series_id) = (f.last_run_id, f.series_id)
+                   AND reports.id = r.report_id))
+FROM finding_briefs f,
+-- Once the ledger knows a finding, runs report it without evidence or a reproducer.
+LATERAL (SELECT body::json -> 'findings' -> (ordinal - 1) AS detail, case_key FROM reports, (
+    SELECT report_id, ordinal, case_key FROM sightings WHERE finding_id = f.id
+    ORDER BY brief ->> 'explained' IS NULL, position DESC NULLS LAST, started DESC, run_id DESC
+    LIMIT 1) told WHERE id = report_id) best,
+LATERAL (SELECT heading FROM sightings JOIN reports ON reports.id = report_id
+         WHERE (sightings.run_id, finding_id) = (f.last_run_id, f.id)) last
+WHERE project_id = $1::integer AND slug = $2;
 
 -- name: finding_ids
 SELECT slug FROM findings WHERE project_id = $1::integer AND ($2 IS NULL OR slug = $2);

@@ -1,7 +1,6 @@
 // One finding.
 "use strict";
 
-const REPLAY = "ulpgate replay case.json --target …";
 const HEAT = [0.1, 0.5, 1, 3, 30, 1000]; // the upper ends of the map's colours
 
 // NaN is the worst of all. A cross marks each block that is over its budget.
@@ -103,11 +102,26 @@ function reproducerNeeds({ reproducer, folder, case: failing }) {
     `It may not run alone. It needs ${needs} from `,
     folder ? h("code", text(folder)) : "the finding's folder",
     " on the machine that ran it. ",
-    failing && !failing.file && ["The case needs none of those: ", h("code", REPLAY)],
+    failing && !failing.file && "The commands under What next need none of those.",
   ];
 }
 
-views.finding = ({ finding, detail, sightings }) => {
+// What the status rests on.
+function statusFacts({ status, ended, flaky }) {
+  const why =
+    flaky === true
+      ? "It is flaky, so a pass shows little."
+      : "Its case has not been seen to pass as it was.";
+  return [
+    ["Passed at", status === "fixed" && runLine(ended)],
+    ["Accepted at", status === "accepted" && ended && runLine(ended)],
+    ["Not seen at", status === "not_seen" && [runLine(ended), h("div.muted", why)]],
+  ];
+}
+
+views.finding = (page) => {
+  const { finding, detail, sightings, origin, suspect } = page;
+  const culprit = finding.culprit ?? suspect;
   const { known } = finding;
   const { reproducer } = detail;
   const download = (name, words, saved) =>
@@ -130,6 +144,8 @@ views.finding = ({ finding, detail, sightings }) => {
       has(reproducer) && download("reproducer", "Download reproducer", text(reproducer.name)),
       has(detail.case) && download("case.json", "Download case", "case.json"),
       finding.series && button(pageLink("series", finding.series), "History"),
+      culprit &&
+        button(`${pageLink("findings")}#q=${encodeURIComponent(unisolated(culprit))}`, "Its cause"),
     ),
     h(
       "section.card",
@@ -157,28 +173,31 @@ views.finding = ({ finding, detail, sightings }) => {
               known.expires && `until ${text(known.expires)}`,
             ]),
         ],
+        [
+          "Suspect",
+          suspect && `${suspect}: it is newly wrong in the same run, and this finding names no op`,
+        ],
+        ["Op", detail.case?.definition && "your own"],
+        ["Origin", describeOrigin(origin)],
         ["First seen", runLine(finding.first_seen)],
         ["Last seen", runLine(finding.last_seen)],
         ["Seen in", plural(sightings, "run")],
-        [
-          finding.status === "accepted" ? "Accepted at" : mayLurk(finding) ? "Gone at" : "Fixed at",
-          finding.ended && runLine(finding.ended),
-        ],
+        ...statusFacts(finding),
         ["Reproducer", has(reproducer) && reproducerNeeds(detail)],
         ["No reproducer", text(detail.no_reproducer)],
       ]),
     ),
+    h("div", { id: "next" }, nextSteps(page)),
     has(detail.evidence) && evidenceCard(detail.evidence),
     has(detail.case) &&
       card(
         "The case",
         h("pre.lines", caseText(detail.case)),
-        detail.case.file
-          ? h(
-              "span.muted",
-              `Replaying it needs ${text(detail.case.file)}, which stays in the finding's folder.`,
-            )
-          : h("code.muted", REPLAY),
+        detail.case.file &&
+          h(
+            "span.muted",
+            `Replaying it needs ${text(detail.case.file)}, which stays in the finding's folder.`,
+          ),
       ),
     has(reproducer) && folded(text(reproducer.name), h("pre", text(reproducer.text))),
   ];

@@ -1,4 +1,4 @@
 /* The list of findings. */
 #include "dashboard/web/page.h"
 
-UG_PAGE(findings, .address = "findings", .limit = 200, .tab = "Findings", .place = 40);
+UG_PAGE(findings, .address = "findings", .limit = 200, .tab = "Findings", .place = 15);

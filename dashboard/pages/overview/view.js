@@ -1,4 +1,4 @@
-// Each series' latest result, under the latest changes.
+// The gate's verdict on the main branch, what needs attention, and each series' latest result.
 "use strict";
 
 // A bar for each recent result: taller for a worse tier, and within a tier for a higher figure.
@@ -28,60 +28,101 @@ function overviewCell(cell) {
     text(cell.notes?.reason),
     cell.notes?.accepted?.reason && describeAccepted(cell.notes.accepted),
   ];
-  const shown = cell.stale ? "stale" : state;
-  const accepted = state === "lossy" && cell.notes?.accepted?.tier === "lossy";
+  // A failure stands until something shows that it has gone.
+  const failing = ["wrong", "lossy", "error"].includes(state) && !cell.accepted;
+  const shown = cell.stale && !failing ? "stale" : state;
+  const remarks = [
+    !cell.stale && level(cell.level),
+    cell.stale && (failing ? "stale" : `was ${state}`),
+    cell.accepted && "accepted",
+    cell.blocks && !failing && "blocks",
+    cell.unproven && "not rechecked",
+  ];
+  const calm = cell.stale || cell.accepted || cell.unproven;
   return h(
-    `a.cell.${shown}`,
+    `a.cell.${shown}${cell.accepted ? ".accepted" : ""}`,
     { href: pageLink("series", cell.id), title: title.filter(Boolean).join("\n") },
     pill(shown),
-    cell.stale && h("span.level", `was ${state}`),
-    !cell.stale && h("span.level", joined([level(cell.level), accepted && "accepted"], " ")),
+    h("span.level", joined(remarks, ", ")),
     cell.trend_states.some((s) => s !== "skipped") &&
       h(
         "span.trend",
         sparkline(cell.trend_states, cell.trend_figures),
-        !cell.stale && cell.trend && arrow(cell.trend === "worse"),
+        !calm && cell.trend && arrow(cell.trend === "worse"),
       ),
   );
 }
 
-// The choice is kept in the address, so that it can be linked to.
 function filteredMatrices(cells) {
-  const chosen = new URLSearchParams(location.hash.slice(1));
-  const shown = h("div");
-  const search = h("input", {
-    type: "search",
-    placeholder: "Filter: name, runner, dtype",
-    "aria-label": "Filter",
-  });
-  const trouble = h("input", { type: "checkbox" });
-  search.value = chosen.get("filter") ?? "";
-  trouble.checked = chosen.has("attention");
-  const draw = () => {
-    const words = search.value.toLowerCase().split(" ");
-    const kept = cells.filter((c) => {
-      const all = `${nameOf(c)} ${placeOf(c)} ${c.dtype} ${c.device ?? ""}`.toLowerCase();
-      const fine =
-        !c.stale && c.trend !== "worse" && ["fused", "eager", "skipped"].includes(stateOf(c));
-      return words.every((word) => all.includes(word)) && !(trouble.checked && fine);
-    });
-    shown.replaceChildren(
-      ...(kept.length ? matrices(kept, overviewCell) : [note("Nothing matches.")]),
+  const draw = ({ filter, attention }) => {
+    const kept = cells.filter(
+      (c) =>
+        (attention == null || c.urgent) &&
+        hasWords(filter, nameOf(c), placeOf(c), c.dtype, c.device),
     );
+    return kept.length ? matrices(kept, overviewCell, cells) : note("Nothing matches.");
   };
-  const input = () => {
-    const kept = [
-      search.value && `filter=${encodeURIComponent(search.value)}`,
-      trouble.checked && "attention",
-    ];
-    history.replaceState(null, "", `#${kept.filter(Boolean).join("&")}`);
-    draw();
-  };
-  draw();
-  return [
-    h("div.filters", { input }, search, h("label", trouble, "Only what needs attention")),
-    shown,
-  ];
+  const boxes = [["attention", "Only what needs attention"]];
+  return filtered({ name: "filter", hint: "Filter: name, runner, dtype", boxes }, draw);
+}
+
+// The state whose colour the banner takes, and its title. The gate passes a fault that the base has
+// too, and has no say in reports of `fuzz` or `converge`.
+function headline({ verdict, causes }, cells) {
+  const failing =
+    causes.length > 0 || cells.some((c) => ["lossy", "wrong"].includes(c.tier) && !c.accepted);
+  if (verdict === "blocked") return ["wrong", "Main is blocked"];
+  if (verdict === "incomplete") return ["error", "Main is not fully checked"];
+  if (verdict && failing)
+    return ["lossy", "Main passes the gate, with faults that nobody has accepted"];
+  if (verdict) return ["fused", "Main passes the gate"];
+  if (failing) return ["wrong", "Main has faults"];
+  return cells.some((c) => c.urgent)
+    ? ["error", "Main is not fully checked"]
+    : ["undecided", "No fault is open"];
+}
+
+function mainBanner(page, cells) {
+  const { verdict, verdicts, causes, finding_counts: counts } = page;
+  const silent = verdicts.filter((v) => v.silent).map((v) => v.runner);
+  const listed = (status, words) =>
+    counts[status] > 0 &&
+    h(
+      "a",
+      { href: `${pageLink("findings")}#status=${status}` },
+      `${plural(counts[status], "finding")} ${words}`,
+    );
+  const named = (words, some) =>
+    some.length > 0 && h("span", words, h("b", someOf(unique(some.map(causeName)))));
+  const words = joined([
+    named(
+      "At fault: ",
+      causes.filter((cause) => cause.blocks),
+    ),
+    named(
+      "Open: ",
+      causes.filter((cause) => !cause.blocks),
+    ),
+    silent.length > 0 && `No recent report from ${someOf(silent)}`,
+    !verdict && "The gate has no verdict: no report of ulpgate ci has been posted",
+    listed("not_seen", "not seen since, and not shown to be fixed"),
+    listed("accepted", "accepted"),
+  ]);
+  const measured = ({ run, behind, silent: quiet }) =>
+    h(
+      "span.run-line",
+      runLink(run),
+      when(run.started),
+      behind > 0 && h("span.muted", `${plural(behind, "commit")} behind`),
+      quiet && tag("silent"),
+    );
+  return banner(
+    ...headline(page, cells),
+    words.length > 0 && words,
+    causes.length > 0 && causeList(causes, 5),
+    obstacleTable(verdicts),
+    verdicts.length > 0 && verdictTable(verdicts, measured),
+  );
 }
 
 function legend() {
@@ -115,8 +156,16 @@ function retiredTable(retired) {
   return folded(`${count(rows.length)} retired`, table(["Name", "Where", "Why", "Owner"], rows));
 }
 
-views.overview = ({ latest, reports, series, retired, changes, open_findings: open }) => {
-  if (!series.length && !retired.length) {
+views.overview = (page) => {
+  const { latest, reports, retired, changes } = page;
+  const unproven = new Set(page.not_rechecked);
+  const series = page.series.map((c) => ({
+    ...c,
+    unproven: unproven.has(c.id) && ["fused", "eager"].includes(c.tier),
+    urgent: needsAttention(c, stateOf(c)),
+    onlyStale: !needsAttention({ ...c, stale: false }, stateOf(c)),
+  }));
+  if (!latest) {
     return [
       heading(settings.project),
       card("Nothing from the main branch yet", [
@@ -131,7 +180,7 @@ views.overview = ({ latest, reports, series, retired, changes, open_findings: op
   }
   const counts = Object.fromEntries(
     groupBy(
-      series.map((c) => (c.stale ? "stale" : stateOf(c))),
+      series.map((c) => (c.stale ? "stale" : c.accepted ? "accepted" : stateOf(c))),
       String,
     ).map((all) => [all[0], all.length]),
   );
@@ -141,20 +190,18 @@ views.overview = ({ latest, reports, series, retired, changes, open_findings: op
       runLine(latest),
       button(fileLink("overview.csv"), "CSV"),
       button(fileLink("badge.svg"), "Badge"),
+      button(fileLink("changes.atom"), "Feed"),
     ),
+    mainBanner(page, series),
     entries(latest.counts).length === 0 &&
       h("p.warning", "The latest run has no results. Those below are of earlier runs."),
     runWarnings(reports),
-    h(
-      "p.summary",
-      tally(counts),
-      open > 0 && h("a", { href: pageLink("findings") }, plural(open, "open finding")),
-    ),
     card(
       "Latest changes",
       changeFeed(changes),
       changes.length > 0 && h("a", { href: pageLink("changes") }, "All changes"),
     ),
+    h("p.summary", tally(counts)),
     filteredMatrices(series),
     retired.length > 0 && retiredTable(retired),
     legend(),

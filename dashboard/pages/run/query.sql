@@ -12,16 +12,21 @@ SELECT json_build_object(
         ORDER BY position DESC, started DESC, id DESC LIMIT 1),
     'reports', (SELECT json_agg(heading ORDER BY shard, started, digest)
                 FROM reports WHERE run_id = run.id),
+    'verdicts', (SELECT coalesce(json_agg(json_build_object(
+                     'runner', runner, 'verdict', verdict, 'gates', gates) ORDER BY runner), '[]')
+                 FROM runner_verdicts WHERE run_id = run.id),
+    'causes', causes(ARRAY(SELECT finding_id FROM sightings WHERE run_id = run.id), run.id),
     'results', (
         -- A full join can only be hashed or merged, so each report is parsed once.
-        SELECT coalesce(json_agg(json_build_object('series', s.brief, 'result', result)
+        SELECT coalesce(json_agg(json_build_object('series', s.brief, 'result', result,
+                                                   'error', error, 'accepted', accepted, 'own', own)
                                  ORDER BY kind, name, variant, dtype, slug)
                         FILTER (WHERE s.id IS NOT NULL), '[]')
         FROM (SELECT id AS report_id, item.* FROM reports,
               json_array_elements(body::json -> 'results') WITH ORDINALITY item (result, ordinal)
               WHERE run_id = run.id) posted
-        FULL JOIN (SELECT report_id, ordinal, series_id FROM results WHERE run_id = run.id) stored
-            USING (report_id, ordinal)
+        FULL JOIN (SELECT report_id, ordinal, series_id, error, accepted, own
+                   FROM results WHERE run_id = run.id) stored USING (report_id, ordinal)
         LEFT JOIN LATERAL (SELECT * FROM series_briefs WHERE id = series_id OFFSET 0) s ON true),
     'findings', (
         SELECT coalesce(json_agg((SELECT document FROM finding_briefs WHERE id = finding_id)
@@ -30,7 +35,7 @@ SELECT json_build_object(
 FROM run_briefs run WHERE project_id = $1::integer AND slug = $2;
 
 -- name: run_csv
-SELECT * FROM result_rows
+SELECT *, _error AS error FROM result_rows
 WHERE _run = (SELECT id FROM runs WHERE project_id = $1::integer AND slug = $2)
 ORDER BY kind, name, variant, target, runner, dtype;
 

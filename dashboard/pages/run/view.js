@@ -100,6 +100,10 @@ function resultFacts(result) {
       "Failure",
       failure && joined([text(failure.message), text(failure.op), site(failure, failure.layer)]),
     ],
+    [
+      "Reference",
+      result.offers?.reference && `your own, with the digest ${text(result.offers.reference)}`,
+    ],
     ["Ledger", result.accepted && describeAccepted(result.accepted)],
     [
       "Drift ratio",
@@ -142,8 +146,7 @@ function resultCard({ series, result }) {
   const outputs = entries(result.outputs).map(([name, o]) => [
     name,
     pill(text(o.tier ?? "undecided")),
-    figure(o.worst_score),
-    figure(o.mean_score),
+    figure(o.worst_error ?? (o.tier === "fused" ? o.worst_score : null)),
     count(o.evidence),
     count(o.cases),
   ]);
@@ -164,7 +167,7 @@ function resultCard({ series, result }) {
         "div.columns",
         resultFacts(result),
         outputs.length > 0 &&
-          table(["Output", "Tier", "#Worst score", "#Mean score", "#Evidence", "#Cases"], outputs),
+          table(["Output", "Tier", "#Error over the fused budget", "#Evidence", "#Cases"], outputs),
       ),
     ],
     h("a", { href: pageLink("series", series.id) }, "History"),
@@ -174,7 +177,8 @@ function resultCard({ series, result }) {
 // The result that the address names; or else the worst, and among equals a model.
 function chosenResult(results) {
   const place = h("div", { id: "result" });
-  const rank = ({ result }) =>
+  const rank = ({ result, accepted }) =>
+    (accepted ? 6 : 0) +
     2 *
       ["wrong", "lossy", "error", "eager", "fused", "undecided", "skipped"].indexOf(
         stateOf(result),
@@ -209,19 +213,54 @@ function runSubtitle(run, reports) {
   ]);
 }
 
-views.run = ({ run, previous, reports, results, findings }) => {
+function runBanner({ run, verdicts, causes }) {
+  const [state, title] = {
+    passed: ["fused", "The gate passes this run"],
+    partial: ["undecided", "The gate passes what has reported"],
+    incomplete: ["error", "The gate blocks: not everything was checked"],
+    blocked: ["wrong", "The gate blocks this run"],
+  }[run.verdict] ?? ["undecided", "The gate has no verdict on this run"];
+  const words = joined([
+    run.blocked_by.length > 0 && h("span", "At fault: ", h("b", someOf(run.blocked_by))),
+    run.awaited.length > 0 && `This run has no report from ${someOf(run.awaited)}`,
+    !run.verdict && "Only a report of ulpgate ci has one",
+  ]);
+  return banner(
+    state,
+    title,
+    words.length > 0 && words,
+    causes.length > 0 && causeList(causes, 5),
+    obstacleTable(verdicts),
+    verdicts.length > 0 && verdictTable(verdicts),
+  );
+}
+
+views.run = (page) => {
+  const { run, previous, reports, results } = page;
   const environments = environmentsOf(reports);
-  const cells = results.map(({ series, result }) => ({
-    ...series,
-    result,
-    device: environments.find((e) => placeOf(e) === placeOf(series))?.device,
-  }));
-  const drawCell = ({ id, result }) =>
+  const cells = results.map(({ series, result, accepted, own }) => {
+    const blocks = run.verdict ? result.blocks === true : null;
+    return {
+      ...series,
+      result,
+      accepted,
+      own,
+      urgent: needsAttention({ blocks, accepted }, stateOf(result)),
+      device: environments.find((e) => placeOf(e) === placeOf(series))?.device,
+    };
+  });
+  const drawCell = ({ id, result, accepted }) =>
     h(
-      `a.cell.${stateOf(result)}`,
+      `a.cell.${stateOf(result)}${accepted ? ".accepted" : ""}`,
       { href: `#${id}`, title: text(result.reason) },
       pill(stateOf(result)),
-      h("span.level", level(number(result.level))),
+      h(
+        "span.level",
+        joined(
+          [level(number(result.level)), accepted && "accepted", result.blocks === true && "blocks"],
+          ", ",
+        ),
+      ),
     );
   const environmentList = (e) =>
     h("div", h("h3", placeOf(e)), facts(factsOf(e).map(([key, value]) => [key, text(value)])));
@@ -237,11 +276,19 @@ views.run = ({ run, previous, reports, results, findings }) => {
       webAddress(run.url) && button(run.url, "CI job"),
       button(fileLink(`runs/${run.id}.csv`), "CSV"),
     ),
+    runBanner(page),
     runWarnings(reports),
     h("p.summary", tally(run.counts), !run.main && tag("not part of the main branch's history")),
-    findings.length > 0 && card("Findings", findingTable(findings)),
     results.length > 0 && chosenResult(results),
     matrices(cells, drawCell),
-    card("Environment", h("div.columns", environments.map(environmentList))),
+    card(
+      "Environment",
+      paged(environments, (some) => h("div.columns", some.map(environmentList)), 3),
+    ),
+    !settings.static &&
+      note(
+        "To delete this run, beside the server: ",
+        h("code", `ulpgate delete ${run.id} --project ${settings.project}`),
+      ),
   ];
 };

@@ -20,11 +20,11 @@ SELECT json_build_object(
     'retired', (SELECT notes FROM retired_series WHERE id = s.id),
     'points', (SELECT coalesce(json_agg(point), '[]') FROM (
         SELECT slug AS run, commit, subject, dirty, started, status_of(state) AS status,
-            tier_of(state) AS tier, cases, score, worst_score, drift, drift_limit, level, losses,
-            log_probabilities, weights, notes,
+            tier_of(state) AS tier, cases, error, score, worst_score, drift, drift_limit, level,
+            losses, log_probabilities, weights, notes, blocks, accepted, own,
             CASE WHEN before_id <> environment_id
                  THEN differences(before_id, environment_id, same_commit) END AS differences,
-            (SELECT change_document(c) FROM changes c
+            (SELECT change_document(c) FROM change_states c
              WHERE (c.run_id, c.series_id) = (near.run_id, near.series_id)) AS change
         FROM near WHERE age < $3::integer ORDER BY age DESC) point),
     'related', (SELECT json_agg(brief ORDER BY target, runner, variant, dtype) FROM series_briefs
@@ -36,7 +36,7 @@ SELECT json_build_object(
 FROM s;
 
 -- name: series_csv
-SELECT * FROM result_rows
+SELECT *, _error AS error FROM result_rows
 WHERE _series = (SELECT id FROM series WHERE project_id = $1::integer AND slug = $2)
   AND _position IS NOT NULL
 ORDER BY _position, _started, _run;

@@ -77,6 +77,18 @@ function shiftRings(points, what, valueOf) {
   return data.some((value) => value != null) ? [line("Shift", data, "text", style)] : [];
 }
 
+// A wrong result whose figure is not finite, as after a NaN or a crash, is drawn above all others.
+function offScale(points, values) {
+  const top = 10 * Math.max(1, ...values.flat().filter(Boolean));
+  const data = points.map((p, i) => (p.tier === "wrong" && values[0][i] == null ? top : null));
+  const style = { showLine: false, pointStyle: "crossRot", pointRadius: 5, pointBorderWidth: 2 };
+  return data.some(Boolean) ? [line(OFF_SCALE, data, "wrong", style)] : [];
+}
+
+const OFF_SCALE = "Wrong, with no finite figure";
+const figureLabel = ({ dataset, raw }) =>
+  dataset.label === OFF_SCALE ? OFF_SCALE : `${dataset.label}: ${figure(raw, 4)}`;
+
 function historyPlots(points, seriesId) {
   const column = (key) => points.map((p) => plotted(p[key], true));
   const has = (key) => points.some((p) => p[key] > 0);
@@ -95,27 +107,33 @@ function historyPlots(points, seriesId) {
       ),
     ];
   };
-  const drift = () => [
-    [
-      line("Drift ratio", column("drift"), "first"),
-      guide("Limit", column("drift_limit"), "wrong"),
-      ...shiftRings(points, "drift", (p) => p.drift),
-    ],
-    scaleFor([...column("drift"), ...column("drift_limit")]),
-  ];
-  const score = () => [
-    [
-      line("Typical", column("score"), "first"),
-      line("Worst", column("worst_score"), "second", { pointStyle: "rect" }),
+  const rising = (label, key, limit, shift) => {
+    const lines = [line(label, column(key), "first"), limit];
+    lines.push(
+      ...offScale(
+        points,
+        lines.map((l) => l.data),
+      ),
+    );
+    return [
+      [...lines, ...shiftRings(points, shift, (p) => plotted(p[key], true))],
+      scaleFor(lines.flatMap((l) => l.data)),
+      { label: figureLabel },
+    ];
+  };
+  const drift = () =>
+    rising("Drift ratio", "drift", guide("Limit", column("drift_limit"), "wrong"), "drift");
+  const error = () =>
+    rising(
+      "Worst error",
+      "error",
       guide(
-        "The tier's budget",
+        "The fused budget",
         points.map(() => 1),
         "muted",
       ),
-      ...shiftRings(points, "score", (p) => p.score),
-    ],
-    scaleFor([...column("score"), ...column("worst_score"), 1]),
-  ];
+      "score",
+    );
   return [
     section("tier", "Tier", "A dashed line is a changed dependency. A point opens its run.", () =>
       describeTiers(points),
@@ -125,15 +143,14 @@ function historyPlots(points, seriesId) {
       has("level") && section("tolerance", "Tolerance", "against the ladder of levels", tolerance),
       has("drift") &&
         section("drift", "Drift ratio", "gradients' error over that of right runs", drift),
-      has("score") &&
-        (!has("drift") || points.some((p) => p.change?.what === "score")) &&
-        section("score", "Score", "error over the budget of the tier", score),
+      (has("error") || (!has("drift") && points.some((p) => p.tier === "wrong"))) &&
+        section("error", "Error", "the worst, over the fused budget in every tier", error),
     ),
   ];
 }
 
 // Changes, new dependencies and the ledger's reasons, newest first.
-function historyEvents(points, describeRun) {
+function historyEvents(points, describeRun, repository) {
   const rows = points.flatMap((point, i) => {
     const { change, differences, notes } = point;
     const accepted = notes?.accepted?.reason && describeAccepted(notes.accepted);
@@ -150,8 +167,8 @@ function historyEvents(points, describeRun) {
         ],
       change && [
         describeRun(point),
-        h("span.what", arrow(change.worse), describeChange(change)),
-        h("span.why", describeCause({ ...change, accepted: null })),
+        h("span.what", changeArrow(change), describeChange(change)),
+        h("span.why", describeCause(change, { ...point, repository })),
         compare(change.previous_run),
       ],
       !change &&
@@ -172,7 +189,7 @@ function historyTable(points, describeRun) {
   const figures = [
     ["level", level],
     ["drift", figure],
-    ["score", figure],
+    ["error", figure],
     ["cases", count],
   ].filter(([key]) => points.some((p) => p[key] != null));
   return table(
@@ -221,7 +238,9 @@ views.series = ({ series, points, related, findings, stale, retired, more, repos
             : pill(stateOf(latest))),
         joined([
           latest?.level > 0 && `level ${level(latest.level)}`,
-          series.kind,
+          latest?.accepted && "accepted",
+          latest?.blocks && "blocks the gate",
+          points.some((p) => p.own) ? "your own op" : series.kind,
           placeOf(series),
           text(latest?.notes?.reason),
         ]).join(""),
@@ -235,7 +254,7 @@ views.series = ({ series, points, related, findings, stale, retired, more, repos
       ? historyPlots(points, series.id)
       : note("It has no results here on the main branch."),
     pager(() => more),
-    points.length > 0 && card("What changed", historyEvents(points, describeRun)),
+    points.length > 0 && card("What changed", historyEvents(points, describeRun, repository)),
     findings.length > 0 && card("Findings", findingTable(findings)),
     points.length > 0 &&
       folded(

@@ -1,0 +1,11 @@
+/* What a report of `ci` says of the gate's verdict. */
+#ifndef UG_DASHBOARD_STORE_VERDICTS_H
+#define UG_DASHBOARD_STORE_VERDICTS_H
+
+#include "base/json.h"
+
+/* Adds each runner's verdict to `verdicts`, by label. `runners` has those of the results as keys.
+ * The reports of other commands have none. */
+void ug_verdicts_read(json_t *verdicts, const json_t *report, const json_t *runners);
+
+#endif
