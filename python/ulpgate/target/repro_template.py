@@ -356,6 +356,8 @@ def load_kernel() -> tuple[Callable[..., Any], dict[str, Any]]:
 
     stand_in = sys.modules["ulpgate"] = types.ModuleType("ulpgate")
     vars(stand_in).update(kernel=kernel, Unsupported=Unsupported, compiling=compiling)
+    helpers = sys.modules["ulpgate.adapters"] = types.ModuleType("ulpgate.adapters")
+    stand_in.__path__, helpers.__path__ = [], [str(HERE)]
     vars(stand_in).update(Finding=AssertionError, CannotRun=CannotRun)  # for tests
     vars(stand_in).update(check=None, assert_matches=None)
     vars(stand_in).update(patch=lambda *ops: ops[0] if ops and callable(ops[0]) else lambda f: f)

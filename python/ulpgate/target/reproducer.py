@@ -34,6 +34,8 @@ def write(source: Source, op: Op, folder: Path) -> Path:
         for stem in {source.path.stem, source.path.stem.partition("_")[0]}:
             if (adapter := source.path.with_stem(stem)).is_file():
                 shutil.copyfile(adapter, folder / f"{stem}_adapter.py")
+        for helper in source.path.parent.glob("_[a-z]*.py"):
+            shutil.copyfile(helper, folder / helper.name)
     if "triton" in sys.modules:
         shutil.copyfile(_PACKAGE / "triton/interpreter.py", folder / "triton_repairs.py")
 
