@@ -1,6 +1,7 @@
 /* HTTP through libcurl. */
 #include "base/http.h"
 
+#include "base/file.h"
 #include "base/json.h"
 #include "base/macros.h"
 #include "base/process.h"
@@ -137,10 +138,26 @@ static const char *bundle_variable(void)
     return ug_variable("CURL_CA_BUNDLE", NULL) ? "CURL_CA_BUNDLE" : "SSL_CERT_FILE";
 }
 
+/* libcurl knows where the system that built it keeps them, which for a wheel's is not this one.
+ * Null leaves it to libcurl. */
+static const char *system_bundle(void)
+{
+    static const char *const places[] = {
+        "/etc/ssl/certs/ca-certificates.crt",                /* Debian, Ubuntu, Arch */
+        "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem", /* Red Hat and its kin */
+        "/etc/ssl/ca-bundle.pem",                            /* SUSE */
+    };
+    const char *own = curl_version_info(CURLVERSION_NOW)->cainfo;
+    for (int i = 0; own && !ug_is_file(own) && i < UG_COUNT(places); i++)
+        if (ug_is_file(places[i]))
+            return places[i];
+    return NULL;
+}
+
 /* The curl command reads these variables, but libcurl leaves that to its caller. */
 static void set_authorities(CURL *curl)
 {
-    const char *bundle = ug_variable(bundle_variable(), NULL),
+    const char *bundle = ug_variable(bundle_variable(), system_bundle()),
                *folder = ug_variable("SSL_CERT_DIR", NULL);
     if (bundle) {
         curl_easy_setopt(curl, CURLOPT_CAINFO, bundle);
