@@ -5,16 +5,13 @@
 #include "base/file.h"
 #include "base/json_lists.h"
 #include "dashboard/common/files.h"
+#include "dashboard/dump.h"
 #include "dashboard/web/page.h"
 #include "dashboard/web/template.h"
 
-#include <stdlib.h>
 #include <string.h>
 
-/* Hidden, so that `post` does not take it for a report. */
-#define MANIFEST ".ulpgate-dump.json"
-
-enum { DUMP_FORMAT = 1, MOST_IN_A_PAGE = 1000 };
+enum { MOST_IN_A_PAGE = 1000 };
 
 typedef struct exporter {
     PGconn *connection;
@@ -42,9 +39,10 @@ static bool save_text(const exporter *e, ug_path path, ug_text *text)
 static bool dump_project(const exporter *e)
 {
     ug_auto_rows *rows = ug_query(e->connection, "list_reports", UG_WITH(e->project), e->error);
-    json_auto_t *manifest = json_pack("{si ss}", "format", DUMP_FORMAT, "project", e->name);
-    bool ok = rows && ug_json_save(ug_path_of("%s/%s/" MANIFEST, e->options->folder, e->name).text,
-                                   manifest, e->error);
+    json_auto_t *manifest = json_pack("{si ss}", "format", UG_DUMP_FORMAT, "project", e->name);
+    bool ok = rows &&
+              ug_json_save(ug_path_of("%s/%s/" UG_DUMP_MANIFEST, e->options->folder, e->name).text,
+                           manifest, e->error);
     for (int i = 0; ok && i < PQntuples(rows); i++) {
         ug_text body = {0};
         ok = ug_query_text(e->connection, "report_body", UG_WITH(PQgetvalue(rows, i, 0)), &body,
@@ -137,7 +135,7 @@ static bool save_front(const exporter *e, const char *projects)
 /* An earlier dump's projects stay in the folder, and `post` must not mix them with the new ones. */
 static bool save_manifest(const exporter *e, json_t *manifest)
 {
-    ug_path path = ug_path_of("%s/" MANIFEST, e->options->folder);
+    ug_path path = ug_path_of("%s/" UG_DUMP_MANIFEST, e->options->folder);
     json_auto_t *earlier = ug_json_load(path.text, UG_UNREAD);
     UG_EACH_ITEM (name, json_object_get(earlier, "projects"))
         if (json_is_string(name))
@@ -156,7 +154,7 @@ bool ug_export(PGconn *connection, const ug_export_options *options, ug_exported
     ug_auto_rows *rows = ug_query(connection, "list_projects", UG_WITH(options->project), error);
     bool ok = rows && (!options->project || PQntuples(rows) ||
                        ug_fail(error, UG_BAD_INPUT, "there is no project %s", options->project));
-    json_auto_t *manifest = json_pack("{si s[]}", "format", DUMP_FORMAT, "projects");
+    json_auto_t *manifest = json_pack("{si s[]}", "format", UG_DUMP_FORMAT, "projects");
     for (; ok && exported->projects < PQntuples(rows); exported->projects++) {
         e.project = PQgetvalue(rows, exported->projects, 0);
         e.name = PQgetvalue(rows, exported->projects, 1);
@@ -168,33 +166,4 @@ bool ug_export(PGconn *connection, const ug_export_options *options, ug_exported
     else if (ok)
         ok = save_manifest(&e, manifest);
     return ok;
-}
-
-bool ug_dump_check(const char *folder, ug_error *error)
-{
-    ug_path path = ug_path_of("%s/" MANIFEST, folder);
-    if (!ug_is_file(path.text))
-        return true;
-    json_auto_t *manifest = ug_json_load(path.text, error);
-    size_t count = json_array_size(json_object_get(manifest, "projects"));
-    return manifest &&
-           (ug_json_expect_version(manifest, "format", DUMP_FORMAT, error) ||
-            ug_fail_at(error, "%s", path.text)) &&
-           (count <= 1 || ug_fail(error, UG_BAD_INPUT,
-                                  "%s is a dump of %zu projects; post each folder in it with "
-                                  "its own project's token",
-                                  folder, count));
-}
-
-/* A project's folder has a manifest of its own, or is listed in the one above it. */
-ug_path ug_dump_project(const char *report)
-{
-    ug_path folder;
-    if (!realpath(ug_path_parent(report).text, folder.text))
-        return (ug_path){""};
-    const char *name = strrchr(folder.text, '/') + 1;
-    json_auto_t *own = ug_json_load(ug_path_of("%s/" MANIFEST, folder.text).text, UG_UNREAD);
-    json_auto_t *above = ug_json_load(ug_path_of("%s/../" MANIFEST, folder.text).text, UG_UNREAD);
-    bool listed = !own && ug_json_lists(json_object_get(above, "projects"), name);
-    return ug_path_of("%s", listed ? name : ug_json_string_at(own, "project"));
 }

@@ -19,11 +19,4 @@ typedef struct ug_exported {
 bool ug_export(PGconn *connection, const ug_export_options *options, ug_exported *exported,
                ug_error *error);
 
-/* Refuses the folder of a dump of several projects, which one token would merge, or of a newer one.
- */
-bool ug_dump_check(const char *folder, ug_error *error);
-
-/* The project that a report's file was dumped from; empty if it is in no dump. */
-ug_path ug_dump_project(const char *report);
-
 #endif

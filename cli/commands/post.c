@@ -3,7 +3,7 @@
 #include "ci/runner/config/config.h"
 #include "cli/posting.h"
 #include "cli/terminal.h"
-#include "dashboard/export.h"
+#include "dashboard/dump.h"
 #include "dashboard/provenance.h"
 
 static const cli_flag flag_server = {
