@@ -5,7 +5,8 @@ project(ulpgate VERSION ${version} LANGUAGES C)
 
 option(ULPGATE_SANITIZE "With clang: ASan, UBSan, and the parsers' fuzzer" OFF)
 option(ULPGATE_CUDA "Build the cuda target wherever nvcc is found" ON)
-option(ULPGATE_TESTS "Build the tests, which need cmocka" ON)
+option(ULPGATE_TESTS "Our own build: the tests, which need cmocka, and warnings as errors" OFF)
+option(ULPGATE_STATIC_BLAS "Link a private OpenBLAS into the library" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
@@ -16,7 +17,10 @@ set(CMAKE_C_EXTENSIONS OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
-add_compile_options("$<$<COMPILE_LANGUAGE:C>:-Wall;-Wextra;-Wpedantic;-Wshadow;-Werror>")
+add_compile_options("$<$<COMPILE_LANGUAGE:C>:-Wall;-Wextra;-Wpedantic;-Wshadow>")
+if(ULPGATE_TESTS)
+  add_compile_options($<$<COMPILE_LANGUAGE:C>:-Werror>)
+endif()
 if(ULPGATE_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -g1 -O1
     -fsanitize-coverage=inline-8bit-counters,pc-table,trace-cmp
@@ -42,6 +46,7 @@ if(CMAKE_C_COMPILER_ID STREQUAL GNU AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   target_compile_options(ulpgate_internal INTERFACE $<$<COMPILE_LANGUAGE:C>:-mstringop-strategy=libcall>)
 endif()
 target_link_libraries(ulpgate_internal INTERFACE ulpgate::target PkgConfig::JANSSON PkgConfig::SODIUM m)
+include(cmake/old_glibc.cmake)
 
 # The library holds all that judges kernels and models. Python workers load it too.
 add_library(ulpgate_library SHARED)
@@ -55,7 +60,8 @@ target_link_options(ulpgate_library PRIVATE
 add_library(ulpgate_service STATIC base/version.h)
 set_target_properties(ulpgate_service PROPERTIES LINKER_LANGUAGE C)
 target_link_libraries(ulpgate_service PUBLIC ulpgate_library
-  PkgConfig::YAML PkgConfig::CURL PkgConfig::MICROHTTPD PkgConfig::POSTGRESQL pthread)
+  PkgConfig::YAML PkgConfig::CURL $<TARGET_NAME_IF_EXISTS:PkgConfig::MICROHTTPD>
+  $<TARGET_NAME_IF_EXISTS:PkgConfig::POSTGRESQL> pthread)
 
 # Adds the C files of a folder to a library, but for those named.
 function(ulpgate_sources library folder)
@@ -65,10 +71,13 @@ function(ulpgate_sources library folder)
   target_sources(${library} PRIVATE ${sources})
 endfunction()
 
-# Writes a line MACRO(name) for each C file of a folder, so that adding one touches no list.
+# Writes a line MACRO(name) for each C file of a folder, but for those named, so that adding one
+# touches no list.
 function(ulpgate_list macro folder output)
   file(GLOB names CONFIGURE_DEPENDS ${folder}/*.c)
-  list(TRANSFORM names REPLACE "^.*/([^/]+)\\.c$" "${macro}(\\1)\n")
+  list(TRANSFORM names REPLACE "^.*/([^/]+)\\.c$" "\\1")
+  list(REMOVE_ITEM names "" ${ARGN})
+  list(TRANSFORM names REPLACE ".+" "${macro}(\\0)\n")
   string(JOIN "" listed ${names})
   file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/${output} CONTENT "${listed}")
 endfunction()

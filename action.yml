@@ -14,8 +14,11 @@ inputs:
     description: Arguments of `pip install` for a new Python environment. Empty keeps the job's Python.
     default: ""
   cuda:
-    description: Whether to build ulpgate's own `cuda` target, which needs nvcc. Your CUDA kernels do not need it.
+    description: Whether a build must have ulpgate's own `cuda` target, which needs nvcc. Your CUDA kernels do not need it.
     default: "false"
+  wheel:
+    description: Whether to take the wheel that was released from this very source, where there is one, and not build.
+    default: "true"
   config:
     description: The configuration.
     default: ulpgate.yaml
@@ -35,12 +38,14 @@ inputs:
 runs:
   using: composite
   steps:
-    - name: Identify the build of ulpgate
+    - name: Fetch the wheel, or identify the build
       id: build
       shell: bash
       run: '"$GITHUB_ACTION_PATH/ci/setup/install.sh" identify'
       env:
         MODE: ${{ inputs.mode }}
+        WHEEL: ${{ inputs.wheel }}
+        ACTION_REPOSITORY: ${{ github.action_repository }}
         CUDA: ${{ inputs.cuda }}
 
     - uses: actions/cache/restore@v5

@@ -3,6 +3,7 @@
 #include "ci/converge/native/job.h"
 #include "ci/runner/secrets.h"
 #include "cli/commands.h"
+#include "cli/left_out.h"
 #include "cli/terminal.h"
 #include "fuzz/report/report.h"
 
@@ -21,6 +22,15 @@ static void print_overview(FILE *to)
 
 static const cli_command *find_command(const char *name, ug_error *error)
 {
+    static const char *const left_out[] = {CLI_LEFT_OUT};
+    for (const char *const *each = left_out; *each; each++)
+        if (strcmp(name, *each) == 0) {
+            ug_error_set(error, UG_CANNOT_RUN,
+                         "this build has no `%s`, since " CLI_LACKS " was not found when it was "
+                         "made. Install the wheel, or build again with that library",
+                         name);
+            return NULL;
+        }
     const char *names[UG_COUNT(cli_commands)];
     for (int i = 0; i < UG_COUNT(cli_commands); i++)
         names[i] = cli_commands[i]->name;

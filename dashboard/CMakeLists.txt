@@ -1,8 +1,20 @@
-foreach(folder . common store web pages/*)
-  ulpgate_sources(ulpgate_service ${folder})
-endforeach()
+# Posting needs none of the server's libraries.
+ulpgate_sources(ulpgate_service . export.c)
+ulpgate_sources(ulpgate_service common common/files.c)
+if(NOT POSTGRESQL_FOUND)
+  return()
+endif()
 
-find_file(CHART_JS chart.min.js PATHS /usr/share/javascript/chart.js NO_DEFAULT_PATH REQUIRED)
+target_sources(ulpgate_service PRIVATE export.c common/files.c)
+foreach(folder store web pages/*)
+  ulpgate_sources(ulpgate_service ${folder} web/server.c)
+endforeach()
+if(MICROHTTPD_FOUND)
+  target_sources(ulpgate_service PRIVATE web/server.c)
+endif()
+if(NOT CHART_JS)
+  set(CHART_JS ${PROJECT_SOURCE_DIR}/packaging/no_charts.js)
+endif()
 
 # files.inc has a line UG_LISTED(symbol, name, path) for each file that the program carries.
 set(listed "UG_LISTED(chart_js, \"assets/chart.js\", \"${CHART_JS}\")\n")

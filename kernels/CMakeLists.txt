@@ -23,6 +23,7 @@ function(ulpgate_shipped_library)
   file(CONFIGURE OUTPUT ops/list.h CONTENT "${listed}")
   target_include_directories(ulpgate_${name} PRIVATE . ../common ${CMAKE_CURRENT_BINARY_DIR})
   target_link_libraries(ulpgate_${name} PRIVATE ulpgate::target)
+  target_compile_options(ulpgate_${name} PRIVATE ${with_missing})
   set_target_properties(ulpgate_${name} PROPERTIES PREFIX "" OUTPUT_NAME ${name}
     LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/lib/ulpgate
     C_VISIBILITY_PRESET hidden CUDA_VISIBILITY_PRESET hidden)

@@ -1,5 +1,6 @@
 # Runs while a wheel is made. Copies the shared libraries that ours need, with their licences, but
-# for those that every Linux has and that must be the system's own.
+# for those that every Linux has and that must be the system's own. Those of a conda
+# environment stay where they are: its compilers have put its folder on our search path.
 set(root "$ENV{DESTDIR}${CMAKE_INSTALL_PREFIX}")
 set(bundled "${root}/lib/ulpgate/bundled")
 file(GET_RUNTIME_DEPENDENCIES
@@ -7,6 +8,15 @@ file(GET_RUNTIME_DEPENDENCIES
   RESOLVED_DEPENDENCIES_VAR libraries
   PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|m|mvec|dl|rt|pthread|resolv|stdc\\+\\+|gcc_s|z)\\.so")
 list(FILTER libraries EXCLUDE REGEX "/libulpgate\\.so$")
+foreach(library IN LISTS libraries)
+  string(FIND "${library}" "$ENV{CONDA_PREFIX}/lib/" at)
+  if(at EQUAL 0 AND NOT "$ENV{CONDA_PREFIX}" STREQUAL "")
+    list(REMOVE_ITEM libraries "${library}")
+  endif()
+endforeach()
+if(NOT libraries)
+  return()
+endif()
 file(MAKE_DIRECTORY "${bundled}/licences")
 set(files)
 foreach(library IN LISTS libraries)

@@ -43,3 +43,10 @@ add_library(small_library OBJECT ci/library/kernels.c)
 target_link_libraries(small_library PRIVATE ulpgate_internal)
 add_library(large_library OBJECT fuzz/many.c)
 target_link_libraries(large_library PRIVATE ulpgate::target)
+
+# Compiled here only to be checked: only a build for an old glibc links it.
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  add_library(old_glibc OBJECT ../cmake/old_glibc/vectors.c)
+  target_link_libraries(old_glibc PRIVATE ulpgate_internal)
+  target_compile_options(old_glibc PRIVATE -DUG_STEPS_avx2 -mavx2 -mfma -mf16c)
+endif()

@@ -20,29 +20,70 @@ find_nvcc() {
     fi
 }
 
+digest() { sha256sum | cut -c -24; }
+
+describe_source() {
+    cd "$GITHUB_ACTION_PATH"
+    find . \( -path ./build -o -path ./dist -o -name '.?*' \) -prune -o -type f -print0 |
+        LC_ALL=C sort -z | xargs -0 sha256sum
+}
+
 # All that a build depends on.
 describe_build() {
-    cd "$GITHUB_ACTION_PATH"
-    find . \( -path ./build -o -name '.?*' \) -prune -o -type f -print0 |
-        LC_ALL=C sort -z | xargs -0 sha256sum
+    describe_source
     grep -E '^(ID|VERSION_ID)=' /etc/os-release
     uname -m
     [[ $CUDA == false ]] || nvcc --version
 }
 
-# Gives the outputs `key`, unless an ulpgate is on the PATH, and `kept`, if the machine has that build.
+# A release lists its wheels in a file that is named for their source. So a wheel is taken only for
+# the very code that the workflow names, whether by tag, branch or commit.
+list_wheels() {
+    local source
+    source=$(describe_source | digest)
+    cd "$GITHUB_ACTION_PATH/dist"
+    sha256sum -- *.whl >"source-$source.sha256"
+}
+
+# Fails if the release has no wheel of that source, or none that runs on this machine.
+stage_wheel() (
+    version=$(sed -n 's/^#define UG_VERSION "\(.*\)"/\1/p' "$GITHUB_ACTION_PATH/base/version.h")
+    release=$GITHUB_SERVER_URL/$ACTION_REPOSITORY/releases/download/v$version
+    get=(curl --fail --silent --show-error --location --retry 3 --connect-timeout 10 --max-time 300)
+    rm -rf "$staged" && mkdir "$staged" && cd "$staged" &&
+        line=$("${get[@]}" "$release/source-$1.sha256" | grep -m 1 "_$(uname -m)\.whl$") &&
+        "${get[@]}" --output wheel.zip "$release/${line##* }" &&
+        sha256sum --check --quiet <<<"${line%% *}  wheel.zip" &&
+        python3 -I -m zipfile --extract wheel.zip wheel && rm wheel.zip &&
+        ln -s wheel/ulpgate/_native/* . && chmod +x bin/ulpgate && bin/ulpgate --version &&
+        touch complete
+)
+
+# Gives the outputs `key`, unless an ulpgate is on the PATH, and `kept`, if the machine has that
+# wheel or build.
 identify() {
     [[ $MODE =~ ^(gate|install|resend)$ ]] ||
         refuse 2 "the action's mode \"$MODE\" is not one of gate, install, resend"
     [[ $CUDA =~ ^(true|false)$ ]] || refuse 2 "the action's cuda \"$CUDA\" is not true or false"
+    [[ $WHEEL =~ ^(true|false)$ ]] || refuse 2 "the action's wheel \"$WHEEL\" is not true or false"
     find_nvcc
     if command -v ulpgate; then
         return
     fi
+    local key source
+    if [[ $WHEEL == true && $ACTION_REPOSITORY ]]; then
+        source=$(describe_source | digest)
+        key=wheel-$source-$(uname -m)
+        if [[ -d $RUNNER_TOOL_CACHE/ulpgate/$key ]] || stage_wheel "$source"; then
+            printf 'key=%s\nkept=true\n' "$key" >>"$GITHUB_OUTPUT"
+            return
+        fi
+        rm -rf "$staged"
+        echo "$ACTION_REPOSITORY has no wheel of this source for this machine: it will be built."
+    fi
     [[ $CUDA == false ]] || command -v nvcc ||
         refuse 3 "the cuda target needs nvcc: install the CUDA toolkit on this runner, or set CUDA_HOME"
-    local key
-    key=$(describe_build | sha256sum | cut -c -24)
+    key=$(describe_build | digest)
     echo "key=$key" >>"$GITHUB_OUTPUT"
     [[ ! -d $RUNNER_TOOL_CACHE/ulpgate/$key ]] || echo kept=true >>"$GITHUB_OUTPUT"
 }
@@ -103,6 +144,7 @@ install_packages() {
 case $1 in
 identify) identify ;;
 place) place ;;
+list-wheels) list_wheels ;;
 packages) install_packages ;;
 *) refuse 2 "install.sh has no step \"$1\"" ;;
 esac

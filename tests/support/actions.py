@@ -8,16 +8,21 @@ Their shell steps really run, with nothing of this process's environment. GitHub
 stood in for, by git and by copying folders.
 """
 
+import contextlib
+import functools
 import json
 import re
 import shlex
 import shutil
 import subprocess
 import tempfile
+import threading
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import yaml
 from support.command import BUILD, ROOT, Run
+from support.installed import VERSION
 
 SYSTEM_PATH = "/usr/bin:/bin"
 STATUS_FUNCTIONS = re.compile(r"\b(always|cancelled|success|failure)\(")
@@ -51,12 +56,32 @@ def prebuilt_action(folder):
     for name in "ci/setup", "packaging":
         shutil.copytree(ROOT / name, folder / name)
     shutil.copy(ROOT / "action.yml", folder)
+    (folder / "base").mkdir()
+    shutil.copy(ROOT / "base/version.h", folder / "base")
     log, build = '"$GITHUB_ACTION_PATH/.calls"', shlex.quote(str(BUILD))
     (folder / "dev").write_text(
         f'#!/bin/sh\necho "$*" >>{log}\n[ "$1" != build ] || ln -s {build} "${{0%/*}}/build"\n'
     )
     (folder / "dev").chmod(0o755)
     return folder
+
+
+@contextlib.contextmanager
+def released(action, wheel, folder):
+    """A release of example/ulpgate from that source, on loopback. Gives its server and files."""
+    files = folder / f"site/example/ulpgate/releases/download/v{VERSION}"
+    (action / "dist").mkdir()
+    shutil.copy(wheel, action / "dist")
+    environment = {"PATH": SYSTEM_PATH, "GITHUB_ACTION_PATH": action, "RUNNER_TEMP": folder}
+    subprocess.run([action / "ci/setup/install.sh", "list-wheels"], env=environment, check=True)
+    shutil.move(action / "dist", files)
+    handler = functools.partial(SimpleHTTPRequestHandler, directory=folder / "site")
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}", files
+        finally:
+            server.shutdown()
 
 
 def evaluate(expression, contexts):

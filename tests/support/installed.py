@@ -1,10 +1,14 @@
-"""An installed ulpgate, used from outside the checkout and with a bare environment."""
+"""An installed ulpgate, used by an ordinary user outside the checkout, in a bare environment."""
 
+import contextlib
 import json
 import os
 import re
+import shlex
+import shutil
 import subprocess
 import sys
+import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -12,12 +16,23 @@ from support.command import ROOT
 
 VERSION = re.search(r'UG_VERSION "(.+)"', (ROOT / "base" / "version.h").read_text())[1]
 BARE = {"PATH": "/usr/bin:/bin", "LC_ALL": "C.UTF-8", "OPENBLAS_NUM_THREADS": "1"}
+NOBODY = 65534
+ORDINARY = {"user": NOBODY, "group": NOBODY, "extra_groups": []} if os.geteuid() == 0 else {}
 
 
-def call(*words, cwd=None, env=os.environ, status=0):
+@contextlib.contextmanager
+def ordinary_home():
+    """pytest's own folders are closed to other users."""
+    with tempfile.TemporaryDirectory(prefix="ulpgate-") as folder:
+        if ORDINARY:
+            os.chown(folder, NOBODY, NOBODY)
+        yield Path(folder)
+
+
+def call(*words, cwd=None, env=os.environ, status=0, **who):
     words = [str(word) for word in words]
     text = {"capture_output": True, "errors": "surrogateescape"}
-    done = subprocess.run(words, cwd=cwd, env=env, check=False, **text)
+    done = subprocess.run(words, cwd=cwd, env=env, check=False, **text, **who)
     assert done.returncode == status, f"{words}\n{done.stdout}{done.stderr}"
     return done.stdout
 
@@ -39,10 +54,11 @@ class Installed:
     prefix: Path
     python: Path  # that can import the package
     environment: dict = field(default_factory=dict)  # that it needs for that
+    who: dict = field(default_factory=ORDINARY.copy)
 
     def run(self, *words, status=0, **added):
-        environment = BARE | {name: str(value) for name, value in added.items()}
-        return call(*words, cwd=self.folder, env=environment, status=status)
+        environment = BARE | {"HOME": self.folder} | added
+        return call(*words, cwd=self.folder, env=environment, status=status, **self.who)
 
     def fuzz(self, *words, status=0, **added):
         words = [self.command, "fuzz", *words, "--seed", 1, "--jobs", 1, "--json", "-"]
@@ -58,3 +74,21 @@ class Installed:
         script = "from ulpgate import checking, kernel; print(checking.find_command())"
         found = self.run(self.python, "-c", script, **self.environment)
         assert Path(found.strip()).samefile(self.prefix / "bin" / "ulpgate")
+
+    def check_plug_ins(self):
+        """One is built through find_package and one through pkg-config, and both are fuzzed."""
+        prefix, source = self.prefix, self.folder / "source"
+        shutil.copytree(ROOT / "tests/install/plugin", source)
+        self.run("cmake", "-S", source, "-B", "plugin", f"-DCMAKE_PREFIX_PATH={prefix}")
+        self.run("cmake", "--build", "plugin")
+        report = self.fuzz("--target", "plugin/libplugin.so", "--runs", 50)
+        assert sum(result["cases"] for result in report["results"]) >= 50
+
+        flags = self.run(
+            "pkg-config", "--cflags", "ulpgate", PKG_CONFIG_PATH=prefix / "lib/pkgconfig"
+        )
+        example = prefix / "share/doc/ulpgate/examples/c/buggy_rms_norm.c"
+        self.run("cc", "-shared", "-fPIC", *shlex.split(flags), example, "-o", "buggy.so", "-lm")
+        report = self.fuzz("--target", "./buggy.so", "--dtype", "fp32", "--runs", 100, status=1)
+        assert report["findings"][0]["name"] == "rms_norm"
+        assert (prefix / "include/ulpgate/fallback/dlpack/dlpack.h").is_file()

@@ -3,11 +3,12 @@
 import os
 import shutil
 import subprocess
+import zipfile
 from pathlib import Path
 
 import pytest
 import yaml
-from support.actions import SYSTEM_PATH, Actions, git, prebuilt_action
+from support.actions import SYSTEM_PATH, Actions, git, prebuilt_action, released
 from support.command import ROOT, Ulpgate
 from support.github import GitHub
 
@@ -96,6 +97,29 @@ def test_our_cuda_target_is_built_with_cuda_and_once_on_a_machine_that_lasts(set
         assert (ran := run.job("nightly")).status == 0, ran
         run.cache.clear()
     assert run.actions.dev_calls == ["build -DULPGATE_TESTS=OFF -DULPGATE_CUDA=true"]
+
+
+@pytest.mark.parametrize("fault", [None, "other source", "damaged", "does not run", "not wanted"])
+def test_the_action_takes_only_a_sound_wheel_of_its_own_source(tmp_path, fault):
+    """The soak gives it the real wheel."""
+    action = prebuilt_action(tmp_path / "action")
+    wheel = tmp_path / f"ulpgate-1-py3-none-manylinux_2_17_{os.uname().machine}.whl"
+    with zipfile.ZipFile(wheel, "w") as archive:
+        program = f"#!/bin/sh\nexit {int(fault == 'does not run')}\n"
+        archive.writestr("ulpgate/_native/bin/ulpgate", program)
+    with released(action, wheel, tmp_path) as (server, files):
+        if fault in ("other source", "damaged"):
+            changed = files / wheel.name if fault == "damaged" else action / "action.yml"
+            changed.write_bytes(changed.read_bytes() + b"\n")
+        environment = {"PATH": SYSTEM_PATH, "MODE": "install", "CUDA": "false"}
+        environment |= {"WHEEL": str(fault != "not wanted").lower(), "GITHUB_ACTION_PATH": action}
+        environment |= {"ACTION_REPOSITORY": "example/ulpgate", "GITHUB_SERVER_URL": server}
+        environment |= dict.fromkeys(["RUNNER_TEMP", "RUNNER_TOOL_CACHE"], tmp_path)
+        environment |= {"GITHUB_OUTPUT": tmp_path / "outputs", "GITHUB_PATH": tmp_path / "path"}
+        subprocess.run([action / "ci/setup/install.sh", "identify"], env=environment, check=True)
+    outputs = dict(line.split("=") for line in (tmp_path / "outputs").read_text().split())
+    taken = outputs["key"].startswith("wheel-")
+    assert taken == ("kept" in outputs) == (tmp_path / "ulpgate-build").exists() == (not fault)
 
 
 @pytest.mark.parametrize("lacks", ["ensurepip", "Python.h", "nothing"])
