@@ -116,6 +116,12 @@ void ug_finding_add_reproducer(json_t *finding, ug_pool *pool, int slot, const c
     json_auto_t *heading =
         json_pack("{sO so sf}", "kind", json_object_get(finding, "kind"), "summary",
                   ug_json_take_text(&summary), "timeout", pool->shared->timeout);
+    const json_t *worst = json_array_get(ug_json_at(finding, "evidence", "worst"), 0);
+    json_object_update_new(heading, json_pack("{sO* sO* sO* sO* sO*}", "dtype",
+                                              json_object_get(finding, "dtype"), "tensors",
+                                              json_object_get(finding, "tensors"), "message",
+                                              json_object_get(finding, "message"), "flaky",
+                                              json_object_get(finding, "flaky"), "worst", worst));
     ug_error error;
     if (pool->options.target.python
             ? write_in_python(pool, slot, folder, c, dtypes, heading, &command, &error)

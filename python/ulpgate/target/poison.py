@@ -21,6 +21,7 @@ _PATTERNS[torch.bool] = torch.uint8, 1  # PyTorch takes no other byte for one
 _MOST_PRIMED = 1 << 28  # elements; a second copy of a larger tensor may not fit
 
 plain_empty = torch.empty
+filled: set[torch.dtype] = set()  # those of the tensors that have been poisoned
 _paused = False
 
 
@@ -79,6 +80,7 @@ def _poisoning(allocate: Callable[..., torch.Tensor]) -> Callable[..., torch.Ten
         if tensor.dtype in _PATTERNS and tensor.layout == torch.strided:
             integers, pattern = _PATTERNS[tensor.dtype]
             tensor.data.view(integers).fill_(pattern)
+            filled.add(tensor.dtype)
         return tensor
 
     return poisoned

@@ -15,7 +15,7 @@ _BLANK = "CASE: dict[str, Any] = {}\n"
 _WIDTH = 100
 
 
-def write(source: Source, op: Op, folder: Path) -> Path:
+def write(source: Source, op: Op, device: object, folder: Path) -> Path:
     declared = op.declaration
     case = json.loads((folder / "tensors.json").read_text(encoding="utf-8"))
     if case.pop("format", None) != 1 or case.get("op") != declared.op:

@@ -70,7 +70,9 @@ def build(target: str, wanted_device: str | None, signature_of: SignatureOf) -> 
         call_cost=call_cost,
         row_cost=row_cost,
         element_cost=element_cost,
-        write_reproducer=abi.WriteReproducer(functools.partial(_write_reproducer, source, loaded)),
+        write_reproducer=abi.WriteReproducer(
+            functools.partial(_write_reproducer, source, loaded, device.torch)
+        ),
         precision_settings=abi.PrecisionSettings(switchboard.settings),
         turn_off=abi.TurnOff(switchboard.turn_off),
     )
@@ -115,11 +117,16 @@ def _nvidia_driver() -> str | None:
 
 
 def _write_reproducer(
-    source: loading.Source, loaded: list[ops.Op], name: bytes, folder: bytes, message: int
+    source: loading.Source,
+    loaded: list[ops.Op],
+    device: torch.device,
+    name: bytes,
+    folder: bytes,
+    message: int,
 ) -> int:
     try:
         (op,) = (each for each in loaded if each.declaration.op == name.decode())
-        written = reproducer.write(source, op, Path(os.fsdecode(folder)))
+        written = reproducer.write(source, op, device, Path(os.fsdecode(folder)))
     except BaseException as error:
         abi.say(message, errors.describe(error))
         return abi.FAILED
