@@ -11,6 +11,8 @@ from typing import Any
 
 import ulpgate
 
+homes: list[ModuleType] = []  # those that its parts come from, which a reproducer imports too
+
 
 def module(name: str, file: str | None) -> ModuleType:
     """A script, or a test file that pytest found by its path, has no name to import."""
@@ -27,12 +29,14 @@ def module(name: str, file: str | None) -> ModuleType:
 
 
 def member(home: ModuleType, name: str, state: Any) -> Any:
+    homes.extend([home] * (home not in homes))
     if state is not None:
         getattr(home, name).load_state_dict(state, assign=True)
     return getattr(home, name)
 
 
 def function(code: bytes, home: Any, cells: list[Any], defaults: tuple[Any, Any]) -> Any:
+    homes.extend([home] * (isinstance(home, ModuleType) and home not in homes))
     names = home if isinstance(home, dict) else vars(home)
     made = FunctionType(marshal.loads(code), names, None, defaults[0], tuple(map(CellType, cells)))
     made.__kwdefaults__ = defaults[1]
