@@ -60,6 +60,8 @@ bool cli_parse(const cli_command *command, char **words, int count, cli_argument
                 value = word;
             else if (!value && i + 1 < count && strncmp(words[i + 1], "--", 2) != 0)
                 value = words[++i];
+            else if (!value && flag == &flag_json)
+                value = "-";
             if (!value || !*value)
                 return ug_fail(error, UG_BAD_INPUT, "%s needs a value: %s %s", word, word,
                                flag->value);

@@ -12,7 +12,7 @@ const cli_flag flag_timeout = {"--timeout", "SECONDS",
 const cli_flag flag_memory = {"--memory", "MIB",
                               "for one case (default: the jobs share half the machine's)"};
 const cli_flag flag_json = {"--json", "FILE",
-                            "also write the result as JSON; - for standard output alone"};
+                            "also write the result as JSON; with - or no FILE, print only that"};
 
 static volatile sig_atomic_t interrupts;
 

@@ -92,18 +92,47 @@ static void print_op(int op, const json_t *json, bool of_target)
     putchar('\n');
 }
 
+static bool is_named(const cli_arguments *arguments, int op)
+{
+    for (int i = 0; i < arguments->n_operands; i++)
+        if (strcmp(arguments->operands[i], ug_op_at(op)->name) == 0)
+            return true;
+    return false;
+}
+
+/* A target's own ops are known only once it is open. */
+static bool check_names(const cli_arguments *arguments, const ug_pool *pool, ug_error *error)
+{
+    for (int i = 0; i < arguments->n_operands; i++) {
+        const char *name = arguments->operands[i];
+        if (!pool &&
+            (strpbrk(name, "./") || strstr(", " CLI_TARGETS, ug_path_of(", %s, ", name).text)))
+            return ug_fail(error, UG_BAD_INPUT, "%s is not an op; did you mean --target %s?", name,
+                           name);
+        int op = ug_op_find(name, error);
+        if (op < 0)
+            return false;
+        if (pool && !pool->caps.ops[op].listed)
+            return ug_fail(error, UG_BAD_INPUT, "%s does not offer %s",
+                           cli_value(arguments, &flag_target), name);
+    }
+    return true;
+}
+
 static int run(const cli_arguments *arguments, ug_error *error)
 {
-    if (arguments->n_operands)
-        return cli_refuse(error, "list takes only flags, and not \"%s\"", arguments->operands[0]);
     ug_pool_options options;
     ug_pool *pool = NULL;
     if (cli_value(arguments, &flag_target) &&
         !(cli_pool_options(arguments, &options, error) && (pool = ug_pool_start(&options, error))))
         return -1;
+    if (!check_names(arguments, pool, error)) {
+        ug_pool_end(pool);
+        return -1;
+    }
     json_t *ops = json_array();
     for (int op = 0; op < ug_op_count(); op++) {
-        if (pool && !pool->caps.ops[op].listed)
+        if (arguments->n_operands ? !is_named(arguments, op) : pool && !pool->caps.ops[op].listed)
             continue;
         json_t *json = op_to_json(op, pool ? &pool->caps.ops[op] : NULL);
         if (cli_prints(arguments))
@@ -122,10 +151,11 @@ static int run(const cli_arguments *arguments, ug_error *error)
 
 const cli_command cli_list = {
     .name = "list",
-    .usage = "[flags]",
+    .usage = "[OP...] [flags]",
     .summary = "List the ops, or what a target offers of them",
     .details = "Examples:\n"
                "  ulpgate list\n"
+               "  ulpgate list rms_norm\n"
                "  ulpgate list --target liger\n",
     .flags = {&flag_target, &flag_device, &flag_json},
     .run = run,

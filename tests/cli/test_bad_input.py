@@ -37,7 +37,8 @@ def assert_refused(run, status, message):
         ("replay missing.json --target cpu", "missing.json: cannot read it"),
         ("explain", "explain needs one finding"),
         ("explain nothing-0000", "nothing-0000: cannot read it"),
-        ("list cpu", "list takes only flags"),
+        ("list cpu", "did you mean --target cpu?"),
+        ("list rms_nrom", "rms_norm"),
     ],
 )
 def test_bad_usage_exits_2(ulpgate, words, message):

@@ -20,6 +20,23 @@ def test_help_has_examples(ulpgate, command):
     assert f"\n  {command} " in ulpgate("--help").out
 
 
+def test_list_takes_names_of_ops_and_a_bare_json(ulpgate):
+    ops = json.loads(ulpgate("list", "swiglu", "rms_norm", "--json").out)["ops"]
+    assert [op["name"] for op in ops] == ["rms_norm", "swiglu"]
+    run = ulpgate("list", "rope", "--target", EXAMPLE)
+    assert run.status == 2 and "does not offer rope" in run.err, run
+
+
+def test_a_run_explains_the_words_of_its_table_and_repeats_no_note(ulpgate):
+    run = ulpgate(
+        "fuzz", "rms_norm", "rope", "swiglu", "--target", EXAMPLE, "--runs", 100, "--seed", 1
+    )
+    assert "  wrong      fails: " in run.out and "  lossy  " not in run.out, run
+    assert (
+        run.out.count("does not offer this op") == 1 and "  rope, swiglu: skipped: " in run.out
+    ), run
+
+
 def test_list_gives_each_op_its_tensors_and_options(ulpgate):
     assert "x (rows, width), weight (width) -> y (rows, width)" in ulpgate("list").out
     ops = {op["name"]: op for op in json.loads(ulpgate("list", "--json", "-").out)["ops"]}
