@@ -59,7 +59,11 @@ class Kernel:
             first[:0] = [source.path.parent] * (source.search == "first")
         elif self._place:
             last = [root for m in self._modules if (root := _root(m)) and not _is_installed(root)]
-        first = [each for each in first if each.is_dir() and each != _PACKAGE.parent]
+        idle = (
+            _PACKAGE.resolve().parent,
+            Path(sys.executable).parent.resolve(),
+        )  # ours; pytest's own
+        first = [each for each in first if each.is_dir() and each.resolve() not in idle]
         last = [each for each in last if each not in first]
         return list(dict.fromkeys(map(str, first))), list(dict.fromkeys(map(str, last)))
 
