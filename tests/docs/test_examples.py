@@ -92,7 +92,7 @@ def test_every_command_in_the_manual_and_the_help_parses(ulpgate):
 def test_python_examples_declare_kernels_that_pass(ulpgate):
     """The reader's own autograd functions are played by PyTorch's."""
     found = (block.values[0] for block in blocks("python", r"^@ulpgate\.kernel"))
-    examples = dict.fromkeys(text for text in found if "@ulpgate.patch" not in text)
+    examples = dict.fromkeys(text for text in found if not re.search("ulpgate.patch|THE BUG", text))
     own = [
         "import types",
         "import torch.nn.functional as F",
@@ -106,6 +106,24 @@ def test_python_examples_declare_kernels_that_pass(ulpgate):
     (ulpgate.folder / "mine.py").write_text("\n".join([*own, *examples]))
     run = ulpgate("fuzz", "--target", "mine.py", "--dtype", "fp32", "--runs", 100, "--seed", 1)
     assert run.status == 0 and len(run.tiers) == len(examples), run
+
+
+def test_the_readmes_kernel_is_the_examples():
+    code = FENCE.findall(PAGES[0].read_text())[0][1]
+    assert (ROOT / "examples/softmax.py").read_text().endswith(f'"""\n\n{code}')
+
+
+@pytest.mark.soak  # Triton's interpreter starts four times
+def test_the_readmes_kernel_gives_its_finding_until_it_is_fixed(ulpgate):
+    (_, code), (_, shown) = FENCE.findall(PAGES[0].read_text())[:2]
+    (ulpgate.folder / "softmax.py").write_text(code)
+    fuzz = ["fuzz", "--target", "softmax.py", "--runs", 30, "--seed", 1]
+    finding = ulpgate(*fuzz).findings[0]
+    assert f"smallest case   {finding['summary']}\n" in shown
+    assert f"fails when      {finding['fails_when']}\n" in shown
+    assert ulpgate.reproduce(finding).status == 1
+    (ulpgate.folder / "softmax.py").write_text(code.replace("other=0.0", "other=-float('inf')"))
+    assert ulpgate.reproduce(finding).status == ulpgate(*fuzz).status == 0
 
 
 @pytest.mark.skipif(not shutil.which("nvcc"), reason="no CUDA toolkit")
