@@ -1,6 +1,7 @@
 /* Starting, hearing and ending supervised children. */
 #include "base/channel.h"
 
+#include "base/forks.h"
 #include "base/macros.h"
 
 #include <errno.h>
@@ -44,7 +45,7 @@ static void close_files(ug_child *child)
 {
     close(child->socket);
     close(child->output);
-    *child = (ug_child){0, -1, -1};
+    *child = (ug_child){.socket = -1, .output = -1};
 }
 
 static int where_to_print(const ug_child *child)
@@ -72,6 +73,23 @@ bool ug_child_start(ug_child *child, const ug_child_program *program, ug_error *
                         output,
                         {socket, program->file ? program->file : output}};
     return adopt(child, ug_process_start(&launch, error), socket);
+}
+
+bool ug_child_start_from(ug_child *child, const ug_child *server, ug_error *error)
+{
+    int socket = open_files(child, error);
+    if (socket < 0)
+        return false;
+    child->server = server->socket;
+    return adopt(child, ug_forks_start(child->server, socket, where_to_print(child)), socket) ||
+           ug_fail(error, UG_CANNOT_RUN, "cannot fork: %s",
+                   ug_child_has_ended(server) ? "the process to copy has been killed"
+                                              : "too many processes, or no memory");
+}
+
+bool ug_child_has_ended(const ug_child *child)
+{
+    return child->server ? ug_forks_ended(child->server, child->pid) : ug_process_ended(child->pid);
 }
 
 bool ug_child_fork(ug_child *child, pid_t (*fork_with)(void), ug_child_life *live,
@@ -109,7 +127,7 @@ ug_heard ug_children_listen(const ug_child *children, int count, double seconds,
         int dead = -1;
         for (int i = 0; i < count; i++) {
             sockets[i] = (struct pollfd){children[i].pid ? children[i].socket : -1, POLLIN, 0};
-            if (children[i].pid && ug_process_ended(children[i].pid))
+            if (children[i].pid && ug_child_has_ended(&children[i]))
                 dead = i;
         }
         double wait = dead >= 0 || seconds < 0 ? 0 : UG_MIN(seconds, glance);
@@ -149,9 +167,12 @@ ug_exit ug_child_describe_exit(ug_child *child, bool dying)
     if (!child->pid)
         return ending;
     for (double until = ug_now() + longest_death;
-         dying && !ug_process_ended(child->pid) && ug_now() < until;)
+         dying && !ug_child_has_ended(child) && ug_now() < until;)
         usleep(1000);
-    ug_process_describe(ug_process_end(child->pid), ending.how, sizeof ending.how);
+    int status =
+        child->server ? ug_forks_end(child->server, child->pid) : ug_process_end(child->pid);
+    if (status != -1)
+        ug_process_describe(status, ending.how, sizeof ending.how);
     drop_list_of_modules(child->output);
     ug_file_tail(child->output, ending.words, sizeof ending.words);
     close_files(child);

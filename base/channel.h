@@ -13,6 +13,7 @@ enum { UG_LONGEST_START = 600 };                   /* seconds, for imports or a 
 typedef struct ug_child {
     pid_t pid; /* 0 when there is none */
     int socket, output;
+    int server; /* the socket of the fork server whose copy it is; or 0 */
 } ug_child;
 
 typedef struct ug_child_program {
@@ -22,6 +23,9 @@ typedef struct ug_child_program {
 } ug_child_program;
 
 bool ug_child_start(ug_child *child, const ug_child_program *program, ug_error *error);
+
+/* Starts a copy of a child that has called ug_forks_serve(). It must be ended before that is. */
+bool ug_child_start_from(ug_child *child, const ug_child *server, ug_error *error);
 
 /* Forks by way of `fork_with`, since an interpreter has hooks of its own. The fork runs `live` and
  * ends, or dies with its parent. It stays in our process group, so that ending ours ends it. */
@@ -40,6 +44,8 @@ ug_heard ug_child_listen(const ug_child *child, double seconds, ug_frame *frame)
  * `*which`. */
 ug_heard ug_children_listen(const ug_child *children, int count, double seconds, ug_frame *frame,
                             int *which);
+
+bool ug_child_has_ended(const ug_child *child);
 
 /* Drops what it has printed, if that has grown large. Listening does so by itself. */
 void ug_child_trim_output(const ug_child *child);

@@ -1,16 +1,22 @@
 /* Threads that take the next task until none is left. */
 #include "base/parallel.h"
 
+#include "base/file.h"
 #include "base/macros.h"
 
 #include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
+#include <stdlib.h>
 
 int ug_cores(void)
 {
-    cpu_set_t cores;
-    return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
+    cpu_set_t allowed;
+    int cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
+    ug_path limit = ug_file_peek("/sys/fs/cgroup/cpu.max"); /* "max 100000" if there is none */
+    char *rest;
+    long quota = strtol(limit.text, &rest, 10), period = strtol(rest, NULL, 10);
+    return quota > 0 && period > 0 ? (int)UG_MIN(cores, (quota + period - 1) / period) : cores;
 }
 
 typedef struct queue {

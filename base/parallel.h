@@ -6,7 +6,7 @@
 
 enum { UG_MAX_THREADS = 16 };
 
-/* The cores that this process may run on. */
+/* The cores that this process may run on, within its container's quota. */
 int ug_cores(void);
 
 typedef void ug_parallel_work(void *context, int64_t index, int thread);

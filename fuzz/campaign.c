@@ -1,5 +1,5 @@
 /* The supervisor of a fuzzing run. Workers fuzz on their own, and stop only to report a failure
- * that is new; the supervisor then borrows that worker to shrink it. */
+ * that is new; the supervisor then borrows that worker to shrink it, while the others go on. */
 #include "fuzz/campaign.h"
 
 #include "base/json_lists.h"
@@ -48,17 +48,17 @@ static void tick(void *context)
     if (ug_pool_interrupted(s->pool) || s->unsaved)
         shared->stop = true;
     const ug_search *search = &shared->search;
+    ug_set shrinking = shared->shrinking;
     ug_progress progress = {
         .seconds = ug_now() - shared->started,
         .cases = search->runs ? UG_MIN(shared->runs_begun, search->runs) : shared->runs_begun,
         .corpus = shared->kept.entries.count,
         .features = shared->kept.n_features,
-        .shrinking = shared->shrinking ? ug_op_at(shared->shrinking - 1)->name : NULL};
+        .shrinking = UG_ANY_IN(shrinking) ? ug_op_at(UG_FIRST(shrinking))->name : NULL};
     for (int i = 0; i < shared->n_known; i++)
         progress.findings += UG_ANY_IN(shared->known[i].failure.ports);
     progress.share = ug_shared_progress(shared);
-    if (s->triage.deadline > 0 && progress.share > 1 && !shared->shrinking &&
-        !ug_shared_is_spent(shared))
+    if (s->triage.deadline > 0 && progress.share > 1 && !ug_shared_is_spent(shared))
         s->triage.deadline = ug_now() + last_shrinking;
     if (s->campaign->show)
         s->campaign->show(&progress);
@@ -70,57 +70,80 @@ static bool is_over(const ug_shared *shared)
 }
 
 /* After Ctrl-C, a call that was not waited for may have been a hang. False if there is one. */
-static bool all_returned(supervisor *s, uint64_t busy, ug_error *error)
+static bool has_returned(supervisor *s, ug_worker_slot *place, ug_error *error)
 {
-    bool returned = true;
-    for (int slot = 0; slot < s->pool->options.jobs; slot++) {
-        ug_worker_slot *place = &s->pool->shared->slots[slot];
-        if (!UG_HAS(busy, slot) || place->deadline == 0)
-            continue;
-        returned = false;
-        if (ug_case_settle(&place->current, error) &&
-            ug_corpus_add(s->campaign->corpus, &place->current, error))
-            ug_error_set(error, UG_CANNOT_RUN,
-                         "interrupted in a call of %s that had not returned; its case is now in "
-                         "the corpus",
-                         ug_op_at(place->current.op)->name);
-    }
-    return returned;
+    if (place->deadline == 0)
+        return true;
+    if (ug_case_settle(&place->current, error) &&
+        ug_corpus_add(s->campaign->corpus, &place->current, error))
+        ug_error_set(error, UG_CANNOT_RUN,
+                     "interrupted in a call of %s that had not returned; its case is now in the "
+                     "corpus",
+                     ug_op_at(place->current.op)->name);
+    return false;
 }
 
-static bool supervise(supervisor *s, ug_error *error)
+/* While another of its op is being shrunk, a failure is handed back to its worker, which goes on.
+ * None is dropped: only a predicate can tell whether two failures that look the same are. */
+static bool put_aside(const ug_pool *pool, int slot)
+{
+    const ug_message *message = &pool->message;
+    ug_worker_slot *place = &pool->shared->slots[slot];
+    if (!UG_IN(pool->shared->shrinking, message->c.op) || !pool->processes[slot].child.pid ||
+        place->n_pending == UG_MAX_PENDING)
+        return false;
+    ug_case_copy(&place->pending[place->n_pending].c, &message->c);
+    ug_outcome_copy(&place->pending[place->n_pending++].outcome, &message->outcome);
+    return true;
+}
+
+static void sample(supervisor *s, bool avoided)
+{
+    ug_message *message = &s->pool->message;
+    if (s->campaign->sample && ug_case_settle(&message->c, UG_UNREAD))
+        s->campaign->sample(&message->c, &message->outcome, avoided, s->campaign->context);
+}
+
+/* Until the worker stops for a failure, or has finished. */
+static bool let_fuzz(supervisor *s, int slot, ug_error *error)
 {
     ug_pool *pool = s->pool;
-    uint64_t busy = 0;
-    for (int slot = 0; slot < pool->options.jobs; slot++) {
-        if (!ug_pool_send(pool, slot, UG_FUZZ, error))
-            return false;
-        busy |= UINT64_C(1) << slot;
-    }
-    while (busy) {
-        int slot = ug_pool_wait(pool, busy, NULL, error);
-        if (slot < 0)
-            return ug_pool_interrupted(pool) && all_returned(s, busy, error);
-        ug_message *message = &pool->message;
-        bool finished = message->kind == UG_FINISHED, sampled = message->kind == UG_SAMPLED;
-        if (!finished && s->campaign->sample && ug_case_settle(&message->c, error))
-            s->campaign->sample(&message->c, &message->outcome, sampled && message->made_up,
-                                s->campaign->context);
-        if (sampled)
-            continue;
+    bool ok = ug_pool_send(pool, slot, UG_FUZZ, error);
+    while (ok && (ok = ug_pool_wait_for(pool, slot, NULL, error)) &&
+           pool->message.kind == UG_SAMPLED)
+        sample(s, pool->message.made_up);
+    return ok;
+}
+
+static bool attend(supervisor *s, int slot, ug_error *error)
+{
+    ug_pool *pool = s->pool;
+    ug_worker_slot *place = &pool->shared->slots[slot];
+    do {
+        if (!let_fuzz(s, slot, error))
+            return ug_pool_interrupted(pool) && has_returned(s, place, error);
+        if (pool->message.kind == UG_FINISHED)
+            break;
         if (ug_pool_interrupted(pool))
             pool->shared->stop = true;
-        if (!finished && pool->message.made_up)
+        if (put_aside(pool, slot))
+            continue;
+        sample(s, false);
+        if (pool->message.made_up)
             ug_quota_note(&pool->shared->quota, &pool->message.c, &pool->message.outcome);
-        if (!finished && !ug_triage_failure(&s->triage, slot, error))
+        if (!ug_triage_failure(&s->triage, slot, error))
             return false;
-        bool has_more = !is_over(pool->shared) || pool->shared->slots[slot].n_pending;
-        if (finished || !has_more)
-            busy &= ~(UINT64_C(1) << slot);
-        else if (!ug_pool_send(pool, slot, UG_FUZZ, error))
-            return ug_pool_interrupted(pool);
-    }
+    } while (!is_over(pool->shared) || place->n_pending);
     return true;
+}
+
+static bool supervise(void *context, int slot, ug_error *error)
+{
+    supervisor *s = context;
+    if (attend(s, slot, error))
+        return true;
+    s->pool->shared->stop = true;
+    return false;
 }
 
 static ug_set offered_results(const ug_pool *pool, int op)
@@ -240,7 +263,7 @@ json_t *ug_fuzz(const ug_campaign *campaign, ug_error *error)
                                .corpus = campaign->corpus,
                                .deadline = deadline};
         s.begun = true;
-        bool whole = !UG_ANY_IN(shared->ops_open) || supervise(&s, error);
+        bool whole = !UG_ANY_IN(shared->ops_open) || ug_pool_each(s.pool, supervise, &s, error);
         shared->stop = true;
         save_corpus(&s);
 

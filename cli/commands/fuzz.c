@@ -12,7 +12,7 @@ static const cli_flag flag_runs = {"--runs", "N",
                                    "or how many cases; no clock then affects the run"};
 static const cli_flag flag_dtype = {"--dtype", "LIST", "any of fp32,bf16,fp16 (default all)"};
 static const cli_flag flag_seed = {"--seed", "N", "default: a fresh one, which is printed"};
-static const cli_flag flag_jobs = {"--jobs", "N", "worker processes (default 1)"};
+static const cli_flag flag_jobs = {"--jobs", "N", "workers (default: as cores and memory allow)"};
 static const cli_flag flag_corpus = {"--corpus", "DIR",
                                      "to continue and grow (default .ulpgate/corpus/TARGET)"};
 static const cli_flag flag_seeds = {"--seeds", "DIR",
@@ -72,9 +72,11 @@ static int run(const cli_arguments *arguments, ug_error *error)
                             .dtypes_named = cli_value(arguments, &flag_dtype) != NULL,
                             .findings = cli_findings_folder(),
                             .show = show_progress};
-    int64_t jobs = 1;
-    if (!read_search(arguments, &campaign.search, error) ||
-        !cli_integer(arguments, &flag_jobs, 1, UG_MAX_JOBS, &jobs, error) ||
+    if (!read_search(arguments, &campaign.search, error))
+        return -1;
+    /* These must repeat exactly, or need all of the memory. */
+    int64_t jobs = campaign.search.runs || campaign.search.merge || campaign.search.huge;
+    if (!cli_integer(arguments, &flag_jobs, 1, UG_MAX_JOBS, &jobs, error) ||
         !cli_pool_options(arguments, &campaign.pool, error))
         return -1;
     campaign.pool.jobs = (int)jobs;
@@ -107,7 +109,8 @@ const cli_command cli_fuzz = {
         "A run goes on past --time until every op and dtype has had its cases, for at most\n"
         "--overtime (four times as long, or 120 s if that is more), and 30 s to shrink a finding.\n"
         "With no finding, one that was interrupted or left something unchecked exits with 3.\n"
-        "With one job and the same corpus, --seed and --runs repeat a run exactly.\n"
+        "--runs, --merge and --huge have one worker unless --jobs is given. With one, and the\n"
+        "same corpus, --seed and --runs repeat a run exactly.\n"
         "\nExamples:\n"
         "  ulpgate fuzz --target cpu --time 10\n"
         "  ulpgate fuzz layer_norm rope --target liger --dtype bf16 --jobs 4\n"

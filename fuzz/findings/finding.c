@@ -92,7 +92,7 @@ static bool write_in_python(ug_pool *pool, int slot, const char *folder, const u
         return ug_fail(error, UG_CANNOT_RUN, "%s has gone", folder);
     json_auto_t *name = NULL;
     if (!ug_pool_send_with(pool, slot, UG_REPRODUCE, heading, error) ||
-        ug_pool_wait(pool, UINT64_C(1) << slot, &name, error) < 0)
+        !ug_pool_wait_for(pool, slot, &name, error))
         return false;
 
     ug_path script = ug_path_of("%s/%s", folder, name ? json_string_value(name) : "");

@@ -4,7 +4,7 @@
 #include "base/process.h"
 
 static const double small_trial = 100e6; /* nanoseconds */
-static const double price_of_python_start = 40, price_of_hang = 25, price_of_sampling = 10;
+static const double price_of_fork = 2, price_of_python_start = 12, price_of_hang = 25, price_of_sampling = 10;
 
 static bool may_go_on(const ug_prober *prober)
 {
@@ -33,13 +33,14 @@ ug_answer ug_probe(ug_prober *prober, ug_case *c)
             prober->broken = true;
             return UG_UNKNOWN;
         }
-        bool restarts = !pool->processes[prober->slot].pid && pool->options.target.python;
+        bool restarts = !pool->processes[prober->slot].child.pid && pool->options.target.python;
+        double restart = pool->launcher.original.pid ? price_of_fork : price_of_python_start;
         /* A failure has had to survive many samples of a reference, and a pass only a few. */
         double samples = plan->graph->outline && ug_outcome_failed(outcome)
                              ? price_of_sampling / (prober->hasty ? 3 : 1)
                              : 1;
         prober->budget -= 1.0 / attempts + samples * cost / small_trial +
-                          (restarts ? price_of_python_start : 0) +
+                          (restarts ? restart : 0) +
                           (ug_outcome_has(outcome, UG_HANG) ? price_of_hang : 0);
         if (UG_ANY_IN(ug_outcome_shows(outcome, &prober->failure)))
             return UG_FAILS;

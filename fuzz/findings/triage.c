@@ -283,12 +283,14 @@ static bool file(ug_triage *triage, inquiry *q, bool catch_all, ug_error *error)
         shared->known[index] = merged;
         absorb_others(triage, index);
     } else {
-        index = shared->n_known;
-        if (index == UG_MAX_KNOWN)
-            return ug_fail(error, UG_CANNOT_RUN, "stopped at %d findings", UG_MAX_KNOWN);
-        if (!(triage->records[index] = calloc(1, sizeof(ug_triaged))))
+        if (shared->n_known + shared->jobs > UG_MAX_KNOWN)
+            return ug_fail(error, UG_CANNOT_RUN, "stopped at %d findings", (int)shared->n_known);
+        ug_triaged *record = calloc(1, sizeof *record);
+        if (!record)
             return ug_fail_memory(error);
-        present(triage, q, triage->records[index]);
+        present(triage, q, record); /* during which other ops may get findings */
+        index = shared->n_known;
+        triage->records[index] = record;
         shared->known[index] = q->known;
         shared->n_known++;
     }
@@ -341,42 +343,25 @@ static bool add_op_to_setting(ug_triage *triage, int index, const ug_pending *fo
     return save(triage, index, error) && ug_corpus_add(triage->corpus, &found->c, error);
 }
 
-/* A steady failure may still be one of stale state. Python is slow to start, so there it is asked
- * only of ops with examples, and once for each kind of failure. */
+/* A steady failure may still be one of stale state. That is asked once for each kind of failure. */
 static bool may_need_order(const ug_pool *pool, const inquiry *q, ug_answer again)
 {
-    const ug_outline *outline = ug_op_graph(q->shrunk.op)->outline;
     if (q->known.failure.symptom <= UG_HANG || q->shrunk.repeats > 1 || again == UG_UNKNOWN)
         return false;
     if (again == UG_PASSES || ug_order_leaves_state(q->shrunk.order))
         return true;
-    return !q->flaky && find_lookalike(pool->shared, &q->known) < 0 &&
-           (!pool->options.target.python || (outline && outline->n_examples));
+    return !q->flaky && find_lookalike(pool->shared, &q->known) < 0;
 }
 
 /* Whether the order of calls is what makes it fail. The inquiry then goes on in new processes. */
 static bool blame_order(ug_triage *triage, inquiry *q)
 {
-    ug_pool_options options = triage->pool->options;
-    options.jobs = 1;
-    options.history = NULL;
-    options.memory_limit = triage->pool->shared->memory_limit;
-    options.knows_ops = true;
-    if (!triage->apart && !(triage->apart = ug_pool_start(&options, UG_UNREAD)))
-        return false;
-    ug_prober prober = {triage->apart,       0,
-                        q->known.failure,    .attempts = 1,
-                        .budget = to_shrink, .deadline = triage->deadline,
-                        .fresh = true};
+    ug_prober prober = {triage->pool, ug_pool_spare(triage->pool, q->slot), q->known.failure, .attempts = 1, .budget = to_shrink, .deadline = triage->deadline, .fresh = true};
     ug_case c = q->shrunk;
     ug_answer answer = ug_find_order(&prober, &c);
     q->needs_past = answer == UG_PASSES && q->confirmed && !q->flaky;
-    if (answer != UG_FAILS || !ug_order_leaves_state(c.order)) {
-        if (!options.target
-                 .python) /* another is soon started, and this may hold a device's memory */
-            ug_pool_dismiss(triage->apart, 0);
+    if (answer != UG_FAILS || !ug_order_leaves_state(c.order))
         return false;
-    }
     q->prober = prober;
     q->shrunk = c;
     q->flaky = false;
@@ -455,17 +440,19 @@ bool ug_triage_failure(ug_triage *triage, int slot, ug_error *error)
     if (!plan)
         return false;
     const ug_graph *graph = plan->graph;
-    int stalls = triage->stalls;
+    int stalls = triage->stalls_of[found.c.op];
     bool ok = true;
-    pool->shared->shrinking = 1 + found.c.op;
+    while (!ug_set_put_atomically(&pool->shared->shrinking, found.c.op, true))
+        ug_pool_pause(pool);
     for (int symptom = 0; ok && symptom < UG_SYMPTOMS; symptom++) {
         ug_failure failure = ug_outcome_primary_failure(&found.outcome, symptom, graph);
         failure.ports = ug_shared_unexplained(pool->shared, &found.c, graph, &failure, false);
         if (UG_ANY_IN(failure.ports))
             ok = inquire(triage, slot, &found, failure, error);
     }
-    pool->shared->shrinking = 0;
-    if (made_up && triage->stalls == stalls)
+    ug_pool_dismiss(pool, ug_pool_spare(pool, slot)); /* it may hold a device's memory */
+    ug_set_put_atomically(&pool->shared->shrinking, found.c.op, false);
+    if (made_up && (triage->stalls_of[found.c.op] == stalls || stalls >= MOST_STALLS))
         ug_tally_count(&pool->tally, &found.c, &found.outcome);
     return ok;
 }
@@ -485,7 +472,6 @@ json_t *ug_triage_findings(const ug_triage *triage)
 
 void ug_triage_free(ug_triage *triage)
 {
-    ug_pool_end(triage->apart);
     for (int i = 0; i < UG_MAX_KNOWN && triage->records[i]; i++) {
         json_decref(triage->records[i]->json);
         free(triage->records[i]);

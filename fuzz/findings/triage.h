@@ -15,14 +15,13 @@ typedef struct ug_triage {
     const char *folder, *corpus;
     double deadline; /* for shrinking; 0 if the run must not read a clock */
 
-    ug_pool *apart; /* one process that no search has used, once it has been needed */
     int stalls;     /* time-outs that did not come again */
     int stalls_of[UG_MAX_OPS];
     ug_triaged *records[UG_MAX_KNOWN];
 } ug_triage;
 
 /* Deals with the UG_FOUND in the pool's message, using that slot. If it fails, what was found is
- * still among the findings. */
+ * still among the findings. Within ug_pool_each(), failures of different ops are dealt with at once. */
 bool ug_triage_failure(ug_triage *triage, int slot, ug_error *error);
 
 /* In the order in which they were found, with their counts of cases. */

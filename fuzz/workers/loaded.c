@@ -38,9 +38,9 @@ void ug_note_libraries(void)
     if (!file) {
         ug_path path = ug_path_of("%s/XXXXXX.log", getenv(UG_LOADED_VARIABLE));
         file = fdopen(mkostemps(path.text, 4, O_CLOEXEC), "w");
+        if (file)
+            setlinebuf(file); /* forks write to it too */
     }
-    if (file) {
+    if (file)
         dl_iterate_phdr(write_line, file);
-        fflush(file);
-    }
 }

@@ -46,33 +46,32 @@ static void report(const ug_case *c)
     ug_coverage_take(NULL, 0); /* the edges of the supervisor's trials are not the next case's */
 }
 
-/* Rather than wait for a busy supervisor. None is dropped: only its predicate can tell whether two
- * failures that look the same are. */
-static bool postpone(const ug_case *c, const ug_outcome *outcome)
+/* One of those that the supervisor put aside, if it is no longer busy with that op. */
+static bool report_pending(void)
 {
+    static ug_case c;
     ug_worker_slot *slot = loop.worker->slot;
-    if (!loop.worker->shared->shrinking || ug_outcome_has(outcome, UG_CRASH) ||
-        slot->n_pending == UG_MAX_PENDING)
-        return false;
-    ug_case_copy(&slot->pending[slot->n_pending].c, c);
-    ug_outcome_copy(&slot->pending[slot->n_pending++].outcome, outcome);
-    return true;
-}
-
-static void report_pending(void)
-{
-    ug_worker_slot *slot = loop.worker->slot;
-    ug_pending *pending = &slot->pending[--slot->n_pending];
-    ug_error ignored;
-    ug_outcome_copy(&loop.worker->message.outcome, &pending->outcome);
-    if (ug_case_settle(&pending->c, &ignored) && is_new(&pending->c, &pending->outcome, true))
-        report(&pending->c);
+    ug_outcome *outcome = &loop.worker->message.outcome;
+    for (ug_pending *each = slot->pending; each < slot->pending + slot->n_pending; each++) {
+        if (UG_IN(loop.worker->shared->shrinking, each->c.op))
+            continue;
+        const ug_pending *last = &slot->pending[--slot->n_pending];
+        ug_case_copy(&c, &each->c);
+        ug_outcome_copy(outcome, &each->outcome);
+        ug_case_copy(&each->c, &last->c);
+        ug_outcome_copy(&each->outcome, &last->outcome);
+        if (ug_case_settle(&c, UG_UNREAD) && is_new(&c, outcome, true))
+            report(&c);
+        return true;
+    }
+    return false;
 }
 
 static _Noreturn void finish(void)
 {
     while (loop.worker->slot->n_pending)
-        report_pending();
+        if (!report_pending())
+            usleep(10000);
     for (;;)
         ug_worker_report(UG_FINISHED);
 }
@@ -189,7 +188,7 @@ static bool run(const ug_case *c, const ug_plan *plan)
     bool novel = ug_kept_add(&shared->kept, c, &features);
     if (!ug_outcome_failed(outcome))
         return !novel && !outcome->declined;
-    if (is_new(c, outcome, true) && !postpone(c, outcome))
+    if (is_new(c, outcome, true))
         report(c);
     return false;
 }
@@ -222,10 +221,7 @@ static bool run_backlog(ug_case *c)
 static ug_set without_troubled(ug_set ops)
 {
     const ug_worker_slot *slot = loop.worker->slot;
-    int shrinking = loop.worker->shared->shrinking;
-    ug_set others = ops;
-    if (shrinking)
-        ug_set_put(&others, shrinking - 1, false);
+    ug_set others = ug_set_minus(ops, loop.worker->shared->shrinking);
     for (int i = 0; i < slot->n_pending; i++)
         ug_set_put(&others, slot->pending[i].c.op, false);
     return UG_ANY_IN(others) ? others : ops;
@@ -279,7 +275,7 @@ _Noreturn void ug_worker_live(ug_open_function *open, ug_job *job)
         slot->schedule.surplus[op] =
             (float)UG_MAX(ug_graph_ports(ug_op_graph(op)) - UG_FEW_TENSORS / 2, 0) / 4 +
             (float)(ug_capabilities_usual_cost(&worker->caps, op) / slot->schedule.least_cost - 1);
-    worker->context.oracle.threads = ug_oracle_threads(shared->n_slots);
+    worker->context.oracle.threads = ug_oracle_threads(shared->jobs);
     ug_coverage_take(NULL, 0);
     uint64_t identity = (uint64_t)(slot - shared->slots) << 32 | slot->generation;
     ug_propose_start(&(ug_proposer){
@@ -296,8 +292,7 @@ _Noreturn void ug_worker_live(ug_open_function *open, ug_job *job)
         .quota = &shared->quota,
     });
     while (!shared->stop && !ug_shared_is_spent(shared)) {
-        if (slot->n_pending && !shared->shrinking)
-            report_pending();
+        report_pending();
         if (!run_backlog(&c) && !shared->search.merge)
             run_proposal(&c);
     }

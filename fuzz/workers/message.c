@@ -10,6 +10,7 @@ static size_t contents_size(const ug_message *message)
     if (kind == UG_TRIED || kind == UG_FOUND || kind == UG_SAMPLED)
         return ug_outcome_size(&message->outcome);
     return kind == UG_REFUSED     ? sizeof message->error
+           : kind == UG_READY     ? sizeof message->opened
            : kind == UG_REPRODUCE ? sizeof message->reproducing
                                   : 0;
 }

@@ -11,13 +11,16 @@ enum { UG_WORKER_SOCKET = UG_PARENT_SOCKET, UG_WORKER_SHARED = UG_PARENT_FILE };
 
 typedef enum ug_message_kind {
     /* To a worker. */
-    UG_HELLO,     /* first: its `slot`, and the users' ops that are known so far as JSON */
+    UG_HELLO,     /* open the target; the users' ops that are known so far are the JSON */
+    UG_BE_FORKED, /* become a fork server, before or after that */
+    /* To one that has opened it, each with the `slot` that it is to use. */
     UG_TRY,       /* run `c`; with `failure.ports`, also gather the evidence on the first */
     UG_REPRODUCE, /* write the reproducer of `c`, with the JSON at the head of its tensors */
     UG_FUZZ,      /* start, or go on */
     UG_JOB,       /* do what the JSON says: see ug_job */
     /* From a worker. */
-    UG_READY,    /* with its slot's `caps`, and as JSON the "environment" and the users' "ops" */
+    UG_READY,    /* with `opened`, and as JSON the "environment" and the users' "ops" */
+    UG_FORKING,  /* its last message */
     UG_REFUSED,  /* with `error` */
     UG_TRIED,    /* with `outcome`, and any evidence as JSON */
     UG_WRITTEN,  /* with the reproducer's name as JSON */
@@ -32,6 +35,11 @@ typedef struct ug_reproducing {
     ug_dtype dtypes[UG_MAX_TENSORS]; /* that the results came in */
 } ug_reproducing;
 
+typedef struct ug_opened {
+    bool forkable, has_device;
+    double device_memory; /* 0 if that is not known */
+} ug_opened;
+
 typedef struct ug_message {
     ug_message_kind kind;
     int slot;
@@ -43,6 +51,7 @@ typedef struct ug_message {
     union {
         ug_outcome outcome;
         ug_error error;
+        ug_opened opened;
         ug_reproducing reproducing;
     };
 } ug_message;

@@ -1,10 +1,10 @@
 /* Starting, watching and replacing workers. */
 #include "fuzz/workers/pool.h"
 
-#include "fuzz/workers/python.h"
+#include "base/parallel.h"
+#include "fuzz/workers/jobs.h"
 #include "oracle/gpu/choice.h"
 
-#include <poll.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -25,29 +25,15 @@ double ug_pool_memory_limit(const ug_pool_options *options)
 
 static bool launch(ug_pool *pool, int slot, ug_error *error)
 {
-    ug_child *process = &pool->processes[slot];
+    ug_pool_process *process = &pool->processes[slot];
     ug_worker_slot *place = &pool->shared->slots[slot];
-    pool->called[slot] = UG_NONE;
-    place->generation++;
+    *process = (ug_pool_process){0};
+    if (!pool->launcher.original.pid)
+        process->opens_by = ug_now() + UG_LONGEST_START;
     place->in_trial = false;
     place->compiling = false;
-    place->loading = 0;
     place->deadline = 0;
-
-    const char *const in_c[] = {pool->options.program, "worker", NULL};
-    const char *const environment[] = {"OPENBLAS_NUM_THREADS", "1", NULL};
-    ug_child_program program = {in_c, environment, .file = pool->shared_file};
-    if (!(pool->options.target.python
-              ? ug_python_start(process, "ulpgate.target.worker", program.file, error)
-              : ug_child_start(process, &program, error)))
-        return false;
-    json_t *ops = ug_ops_added();
-    pool->message.kind = UG_HELLO;
-    pool->message.made_up = false;
-    pool->message.slot = slot;
-    ug_message_send(process->socket, &pool->message, ops); /* if it has died, waiting will tell */
-    json_decref(ops);
-    return true;
+    return ug_launcher_take(&pool->launcher, place->generation++ > 0, &process->child, error);
 }
 
 /* Makes up the message that a dead or silent worker could not send. */
@@ -55,7 +41,7 @@ static void write_obituary(ug_pool *pool, int slot, bool hung)
 {
     const ug_worker_slot *place = &pool->shared->slots[slot];
     ug_message *message = &pool->message;
-    ug_exit ending = ug_child_describe_exit(&pool->processes[slot], !hung);
+    ug_exit ending = ug_child_describe_exit(&pool->processes[slot].child, !hung);
     const char *how = ending.how, *words = ending.words;
     /* A job's scheduler signals all of its processes, and that is no fault of the kernel's. */
     if (!hung && ug_pool_interrupted(pool)) {
@@ -66,8 +52,11 @@ static void write_obituary(ug_pool *pool, int slot, bool hung)
     message->made_up = true;
     if (!place->in_trial) {
         message->kind = UG_REFUSED;
-        ug_error_set(&message->error, UG_CANNOT_RUN, "its worker ended with %s%s%s", how,
-                     *words ? ", after printing:\n" : "", words);
+        if (hung)
+            ug_error_set(&message->error, UG_CANNOT_RUN, "it took too long");
+        else
+            ug_error_set(&message->error, UG_CANNOT_RUN, "its worker ended with %s%s%s", how,
+                         *words ? ", after printing:\n" : "", words);
         return;
     }
     message->kind = UG_FOUND;
@@ -88,131 +77,184 @@ static void tick(ug_pool *pool)
     if (ug_now() - pool->ticked < tick_interval)
         return;
     pool->ticked = ug_now();
-    for (int slot = 0; slot < pool->options.jobs; slot++)
-        ug_child_trim_output(&pool->processes[slot]);
+    for (int slot = 0; slot < pool->shared->n_slots; slot++)
+        ug_child_trim_output(&pool->processes[slot].child);
     if (pool->options.tick)
         pool->options.tick(pool->options.context);
 }
 
 /* One shape can take minutes to compile, and --time is not to wait for a case not yet begun. */
-static bool is_compiling_in_vain(const ug_shared *shared, int slot)
+static bool is_preparing_in_vain(const ug_pool *pool, int slot)
 {
+    const ug_shared *shared = pool->shared;
     const ug_worker_slot *place = &shared->slots[slot];
-    bool timed = shared->started > 0 && !shared->search.runs && !shared->search.merge;
-    return timed && place->compiling && !place->n_pending && !shared->shrinking &&
+    const ug_pool_process *process = &pool->processes[slot];
+    bool timed = process->fuzzing && !shared->search.runs && !shared->search.merge;
+    return timed && (place->compiling || process->opens_by != 0) && !place->n_pending &&
            shared->runs_begun > 1 && ug_shared_is_spent(shared);
 }
 
 /* Whether the slot has a message now, real or made up. */
 static bool check(ug_pool *pool, int slot, bool readable, json_t **json)
 {
-    const ug_child *process = &pool->processes[slot];
-    double deadline = pool->shared->slots[slot].deadline;
-    if (readable && ug_message_receive(process->socket, &pool->message, json)) {
-        bool has_outcome = pool->message.kind == UG_TRIED || pool->message.kind == UG_FOUND;
-        if (has_outcome && ug_outcome_has(&pool->message.outcome, UG_CRASH))
+    ug_pool_process *process = &pool->processes[slot];
+    ug_message *message = &pool->message;
+    bool unasked = process->opens_by != 0 && pool->environment;
+    if (readable && ug_message_receive(process->child.socket, message, unasked ? NULL : json)) {
+        bool has_outcome = message->kind == UG_TRIED || message->kind == UG_FOUND;
+        if (has_outcome && ug_outcome_has(&message->outcome, UG_CRASH))
             ug_pool_dismiss(pool, slot); /* its device is lost */
-        return true;
+        if (message->kind == UG_READY)
+            process->opens_by = 0;
+        return !unasked || message->kind != UG_READY;
     }
-    if (!readable && is_compiling_in_vain(pool->shared, slot)) {
+    if (!readable && is_preparing_in_vain(pool, slot)) {
         ug_pool_dismiss(pool, slot);
-        pool->message.kind = UG_FINISHED;
+        message->kind = UG_FINISHED;
         return true;
     }
-    bool dead = readable || ug_process_ended(process->pid);
+    double deadline =
+        process->opens_by != 0 ? process->opens_by : pool->shared->slots[slot].deadline;
+    bool dead = readable || ug_child_has_ended(&process->child);
     if (!dead && !(deadline != 0 && ug_now() > deadline))
         return false;
-    struct pollfd late = {process->socket, POLLIN, 0};
+    struct pollfd late = {process->child.socket, POLLIN, 0};
     if (!readable && poll(&late, 1, 0) > 0)
         return false;
     write_obituary(pool, slot, !dead);
     return true;
 }
 
-static int wait_until(ug_pool *pool, uint64_t slots, double limit, json_t **json, ug_error *error)
+static bool has_given_up(ug_pool *pool, double waiting_since)
+{
+    if (!ug_pool_interrupted(pool))
+        return false;
+    if (pool->interrupted_at == 0)
+        pool->interrupted_at = ug_now();
+    return *pool->options.interrupts > 1 ||
+           ug_now() > UG_MAX(waiting_since, pool->interrupted_at) + grace_after_interrupt;
+}
+
+/* Gives the first of those slots that has a message, which may be a refusal; or -1. */
+static int hear_any(ug_pool *pool, const int *slots, int count, json_t **json)
 {
     if (json)
         *json = NULL;
     for (double since = ug_now();;) {
         struct pollfd polled[UG_MAX_JOBS];
-        for (int slot = 0; slot < pool->options.jobs; slot++)
-            polled[slot] =
-                (struct pollfd){UG_HAS(slots, slot) ? pool->processes[slot].socket : -1, POLLIN, 0};
-        poll(polled, pool->options.jobs, (int)(1000 * tick_interval));
+        for (int i = 0; i < count; i++)
+            polled[i] = (struct pollfd){pool->processes[slots[i]].child.socket, POLLIN, 0};
+        ug_turns_poll(pool->turns, polled, count, tick_interval);
         tick(pool);
-        for (int slot = 0; slot < pool->options.jobs; slot++)
-            if (UG_HAS(slots, slot) && check(pool, slot, polled[slot].revents != 0, json))
-                return slot;
-
-        if (ug_pool_interrupted(pool) && pool->interrupted_at == 0)
-            pool->interrupted_at = ug_now();
-        bool given_up = ug_pool_interrupted(pool) &&
-                        (*pool->options.interrupts > 1 ||
-                         ug_now() > UG_MAX(since, pool->interrupted_at) + grace_after_interrupt);
-        if (given_up || (limit > 0 && ug_now() > since + limit)) {
-            for (int slot = 0; slot < pool->options.jobs; slot++)
-                if (UG_HAS(slots, slot))
-                    ug_pool_dismiss(pool, slot);
-            ug_error_set(error, UG_CANNOT_RUN, "%s", given_up ? "interrupted" : "it took too long");
+        for (int i = 0; i < count; i++)
+            if (check(pool, slots[i], polled[i].revents != 0, json))
+                return slots[i];
+        if (has_given_up(pool, since)) {
+            while (count)
+                ug_pool_dismiss(pool, slots[--count]);
             return -1;
         }
     }
 }
 
-int ug_pool_wait(ug_pool *pool, uint64_t slots, json_t **json, ug_error *error)
+static int wait_for_any(ug_pool *pool, const int *slots, int count, json_t **json, ug_error *error)
 {
-    int slot = wait_until(pool, slots, 0, json, error);
-    if (slot < 0 || pool->message.kind != UG_REFUSED)
+    int slot = hear_any(pool, slots, count, json);
+    if (slot < 0) {
+        ug_error_set(error, UG_CANNOT_RUN, "interrupted");
+        return -1;
+    }
+    if (pool->message.kind != UG_REFUSED)
         return slot;
+    bool opening = pool->processes[slot].opens_by != 0;
     *error = pool->message.error;
-    ug_error_place(error, "target %s", pool->options.target.name);
+    ug_error_place(error, "target %s%s", pool->options.target.name, opening ? " does not load" : "");
+    if (opening) {
+        error->kind = UG_CANNOT_RUN;
+        ug_pool_dismiss(pool, slot);
+    }
     return -1;
 }
 
-static bool await_ready(ug_pool *pool, int slot, ug_error *error)
+bool ug_pool_wait_for(ug_pool *pool, int slot, json_t **json, ug_error *error)
 {
-    json_t *about;
-    bool ready = wait_until(pool, UINT64_C(1) << slot, UG_LONGEST_START, &about, error) >= 0;
-    if (ready && pool->message.kind != UG_READY) {
-        *error = pool->message.error;
-        ready = false;
-    }
-    if (ready && !pool->environment) {
-        ready = pool->options.knows_ops || ug_ops_add(json_object_get(about, "ops"), error);
-        memcpy(&pool->caps, &pool->shared->slots[slot].caps, ug_capabilities_size());
-        pool->environment = json_incref(json_object_get(about, "environment"));
-    }
-    json_decref(about);
-    if (ready)
-        return true;
-    ug_pool_dismiss(pool, slot);
-    error->kind = UG_CANNOT_RUN;
-    return ug_fail_at(error, "target %s does not load", pool->options.target.name);
+    return wait_for_any(pool, &slot, 1, json, error) >= 0;
 }
 
-/* PyTorch may abort on the sizes at which a reference is first tried. That stops only its op. */
-static bool leave_out_fatal(ug_pool *pool)
+int ug_pool_wait(ug_pool *pool, uint64_t slots, json_t **json, ug_error *error)
 {
-    ug_shared *shared = pool->shared;
-    int loading = shared->slots[0].loading;
-    if (!loading || pool->environment || !pool->message.made_up || shared->n_fatal == UG_MAX_FATAL)
-        return false;
+    int listed[UG_MAX_JOBS], count = 0;
     for (int slot = 0; slot < pool->options.jobs; slot++)
-        ug_pool_dismiss(pool, slot);
-    shared->fatal[shared->n_fatal].declaration = loading - 1;
-    UG_FORMAT(shared->fatal[shared->n_fatal].why, "%s", pool->message.error.message);
-    shared->n_fatal++;
+        if (UG_HAS(slots, slot))
+            listed[count++] = slot;
+    return wait_for_any(pool, listed, count, json, error);
+}
+
+bool ug_pool_each(ug_pool *pool, ug_turn_work *work, void *context, ug_error *error)
+{
+    return ug_turns_take(&pool->turns, pool->options.jobs, work, context, error);
+}
+
+void ug_pool_pause(ug_pool *pool)
+{
+    ug_turns_poll(pool->turns, NULL, 0, tick_interval / 10);
+}
+
+/* Takes the first slot's process out of the pool, as a fork server. */
+static bool make_server(ug_pool *pool, ug_child *server, ug_error *error)
+{
+    ug_pool_process *process = &pool->processes[0];
+    process->opens_by = ug_now() + UG_LONGEST_START;
+    pool->message.kind = UG_BE_FORKED;
+    ug_message_send(process->child.socket, &pool->message, NULL);
+    if (!ug_pool_wait_for(pool, 0, NULL, error))
+        return false;
+    *server = process->child;
+    process->child = (ug_child){0};
     return true;
 }
 
-static bool start_workers(ug_pool *pool, ug_error *error)
+/* PyTorch may abort on the sizes at which a reference is first tried. That stops only its op. */
+static bool leave_out_fatal(ug_pool *pool, const ug_error *why)
 {
-    bool ok = true;
-    for (int slot = 0; ok && slot < pool->options.jobs; slot++)
-        ok = launch(pool, slot, error);
-    for (int slot = 0; ok && slot < pool->options.jobs; slot++)
-        ok = await_ready(pool, slot, error);
-    return ok;
+    ug_shared *shared = pool->shared;
+    if (!shared->loading || !pool->message.made_up || shared->n_fatal == UG_MAX_FATAL)
+        return false;
+    shared->fatal[shared->n_fatal].declaration = shared->loading - 1;
+    UG_FORMAT(shared->fatal[shared->n_fatal].why, "%s", why->message);
+    shared->n_fatal++;
+    shared->loading = 0;
+    return true;
+}
+
+/* The first worker opens the target alone. What it finds decides how many there will be. */
+static bool open_first(ug_pool *pool, ug_error *error)
+{
+    json_auto_t *about = NULL;
+    while (!launch(pool, 0, error) || !ug_pool_wait_for(pool, 0, &about, error))
+        if (ug_pool_interrupted(pool) || !leave_out_fatal(pool, &pool->message.error))
+            return false;
+    if (!pool->options.knows_ops && !ug_ops_add(json_object_get(about, "ops"), error)) {
+        error->kind = UG_CANNOT_RUN;
+        return ug_fail_at(error, "target %s does not load", pool->options.target.name);
+    }
+    memcpy(&pool->caps, &pool->shared->caps, ug_capabilities_size());
+    pool->environment = json_incref(json_object_get(about, "environment"));
+
+    ug_pool_options *options = &pool->options;
+    ug_opened opened = pool->message.opened;
+    ug_resources resources = {pool->shared->n_slots / 2, ug_machine_memory(), opened.has_device,
+                              opened.device_memory};
+    if (!options->jobs)
+        options->jobs =
+            ug_jobs_that_fit(&resources, &pool->caps, options->target.python, options->memory_limit);
+    pool->shared->jobs = options->jobs;
+    pool->shared->memory_limit = ug_pool_memory_limit(options);
+    pool->launcher.slow = options->target.python || opened.has_device;
+    if (!opened.forkable)
+        return true;
+    pool->shared->slots[0].generation = 0;
+    return make_server(pool, &pool->launcher.original, error);
 }
 
 ug_pool *ug_pool_start(const ug_pool_options *options, ug_error *error)
@@ -222,19 +264,24 @@ ug_pool *ug_pool_start(const ug_pool_options *options, ug_error *error)
         (void)ug_fail_memory(error);
         return NULL;
     }
+    const bool python = options->target.python;
+    int most_jobs = options->jobs ? options->jobs : UG_MIN(ug_cores(), UG_MAX_JOBS);
+    ug_launcher *launcher = &pool->launcher;
     pool->options = *options;
-    ug_shared *shared = pool->shared = ug_shared_create(options->jobs, &pool->shared_file, error);
+    launcher->program = python ? NULL : options->program;
+    ug_shared *shared = pool->shared =
+        ug_shared_create(2 * most_jobs, &launcher->shared_file, error);
     bool ok = shared && ug_choice_read(&(ug_choice){0}, error);
     if (ok) {
-        double timeout = options->target.python ? python_timeout : library_timeout;
+        double timeout = python ? python_timeout : library_timeout;
         shared->target = options->target;
         shared->history = ug_path_of("%s", options->history ? options->history : "");
         shared->timeout = options->timeout > 0 ? options->timeout : timeout;
-        shared->memory_limit = ug_pool_memory_limit(options);
     }
-    while (ok && !start_workers(pool, error))
-        ok = leave_out_fatal(pool);
-    if (ok)
+    if (ok && python)
+        ok = ug_launcher_start_python(launcher, &pool->processes[0].child, error) &&
+             make_server(pool, &launcher->importer, error);
+    if (ok && open_first(pool, error))
         return pool;
     ug_pool_end(pool);
     return NULL;
@@ -244,11 +291,12 @@ void ug_pool_end(ug_pool *pool)
 {
     if (!pool)
         return;
-    for (int slot = 0; slot < pool->options.jobs; slot++)
+    for (int slot = 0; slot < UG_COUNT(pool->processes); slot++)
         ug_pool_dismiss(pool, slot);
+    ug_launcher_end(&pool->launcher);
     ug_shared_unmap(pool->shared);
-    if (pool->shared_file >= 0)
-        close(pool->shared_file);
+    if (pool->launcher.shared_file >= 0)
+        close(pool->launcher.shared_file);
     json_decref(pool->environment);
     free(pool);
 }
@@ -256,20 +304,19 @@ void ug_pool_end(ug_pool *pool)
 bool ug_pool_send_with(ug_pool *pool, int slot, ug_message_kind kind, const json_t *json,
                        ug_error *error)
 {
-    if (!pool->processes[slot].pid) {
-        ug_message message = pool->message;
-        if (!launch(pool, slot, error) || !await_ready(pool, slot, error))
-            return false;
-        pool->message = message;
-    }
+    ug_pool_process *process = &pool->processes[slot];
+    if (!process->child.pid && !launch(pool, slot, error))
+        return false;
     if (kind == UG_TRY)
-        ug_set_put(&pool->called[slot], pool->message.c.op, true);
+        ug_set_put(&process->called, pool->message.c.op, true);
     else if (kind != UG_REPRODUCE)
-        pool->called[slot] = ug_set_below(ug_op_count());
+        process->called = ug_set_below(ug_op_count());
+    process->fuzzing = kind == UG_FUZZ;
     pool->message.kind = kind;
+    pool->message.slot = slot;
     pool->message.made_up = false;
     /* If that fails, waiting will tell. */
-    ug_message_send(pool->processes[slot].socket, &pool->message, json);
+    ug_message_send(process->child.socket, &pool->message, json);
     return true;
 }
 
@@ -280,13 +327,13 @@ bool ug_pool_send(ug_pool *pool, int slot, ug_message_kind kind, ug_error *error
 
 void ug_pool_dismiss(ug_pool *pool, int slot)
 {
-    ug_child_end(&pool->processes[slot]);
+    ug_child_end(&pool->processes[slot].child);
 }
 
 bool ug_pool_try(ug_pool *pool, int slot, const ug_case *c, ug_attempt attempt, ug_error *error)
 {
     ug_message *message = &pool->message;
-    if ((attempt.fresh || c->order == UG_FIRST_CALL) && UG_IN(pool->called[slot], c->op))
+    if ((attempt.fresh || c->order == UG_FIRST_CALL) && UG_IN(pool->processes[slot].called, c->op))
         ug_pool_dismiss(pool, slot);
     ug_case_copy(&message->c, c);
     message->hasty = attempt.hasty;
@@ -296,7 +343,7 @@ bool ug_pool_try(ug_pool *pool, int slot, const ug_case *c, ug_attempt attempt, 
     message->timeout = attempt.timeout > 0 ? attempt.timeout : pool->shared->timeout;
     message->failure = attempt.evidence ? *attempt.about : (ug_failure){0};
     return ug_pool_send(pool, slot, UG_TRY, error) &&
-           ug_pool_wait(pool, UINT64_C(1) << slot, attempt.evidence, error) >= 0;
+           ug_pool_wait_for(pool, slot, attempt.evidence, error);
 }
 
 ug_cell ug_pool_cell(const ug_pool *pool, int op, ug_dtype dtype)

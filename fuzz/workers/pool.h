@@ -3,6 +3,8 @@
 #ifndef UG_FUZZ_WORKERS_POOL_H
 #define UG_FUZZ_WORKERS_POOL_H
 
+#include "base/turns.h"
+#include "fuzz/workers/launcher.h"
 #include "fuzz/workers/message.h"
 #include "fuzz/workers/shared.h"
 
@@ -10,7 +12,7 @@
 
 typedef struct ug_pool_options {
     ug_target_spec target;
-    int jobs;
+    int jobs;            /* 0 for as many as fit */
     double timeout;      /* seconds for a kernel call; 0 for the default */
     double memory_limit; /* bytes for a case; 0 for the default */
     const char *program; /* runs ug_worker_main() when given the argument "worker" */
@@ -23,25 +25,39 @@ typedef struct ug_pool_options {
     bool knows_ops; /* another pool has opened the same target */
 } ug_pool_options;
 
+/* The process in a slot. One is started when the slot is first sent a message. */
+typedef struct ug_pool_process {
+    ug_child child;
+    double opens_by; /* on the clock, while it is opening the target; else 0 */
+    bool fuzzing;
+    ug_set called; /* the ops that it may have run */
+} ug_pool_process;
+
 typedef struct ug_pool {
     ug_pool_options options;
     ug_shared *shared;
-    int shared_file;
-    ug_child processes[UG_MAX_JOBS];
-    ug_set called[UG_MAX_JOBS]; /* the ops that each process may have run */
+    ug_launcher launcher;
+    ug_pool_process processes[2 * UG_MAX_JOBS];
     ug_capabilities caps;
     json_t *environment; /* of the target */
     ug_message message;  /* the last one received */
     ug_tally tally;      /* of what no worker could count */
     double ticked, interrupted_at;
+    ug_turns *turns; /* within ug_pool_each() */
 } ug_pool;
 
-/* Starts every worker and waits until each has opened the target. */
+/* Waits until the first worker has opened the target. */
 ug_pool *ug_pool_start(const ug_pool_options *options, ug_error *error);
 void ug_pool_end(ug_pool *pool);
 
 double ug_pool_memory_limit(const ug_pool_options *options);
 bool ug_pool_interrupted(const ug_pool *pool);
+
+/* Each job's slot has a spare beside it, for what must be tried in a process with no past. */
+static inline int ug_pool_spare(const ug_pool *pool, int slot)
+{
+    return pool->options.jobs + slot;
+}
 
 /* Sends `pool->message`, first replacing the worker if it has died. */
 bool ug_pool_send(ug_pool *pool, int slot, ug_message_kind kind, ug_error *error);
@@ -52,9 +68,17 @@ bool ug_pool_send_with(ug_pool *pool, int slot, ug_message_kind kind, const json
 /* Ends a worker whose target can no longer be trusted. The next message starts another. */
 void ug_pool_dismiss(ug_pool *pool, int slot);
 
-/* Waits for a message from one of the slots in the mask, into `pool->message`, and gives its slot,
- * or -1 and an error. A crash or a hang comes as a UG_FOUND; the worker is then gone. */
+/* Waits for a message from that slot, into `pool->message`. A crash or a hang comes as a UG_FOUND;
+ * the worker is then gone. */
+bool ug_pool_wait_for(ug_pool *pool, int slot, json_t **json, ug_error *error);
+/* The same, for the first of the jobs in a mask. Gives its slot, or -1 and an error. */
 int ug_pool_wait(ug_pool *pool, uint64_t slots, json_t **json, ug_error *error);
+
+/* Does `work` for all jobs at once, so that each can be written as if its worker were the only one.
+ * They take turns: one gives way only while it waits for a message or pauses, and until it does,
+ * `pool->message` and all else are its own. */
+bool ug_pool_each(ug_pool *pool, ug_turn_work *work, void *context, ug_error *error);
+void ug_pool_pause(ug_pool *pool);
 
 typedef struct ug_attempt {
     bool repeat;

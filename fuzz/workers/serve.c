@@ -2,6 +2,7 @@
  * returning, so that a target's clean-up cannot hang or crash a finished run. */
 #include "fuzz/workers/serve.h"
 
+#include "base/forks.h"
 #include "fuzz/trial/evidence.h"
 #include "fuzz/trial/tensors.h"
 #include "fuzz/workers/precision.h"
@@ -10,7 +11,9 @@
 #include <unistd.h>
 
 static ug_worker *self;
+static ug_open_function *open_target;
 static ug_job *do_job;
+static pid_t (*fork_with)(void);
 
 static void send(ug_message_kind kind, json_t *json)
 {
@@ -84,10 +87,49 @@ static void serve_job(const json_t *order)
     send(UG_JOB_DONE, answer ? answer : json_pack("{so}", "error", ug_json_text(error.message)));
 }
 
+static json_t *describe_target(void)
+{
+    const ug_target *target = &self->target.target;
+    json_t *json =
+        json_pack("{so so? so}", "target", ug_json_text(self->shared->target.name),
+                  "target_version", target->version ? ug_json_text(target->version) : NULL,
+                  "device", ug_json_text(self->target.device.name));
+    json_object_set_new(json, "oracles", ug_json_text(ug_oracles_available()));
+    for (const char *const *pair = target->environment; pair && pair[0] && pair[1]; pair += 2)
+        if (!json_object_get(json, pair[0]))
+            json_object_set_new(json, pair[0], ug_json_text(pair[1]));
+    return json;
+}
+
+static void serve_opening(const json_t *ops)
+{
+    ug_error error;
+    if (!ug_worker_open(open_target, ops, &error)) {
+        refuse(&error);
+        _exit(UG_CANNOT_RUN);
+    }
+    bool has_device = self->target.device.allocate != NULL;
+    self->message.opened = (ug_opened){
+        .forkable = fork_with && !has_device && ug_forks_would_be_sound(UG_WORKER_SHARED, 1),
+        .has_device = has_device,
+        .device_memory = ug_oracles_gpu() ? (double)ug_oracles_gpu()->memory : 0};
+    send(UG_READY, json_pack("{soso}", "environment", describe_target(), "ops", ug_ops_added()));
+}
+
 static void serve(void)
 {
     for (json_t *json; ug_message_receive(UG_WORKER_SOCKET, &self->message, &json);
          json_decref(json)) {
+        if (self->message.kind == UG_HELLO) {
+            serve_opening(json);
+            continue;
+        }
+        if (self->message.kind == UG_BE_FORKED) {
+            send(UG_FORKING, NULL);
+            ug_forks_serve(UG_WORKER_SOCKET, fork_with);
+            continue;
+        }
+        ug_worker_take_slot(self->message.slot);
         if (self->message.kind == UG_FUZZ)
             return;
         if (self->message.kind == UG_TRY)
@@ -116,36 +158,18 @@ void ug_worker_sample(const ug_case *c, bool made_up)
     self->message.made_up = false;
 }
 
-static json_t *describe_target(void)
+void ug_worker_forks_with(pid_t (*hook)(void))
 {
-    const ug_target *target = &self->target.target;
-    json_t *json =
-        json_pack("{so so? so}", "target", ug_json_text(self->shared->target.name),
-                  "target_version", target->version ? ug_json_text(target->version) : NULL,
-                  "device", ug_json_text(self->target.device.name));
-    json_object_set_new(json, "oracles", ug_json_text(ug_oracles_available()));
-    for (const char *const *pair = target->environment; pair && pair[0] && pair[1]; pair += 2)
-        if (!json_object_get(json, pair[0]))
-            json_object_set_new(json, pair[0], ug_json_text(pair[1]));
-    return json;
+    fork_with = hook;
 }
 
 ug_worker *ug_worker_serve(ug_open_function *open, ug_job *job)
 {
     self = ug_this_worker();
+    open_target = open;
     do_job = job;
     fcntl(UG_WORKER_SOCKET, F_SETFD, FD_CLOEXEC);
     fcntl(UG_WORKER_SHARED, F_SETFD, FD_CLOEXEC);
-    json_t *ops;
-    if (!ug_message_receive(UG_WORKER_SOCKET, &self->message, &ops))
-        _exit(UG_BAD_INPUT);
-    ug_error error;
-    if (!ug_worker_open(open, ops, &error)) {
-        refuse(&error);
-        _exit(UG_CANNOT_RUN);
-    }
-    json_decref(ops);
-    send(UG_READY, json_pack("{soso}", "environment", describe_target(), "ops", ug_ops_added()));
     serve();
     return self;
 }

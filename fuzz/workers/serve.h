@@ -4,7 +4,10 @@
 
 #include "fuzz/workers/worker.h"
 
-/* Opens the target, and serves the supervisor until it says to fuzz. */
+/* For Python, before all else: its own way to fork. */
+void ug_worker_forks_with(pid_t (*hook)(void));
+
+/* Serves the supervisor until it says to fuzz. */
 ug_worker *ug_worker_serve(ug_open_function *open, ug_job *job);
 /* Sends `message`, then serves the supervisor until it says to fuzz. */
 void ug_worker_report(ug_message_kind kind);

@@ -35,7 +35,7 @@ ug_shared *ug_shared_create(int slots, int *file, ug_error *error)
     ug_shared *shared = ug_shared_map(*file, error);
     if (!shared)
         return NULL;
-    shared->n_slots = slots;
+    shared->jobs = shared->n_slots = slots;
     ug_kept_init(&shared->kept);
     return shared;
 }

@@ -36,15 +36,13 @@ typedef struct ug_worker_slot {
     atomic_bool in_trial;    /* `current` is what it is working on */
     _Atomic double deadline; /* of the kernel call that it is in; 0 outside one */
     atomic_bool compiling;
-    atomic_int loading; /* 1 + the declaration that a Python target is loading, or 0 */
     int generation;     /* how many workers the slot has had */
     ug_case current;
     int step; /* in a model, where `current` is called */
     char layer[64];
-    ug_capabilities caps; /* once it is ready */
     ug_schedule schedule;
     ug_tally tally;
-    /* New failures that came while the supervisor was shrinking another worker's. */
+    /* New failures that came while another of the same op was being shrunk. */
     int n_pending;
     ug_pending pending[UG_MAX_PENDING];
 } ug_worker_slot;
@@ -55,6 +53,8 @@ typedef struct ug_shared {
 
     ug_path history; /* a folder; or empty */
 
+    ug_capabilities caps; /* once a worker is ready */
+    atomic_int loading;   /* 1 + the declaration that a Python target is loading, or 0 */
     /* The declarations whose loading has ended a worker. Later workers leave them out. */
     int n_fatal;
     struct {
@@ -65,7 +65,7 @@ typedef struct ug_shared {
     ug_search search;
     double started;
     atomic_bool stop;
-    atomic_int shrinking; /* 1 + the op that the supervisor is working on, or 0 */
+    ug_set shrinking; /* the ops that the supervisor is working on */
     _Atomic int64_t runs_begun;
     ug_set ops_open; /* those of the search that are still worth fuzzing */
     ug_oracle_use judged_by;
@@ -94,6 +94,7 @@ typedef struct ug_shared {
     bool redundant[UG_STORED_CASES]; /* it passed, and had no new feature */
 
     ug_kept_cases kept;
+    int jobs; /* the workers that search have the first slots */
     int n_slots;
     ug_worker_slot slots[];
 } ug_shared;

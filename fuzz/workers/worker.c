@@ -23,6 +23,8 @@ static void compiling(int active)
     int now_active = atomic_fetch_add(&depth, active ? 1 : -1) + (active ? 1 : -1);
     if (now_active == (active ? 1 : 0)) /* the outermost begins or ends */
         self.compiled += active ? -ug_now() : ug_now();
+    if (!self.slot)
+        return;
     self.slot->compiling = now_active > 0;
     if (self.slot->deadline != 0)
         self.slot->deadline = ug_now() + (now_active > 0 ? longest_compile : allowance);
@@ -55,7 +57,7 @@ void ug_worker_try(ug_worker *worker, const ug_case *c, const ug_plan *plan, boo
     worker->slot->in_trial = true;
     ug_trial(&worker->context, c, plan, repeat, &worker->message.outcome);
     worker->slot->in_trial = false;
-    if (*worker->shared->history.text)
+    if (*worker->shared->history.text && worker->slot < worker->shared->slots + worker->shared->jobs)
         ug_history_note(worker->shared->history.text, c, repeat, &worker->message.outcome);
 }
 
@@ -70,7 +72,6 @@ bool ug_worker_open(ug_open_function *open, const json_t *ops, ug_error *error)
         !ug_ops_add(ops, error))
         return false;
     const ug_target_spec *spec = &self.shared->target;
-    self.slot = &self.shared->slots[self.message.slot];
     if (!(open || (open = ug_target_load(spec, error))) ||
         !ug_target_open(spec, open, compiling, &self.target, error) ||
         !ug_capabilities_read(&self.target, &self.caps, error) ||
@@ -80,20 +81,25 @@ bool ug_worker_open(ug_open_function *open, const json_t *ops, ug_error *error)
     ug_context_init(&self.context, &self.target, &self.caps);
     self.context.in_kernel = in_kernel;
     self.context.timeout = self.shared->timeout;
-    self.context.caller.arena.host_limit = self.shared->memory_limit;
-    memcpy(&self.slot->caps, &self.caps, ug_capabilities_size());
+    memcpy(&self.shared->caps, &self.caps, ug_capabilities_size());
     return true;
+}
+
+void ug_worker_take_slot(int slot)
+{
+    self.slot = &self.shared->slots[slot];
+    self.context.caller.arena.host_limit = self.shared->memory_limit;
 }
 
 const char *ug_worker_loads(int declaration)
 {
-    if (!self.slot)
+    if (!self.shared)
         return NULL;
-    self.slot->loading = 0;
+    self.shared->loading = 0;
     for (int i = 0; i < self.shared->n_fatal; i++)
         if (self.shared->fatal[i].declaration == declaration)
             return self.shared->fatal[i].why;
-    self.slot->loading = 1 + declaration;
+    self.shared->loading = 1 + declaration;
     return NULL;
 }
 

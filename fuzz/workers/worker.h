@@ -15,7 +15,7 @@ const char *ug_worker_loads(int declaration);
 
 typedef struct ug_worker {
     ug_shared *shared;
-    ug_worker_slot *slot;
+    ug_worker_slot *slot; /* null until it is given one */
     ug_open_target target;
     ug_capabilities caps;
     ug_trial_context context;
@@ -31,6 +31,7 @@ typedef json_t *ug_job(ug_worker *worker, const json_t *order, ug_error *error);
 ug_worker *ug_this_worker(void);
 /* Once its message is a UG_HELLO, with those ops. */
 bool ug_worker_open(ug_open_function *open, const json_t *ops, ug_error *error);
+void ug_worker_take_slot(int slot);
 
 /* Around a job's calls of a kernel, so that a crash or a hang is laid at that case's door. */
 void ug_worker_enter_kernel(ug_worker *worker, const ug_case *c);

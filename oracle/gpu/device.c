@@ -71,6 +71,7 @@ static bool find(ug_gpu *gpu, int ordinal, ug_error *error)
     DRIVE(gpu, cuDriverGetVersion, &version);
     DRIVE(gpu, cuDeviceGet, &gpu->device, ordinal);
     DRIVE(gpu, cuDeviceGetName, gpu->name, sizeof gpu->name, gpu->device);
+    DRIVE(gpu, cuDeviceTotalMem_v2, &gpu->memory, gpu->device);
     DRIVE(gpu, cuDeviceGetAttribute, &major, UG_CU_CAPABILITY_MAJOR, gpu->device);
     DRIVE(gpu, cuDeviceGetAttribute, &minor, UG_CU_CAPABILITY_MINOR, gpu->device);
     return gpu->failed

@@ -4,6 +4,12 @@
 
 const char *ug_op_signature(const char *op);
 int ug_worker_main(const ug_target *(*open)(const ug_host *));
+void ug_worker_forks_with(int (*hook)(void));
+
+void ug_worker_forks_with(int (*hook)(void))
+{
+    (void)hook;
+}
 
 const char *ug_op_signature(const char *op)
 {

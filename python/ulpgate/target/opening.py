@@ -50,6 +50,11 @@ def prepare(device: str | None) -> str | None:
         raise LoadError(f'device "{device}" is not one of cpu, cuda, cuda:N, xpu, xpu:N')
     if device == "cpu":
         os.environ["CUDA_VISIBLE_DEVICES"] = ""  # or libraries would choose their GPU paths
+    import_torch()
+    return device
+
+
+def import_torch() -> None:
     for pool in ("OMP", "MKL", "OPENBLAS"):
         os.environ[f"{pool}_NUM_THREADS"] = "1"  # --jobs is the parallelism
     try:
@@ -59,4 +64,3 @@ def prepare(device: str | None) -> str | None:
             f"Python targets need PyTorch, which {sys.executable} cannot import ({error}). "
             "Install it there, or set ULPGATE_PYTHON to a Python that has it"
         ) from error
-    return device

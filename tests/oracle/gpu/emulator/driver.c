@@ -61,6 +61,13 @@ int cuDeviceGetName(char *name, int size, int device)
     return 0;
 }
 
+int cuDeviceTotalMem_v2(size_t *bytes, int device)
+{
+    (void)device;
+    *bytes = (size_t)16 << 30;
+    return 0;
+}
+
 int cuDeviceGetAttribute(int *value, int attribute, int device)
 {
     const char *asked = getenv("EMULATED_SM");

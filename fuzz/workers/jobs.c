@@ -1,0 +1,36 @@
+/* Shares a machine out. */
+#include "fuzz/workers/jobs.h"
+
+#include "oracle/graph/outline.h"
+
+#include <math.h>
+
+static const double gibibyte = 0x1p30;
+
+static double largest_example(const ug_capabilities *caps)
+{
+    double most = 0;
+    for (int op = 0; op < ug_op_count(); op++) {
+        const ug_outline *outline = caps->ops[op].listed ? ug_op_graph(op)->outline : NULL;
+        for (int example = 1; outline && example <= outline->n_examples; example++) {
+            ug_case c;
+            ug_case_of_example(&c, op, example);
+            const ug_plan *plan = ug_case_settle(&c, UG_UNREAD);
+            most = plan ? fmax(most, ug_case_memory(&c, plan)) : most;
+        }
+    }
+    return most;
+}
+
+int ug_jobs_that_fit(const ug_resources *resources, const ug_capabilities *caps, bool python,
+                     double case_memory)
+{
+    enum { ON_AN_UNKNOWN_DEVICE = 4 };
+    const double worker = (python ? 2 : 1) * gibibyte, on_device = 4 * gibibyte;
+    double each = fmax(worker, case_memory > 0 ? case_memory : largest_example(caps));
+    double jobs = fmin(resources->cores, resources->memory / 2 / each);
+    if (resources->has_device)
+        jobs = fmin(jobs, resources->device_memory > 0 ? resources->device_memory / on_device
+                                                       : ON_AN_UNKNOWN_DEVICE);
+    return (int)fmax(jobs, 1);
+}

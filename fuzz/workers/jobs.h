@@ -1,0 +1,20 @@
+/* How many workers a run has when nobody says. */
+#ifndef UG_FUZZ_WORKERS_JOBS_H
+#define UG_FUZZ_WORKERS_JOBS_H
+
+#include "fuzz/case/capabilities.h"
+
+/* In bytes. */
+typedef struct ug_resources {
+    int cores;
+    double memory;
+    bool has_device;
+    double device_memory; /* 0 if that is not known */
+} ug_resources;
+
+/* As many as there are cores, and memory for: half of it holds the workers, and half their cases.
+ * Each example must still fit, or else `case_memory` if that is not 0. */
+int ug_jobs_that_fit(const ug_resources *resources, const ug_capabilities *caps, bool python,
+                     double case_memory);
+
+#endif

@@ -1,0 +1,34 @@
+/* Where a pool's processes come from. Python takes seconds to import PyTorch and to load a target,
+ * so its workers are forks: of a process that has loaded the target if that can be forked, as on a
+ * CPU, and otherwise of one that has imported PyTorch. */
+#ifndef UG_FUZZ_WORKERS_LAUNCHER_H
+#define UG_FUZZ_WORKERS_LAUNCHER_H
+
+#include "base/channel.h"
+
+enum { UG_MAX_STANDBYS = 4 };
+
+/* Starts as {0} but for the first two. */
+typedef struct ug_launcher {
+    const char *program; /* of a plug-in's workers; null for Python */
+    int shared_file;
+
+    ug_child importer, original; /* fork servers: before the target was opened, and after */
+    /* Where each worker must open the target for itself and is slow to, a few do so ahead of the
+     * crashes that will need them. Oldest first. */
+    bool slow;
+    int replaced, n_standbys;
+    ug_child standbys[UG_MAX_STANDBYS];
+} ug_launcher;
+
+/* Starts the process that is to become the importer. */
+bool ug_launcher_start_python(const ug_launcher *launcher, ug_child *process, ug_error *error);
+
+/* Gives a worker. Unless there is an `original`, it has been told to open the target, and its first
+ * message will say how that went. */
+bool ug_launcher_take(ug_launcher *launcher, bool replacing, ug_child *process, ug_error *error);
+
+/* After all the workers that it gave have been ended. */
+void ug_launcher_end(ug_launcher *launcher);
+
+#endif
