@@ -98,6 +98,45 @@ static void print_setting(const json_t *finding)
         print_list("seen in", json_object_get(finding, "ops"), "", ", ");
 }
 
+/* Only where the fault depends on it. */
+static void print_configurations(const json_t *finding)
+{
+    const char *only = ug_json_string_at(finding, "tuned_kernel");
+    ug_auto_text text = {0};
+    UG_EACH_MEMBER (kernel, words, json_object_get(finding, "configurations"))
+        if (!*only || strcmp(kernel, only) == 0)
+            ug_text_join(&text, "\n", "%s: %s", kernel, json_string_value(words));
+    if (text.length &&
+        (ug_json_at(finding, "predicate", "configurations") ||
+         ug_json_integer_at(ug_json_at(finding, "case", "autotuner"), "configuration")))
+        cli_field("configuration", ug_text_get(&text));
+}
+
+static void print_others(const json_t *finding)
+{
+    enum { SHOWN = 6 };
+    const json_t *others = json_object_get(finding, "also");
+    ug_auto_text text = {0};
+    UG_EACH_ITEM (other, others) {
+        const char *kind = ug_json_string_at(other, "kind"),
+                   *tensor = ug_json_string_at(other, "tensor"),
+                   *when = ug_json_string_at(other, "fails_when");
+        if (other_at == SHOWN) {
+            ug_text_add(&text, "\nand %zu more", json_array_size(others) - SHOWN);
+            break;
+        }
+        ug_text_join(&text, "\n", "%s: %s%s%s%s%s", ug_json_string_at(other, "id"),
+                     strcmp(kind, "value") ? kind : ug_json_string_at(other, "tier"),
+                     *tensor ? " " : "", tensor,
+                     !*when                   ? ""
+                     : strcmp(when, "always") ? " when "
+                                              : ", ",
+                     when);
+    }
+    if (text.length)
+        cli_field("same cause", ug_text_get(&text));
+}
+
 void cli_print_finding(const json_t *finding, const json_t *environment)
 {
     print_heading(finding, environment);
@@ -112,6 +151,8 @@ void cli_print_finding(const json_t *finding, const json_t *environment)
     print_list("also in", json_object_get(finding, "tensors"), ug_json_string_at(finding, "tensor"),
                ", ");
     print_if_there("fails when", finding, "fails_when");
+    print_configurations(finding);
+    print_others(finding);
     if (json_object_get(finding, "on_example"))
         cli_field("your example",
                   json_is_true(json_object_get(finding, "on_example"))

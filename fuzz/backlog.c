@@ -123,7 +123,8 @@ ug_backlog *ug_backlog_load(const ug_pool *pool, const char *seeds, const char *
         ok = ok && take_examples(b, op, error);
     ok = ok && (!seeds || ug_corpus_read(seeds, consider, b, error));
     b->reading_seeds = false;
-    if (!ok || !ug_corpus_read(corpus, consider, b, error)) {
+    if (!ok || !(*pool->shared->only ? ug_corpus_read_known : ug_corpus_read)(corpus, consider, b,
+                                                                              error)) {
         ug_backlog_free(b);
         return NULL;
     }

@@ -21,7 +21,8 @@ typedef struct supervisor {
     ug_triage triage;
     ug_backlog *backlog;
     bool begun;
-    int saved; /* kept cases that are on disk */
+    double decided; /* seconds until every op and dtype had failed or had evidence; or 0 */
+    int saved;      /* kept cases that are on disk */
     bool unsaved;
     ug_error why_unsaved;
 } supervisor;
@@ -36,6 +37,15 @@ static void save_corpus(supervisor *s)
         s->unsaved = !ug_case_settle(&c, &s->why_unsaved) ||
                      !ug_corpus_add(s->campaign->corpus, &c, &s->why_unsaved);
     }
+}
+
+static bool all_are_decided(const ug_shared *shared)
+{
+    bool decided = true;
+    UG_EACH_IN (op, shared->ops_open)
+        UG_EACH_BIT (dtype, UG_CASE_DTYPES)
+            decided &= ug_quota_is_decided(&shared->quota.entries[op][dtype]);
+    return decided;
 }
 
 static void tick(void *context)
@@ -57,6 +67,8 @@ static void tick(void *context)
         .shrinking = UG_ANY_IN(shrinking) ? ug_op_at(UG_FIRST(shrinking))->name : NULL};
     for (int i = 0; i < shared->n_known; i++)
         progress.findings += UG_ANY_IN(shared->known[i].failure.ports);
+    if (s->decided == 0 && all_are_decided(shared))
+        s->decided = progress.seconds;
     progress.share = ug_shared_progress(shared);
     if (s->triage.deadline > 0 && progress.share > 1 && !ug_shared_is_spent(shared))
         s->triage.deadline = ug_now() + last_shrinking;
@@ -129,8 +141,6 @@ static bool attend(supervisor *s, int slot, ug_error *error)
         if (put_aside(pool, slot))
             continue;
         sample(s, false);
-        if (pool->message.made_up)
-            ug_quota_note(&pool->shared->quota, &pool->message.c, &pool->message.outcome);
         if (!ug_triage_failure(&s->triage, slot, error))
             return false;
     } while (!is_over(pool->shared) || place->n_pending);
@@ -214,9 +224,30 @@ static void add_results(const supervisor *s, json_t *report)
                                 .asked = open ? !search->merge : is_missed(s, op, dtype),
                                 .whole = s->campaign->whole,
                                 .way_out = open ? way_to_more_cases(search) : NULL};
-            ug_report_add_demanded(report, s->pool, op, dtype, demand);
+            json_t *result = ug_report_add_demanded(report, s->pool, op, dtype, demand);
+            const ug_op_variants *variants = &s->pool->shared->variants.ops[op];
+            if (open && variants->configurations)
+                json_object_set_new(result, "configurations",
+                                    json_pack("{si si}", "known", (int)variants->configurations,
+                                              "tried", ug_configurations_tried(variants)));
         }
     }
+}
+
+/* How a timed run went. Seconds of trials are summed over the workers. */
+static json_t *describe_time(const supervisor *s)
+{
+    static const char *const names[UG_USES_OF_TIME] = {"compiling", "kernels", "judging"};
+    const ug_shared *shared = s->pool->shared;
+    json_t *json = json_pack("{si so*}", "variants", (int)shared->variants.count, "until_evidence",
+                             s->decided > 0 ? ug_json_figure(s->decided) : NULL);
+    for (int use = 0; use < UG_USES_OF_TIME; use++) {
+        double seconds = 0;
+        for (int slot = 0; slot < shared->n_slots; slot++)
+            seconds += shared->slots[slot].seconds[use];
+        json_object_set_new(json, names[use], ug_json_figure(seconds));
+    }
+    return json;
 }
 
 static json_t *make_report(supervisor *s)
@@ -234,6 +265,9 @@ static json_t *make_report(supervisor *s)
                           shared->backlog.count - ug_backlog_seeds(s->backlog), "kept",
                           (int)shared->kept.entries.count, "features", (int)shared->kept.n_features,
                           "edges", (int)shared->kept.n_edges));
+    json_object_set_new(report, "jobs", json_integer(shared->jobs));
+    if (!shared->search.runs)
+        json_object_set_new(report, "time", describe_time(s));
     return report;
 }
 
@@ -241,6 +275,10 @@ json_t *ug_fuzz(const ug_campaign *campaign, ug_error *error)
 {
     supervisor s = {.campaign = campaign};
     ug_pool_options options = campaign->pool;
+    ug_auto_text only = {0};
+    for (int i = 0; i < campaign->n_ops; i++)
+        ug_text_add(&only, " %s", campaign->ops[i]);
+    options.only = campaign->n_ops ? ug_text_get(&only) : NULL;
     options.tick = tick;
     options.context = &s;
     if (!(s.pool = ug_pool_start(&options, error)))
@@ -259,9 +297,9 @@ json_t *ug_fuzz(const ug_campaign *campaign, ug_error *error)
                               ? 0
                               : shared->started + shared->search.seconds + last_shrinking;
         s.triage = (ug_triage){.pool = s.pool,
-                               .folder = campaign->findings,
-                               .corpus = campaign->corpus,
-                               .deadline = deadline};
+                               .files = {campaign->findings, campaign->corpus},
+                               .deadline = deadline,
+                               .whole = campaign->whole};
         s.begun = true;
         bool whole = !UG_ANY_IN(shared->ops_open) || ug_pool_each(s.pool, supervise, &s, error);
         shared->stop = true;

@@ -27,13 +27,15 @@ typedef struct replayer {
     bool only_offered;
     const char *named;          /* the path that is being read */
     group (*groups)[UG_DTYPES]; /* by op */
-    json_t *findings;           /* by what makes failures the same */
+    ug_set ops;
+    json_t *findings; /* by what makes failures the same */
 } replayer;
 
 static bool check(const char *path, ug_case *c, void *context, ug_error *error)
 {
     replayer *r = context;
     r->count++;
+    ug_set_put(&r->ops, c->op, true);
     return ug_case_check_memory(c, r->memory_limit, error) || ug_fail_at(error, "%s", path);
 }
 
@@ -142,7 +144,12 @@ static bool start(replayer *r, const ug_pool_options *options, const char *const
                visit_all(paths, n_paths, check, r, error);
     if (!r->count)
         return ug_fail(error, UG_CANNOT_RUN, "no case ran: there is no case file in %s", paths[0]);
-    return (r->pool = ug_pool_start(options, error)) != NULL;
+    ug_auto_text only = {0};
+    UG_EACH_IN (op, r->ops)
+        ug_text_add(&only, " %s", ug_op_at(op)->name);
+    ug_pool_options narrowed = *options;
+    narrowed.only = ug_text_get(&only);
+    return (r->pool = ug_pool_start(&narrowed, error)) != NULL;
 }
 
 json_t *ug_replay(const ug_pool_options *options, const char *const *paths, int n_paths,

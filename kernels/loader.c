@@ -127,16 +127,15 @@ static bool take_kernels(ug_open_target *opened, ug_error *error)
     return opened->n_kernels || ug_fail(error, UG_CANNOT_RUN, "it has no kernels");
 }
 
-bool ug_target_open(const ug_target_spec *spec, ug_open_function *open, void (*compiling)(int),
+bool ug_target_open(const ug_target_spec *spec, ug_open_function *open, ug_host services,
                     ug_open_target *opened, ug_error *error)
 {
-    *opened = (ug_open_target){.device = {.where = {kDLCPU, 0}}};
-    opened->host = (ug_host){.abi = UG_TARGET_ABI,
-                             .size = sizeof(ug_host),
-                             .target = spec->argument.text,
-                             .device = spec->device[0] ? spec->device : NULL,
-                             .message = opened->message,
-                             .compiling = compiling};
+    *opened = (ug_open_target){.host = services, .device = {.where = {kDLCPU, 0}}};
+    opened->host.abi = UG_TARGET_ABI;
+    opened->host.size = sizeof(ug_host);
+    opened->host.target = spec->argument.text;
+    opened->host.device = spec->device[0] ? spec->device : NULL;
+    opened->host.message = opened->message;
     const ug_target *target = open(&opened->host);
     if (!target)
         return ug_fail(error, UG_CANNOT_RUN, "%s",

@@ -38,8 +38,8 @@ typedef struct ug_open_target {
     char message[UG_MESSAGE_SIZE];
 } ug_open_target;
 
-/* The target may keep pointers into `spec` and `opened`. */
-bool ug_target_open(const ug_target_spec *spec, ug_open_function *open, void (*compiling)(int),
+/* `services` has the callbacks. The target may keep pointers into `spec` and `opened`. */
+bool ug_target_open(const ug_target_spec *spec, ug_open_function *open, ug_host services,
                     ug_open_target *opened, ug_error *error);
 
 #endif

@@ -1,10 +1,10 @@
 /* ulpgate explain */
+#include "fuzz/findings/explain.h"
 #include "base/json_lists.h"
 #include "ci/render/render.h"
 #include "cli/terminal.h"
 #include "fuzz/case/case_json.h"
 #include "fuzz/findings/finding.h"
-#include "fuzz/findings/triage.h"
 
 #include <math.h>
 
@@ -98,7 +98,7 @@ static json_t *measure(const cli_arguments *arguments, const char *path, ug_erro
     /* After the target has defined its ops, which a case then follows. */
     ug_pool *pool = ug_pool_start(&options, error);
     json_t *json = pool && ug_case_load(path, &c, error)
-                       ? ug_triage_explain(pool, &c, ug_case_file_is_finding(path), error)
+                       ? ug_explain(pool, &c, ug_case_file_is_finding(path), error)
                        : NULL;
     ug_pool_end(pool);
     return json;

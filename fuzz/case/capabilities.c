@@ -91,7 +91,7 @@ bool ug_capabilities_read(const ug_open_target *target, ug_capabilities *caps, u
                            "it has two kernels for %s; put each in a target of its own",
                            kernel->op);
         caps->ops[op].kernel = i;
-        caps->ops[op].unloaded = unloaded;
+        caps->ops[op].unloaded = unloaded && kernel->dtypes; /* else it is only listed */
         caps->ops[op].streams =
             ug_op_graph(op)->outline && target->device.where.device_type == kDLCUDA;
         if (!read_kernel(kernel, ug_op_fullest_graph(op), &caps->ops[op], error))

@@ -292,6 +292,7 @@ const ug_plan *ug_case_settle(ug_case *c, ug_error *error)
     c->filed = ug_set_and(c->filed, given);
     c->repeats = graph->repeatable < 0 ? 1 : UG_MAX(c->repeats, 1);
     c->garbage &= graph->outline && c->repeats == 1;
+    c->tuned_kernel = c->configuration ? c->tuned_kernel : 0;
     c->order = c->repeats > 1 ? UG_ALONE : c->order;
     for (int i = 0; i < ug_graph_ports(graph); i++) {
         if (c->repeats > 1)

@@ -28,6 +28,11 @@ typedef struct ug_case {
     int32_t n_tensors, n_literals;
     uint8_t order;
     bool garbage; /* in the elements on which its reference's results do not depend */
+    /* Each of the target's autotuners takes this configuration, counting round; or only the one
+     * that is launched at that place, from 1, and the others their first. */
+    uint16_t configuration;
+    uint8_t tuned_kernel;
+    bool tunes;   /* they go through their tuning, as on a first call for these sizes */
     ug_set filed; /* the tensors whose values are in a file; none then has literals */
     /* A recipe for each tensor; and straight after those, the literals or the file's path. */
     union {

@@ -327,6 +327,26 @@ static bool read_order(const json_t *json, const ug_graph *graph, ug_case *c, ug
            ug_fail(error, UG_BAD_INPUT, "a case with repeats has no order and no garbage");
 }
 
+static bool read_autotuner(const json_t *json, ug_case *c, ug_error *error)
+{
+    static const char *const keys[] = {"configuration", "kernel", "tunes"};
+    static const int64_t most[] = {UINT16_MAX, UINT8_MAX};
+    if (json && !ug_json_expect_keys(json, "autotuner", keys, UG_COUNT(keys), error))
+        return false;
+    int64_t numbers[UG_COUNT(most)] = {0};
+    for (int i = 0; i < UG_COUNT(most); i++) {
+        const json_t *given = json_object_get(json, keys[i]);
+        if (given && !ug_json_read_integer(given, keys[i], 0, most[i], &numbers[i], error))
+            return ug_fail_at(error, "autotuner");
+    }
+    const json_t *tunes = json_object_get(json, "tunes");
+    c->configuration = (uint16_t)numbers[0];
+    c->tuned_kernel = (uint8_t)numbers[1];
+    c->tunes = json_is_true(tunes);
+    return !tunes || json_is_boolean(tunes) ||
+           ug_fail(error, UG_BAD_INPUT, "autotuner: tunes must be true or false");
+}
+
 /* It is refused where settling would take its layout away. */
 static bool settle(ug_case *c, const ug_graph *graph, ug_error *error)
 {
@@ -368,9 +388,10 @@ static int find_op(const char *name, json_t *definition, ug_error *error)
 
 bool ug_case_from_json(const json_t *json, ug_case *c, ug_error *error)
 {
-    static const char *const keys[] = {"format",     "op",        "dtype", "sizes",     "options",
-                                       "tensors",    "gradients", "seed",  "generator", "note",
-                                       "definition", "repeats",   "file",  "order",     "garbage"};
+    static const char *const keys[] = {"format",    "op",      "dtype",      "sizes",
+                                       "options",   "tensors", "gradients",  "seed",
+                                       "generator", "note",    "definition", "repeats",
+                                       "file",      "order",   "garbage",    "autotuner"};
     const char *op_name, *dtype_name;
     ug_dtype dtype;
     int op;
@@ -402,7 +423,9 @@ bool ug_case_from_json(const json_t *json, ug_case *c, ug_error *error)
            read_tensors(tensors, plan->graph, c, error) &&
            read_file(json_object_get(json, "file"), c, error) &&
            read_repeats(json_object_get(json, "repeats"), plan->graph, c, error) &&
-           read_order(json, plan->graph, c, error) && settle(c, plan->graph, error);
+           read_order(json, plan->graph, c, error) &&
+           read_autotuner(json_object_get(json, "autotuner"), c, error) &&
+           settle(c, plan->graph, error);
 }
 
 /* A relative path is from the case's own folder. */

@@ -51,13 +51,18 @@ json_t *ug_case_to_json(const ug_case *c)
         json_object_set_new(tensors, graph->tensors[i].name, recipe_to_json(c, i));
     UG_EACH_IN (i, c->gradients)
         json_array_append_new(gradients, json_string(graph->tensors[i].name));
-    return json_pack("{si ss ss so so so so sI si so* ss* so* so* sO*}", "format", UG_CASE_FORMAT,
-                     "op", ug_op_at(c->op)->name, "dtype", ug_dtypes[c->dtype].name, "sizes", sizes,
-                     "options", options, "tensors", tensors, "gradients", gradients, "seed",
-                     (json_int_t)c->seed, "generator", UG_GENERATOR_VERSION, "repeats",
+    json_t *tuning = !c->configuration && !c->tunes
+                         ? NULL
+                         : json_pack("{si so* so*}", "configuration", c->configuration, "kernel",
+                                     c->tuned_kernel ? json_integer(c->tuned_kernel) : NULL,
+                                     "tunes", c->tunes ? json_true() : NULL);
+    return json_pack("{si ss ss so so so so sI si so* ss* so* so* so* sO*}", "format",
+                     UG_CASE_FORMAT, "op", ug_op_at(c->op)->name, "dtype", ug_dtypes[c->dtype].name,
+                     "sizes", sizes, "options", options, "tensors", tensors, "gradients", gradients,
+                     "seed", (json_int_t)c->seed, "generator", UG_GENERATOR_VERSION, "repeats",
                      c->repeats > 1 ? json_integer(c->repeats) : NULL, "order",
                      c->order ? ug_order_names[c->order] : NULL, "garbage",
-                     c->garbage ? json_true() : NULL, "file",
+                     c->garbage ? json_true() : NULL, "autotuner", tuning, "file",
                      UG_ANY_IN(c->filed) ? ug_json_text(ug_case_file(c)) : NULL, "definition",
                      ug_op_at(c->op)->definition);
 }
@@ -180,6 +185,10 @@ void ug_describe_case(ug_text *text, const ug_case *c)
     }
     if (c->garbage)
         ug_text_add(text, ", with garbage in what the reference does not read");
+    if (c->configuration)
+        ug_text_add(text, ", with configs[%d]", c->configuration);
+    if (c->tunes)
+        ug_text_add(text, "; as a first call, which tunes");
     if (c->order)
         ug_text_add(text, "; %s", ug_order_words[c->order]);
 }

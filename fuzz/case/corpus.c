@@ -37,7 +37,7 @@ bool ug_corpus_wrote(const char *path)
 typedef struct reader {
     ug_case_visitor *visit;
     void *context;
-    bool skips_outdated;
+    bool skips_outdated, skips_unknown;
 } reader;
 
 static bool read_file(const char *path, void *context, ug_error *error)
@@ -52,8 +52,9 @@ static bool read_file(const char *path, void *context, ug_error *error)
     int op = json ? ug_op_find(ug_json_string_at(json, "op"), &ignored) : -1;
     const json_t *carried = json_object_get(json, "definition");
     bool outdated = op >= 0 && carried && !json_equal(carried, ug_op_at(op)->definition);
+    bool unknown = op < 0 && *ug_json_string_at(json, "op");
     json_decref(json);
-    return outdated;
+    return outdated || (unknown && r->skips_unknown);
 }
 
 /* A finding's folder also holds its reproducer's files. */
@@ -66,9 +67,16 @@ static bool read_file_in_folder(const char *path, void *context, ug_error *error
 
 bool ug_corpus_read(const char *path, ug_case_visitor *visit, void *context, ug_error *error)
 {
-    reader r = {visit, context, ug_is_folder(path)};
+    reader r = {visit, context, ug_is_folder(path), false};
     return ug_is_folder(path) ? ug_folder_walk(path, ".json", read_file_in_folder, &r, error)
                               : read_file(path, &r, error);
+}
+
+bool ug_corpus_read_known(const char *folder, ug_case_visitor *visit, void *context,
+                          ug_error *error)
+{
+    reader r = {visit, context, true, true};
+    return ug_folder_walk(folder, ".json", read_file_in_folder, &r, error);
 }
 
 bool ug_case_check_memory(const ug_case *c, double limit, ug_error *error)

@@ -38,7 +38,7 @@ const ug_plan *ug_earlier_call(const ug_case *c, const ug_op_capabilities *caps,
     ug_case_make_plain(earlier);
     earlier->seed = ug_mix32(c->seed + 1) + number;
     earlier->order = UG_ALONE;
-    earlier->garbage = false;
+    earlier->garbage = earlier->tunes = false;
     for (int i = 0; i < c->n_tensors; i++)
         earlier->recipes[i].layout =
             c->recipes[i].layout == UG_VAST ? UG_CONTIGUOUS : c->recipes[i].layout;

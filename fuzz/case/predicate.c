@@ -49,7 +49,8 @@ static extent extent_of_recipe(const ug_recipe *r, const ug_port *port, int64_t 
 
 uint32_t ug_case_traits(const ug_case *c, const ug_graph *graph)
 {
-    uint32_t traits = ug_case_is_huge(c, graph) << UG_HUGE | c->garbage << UG_GARBAGE;
+    uint32_t traits =
+        ug_case_is_huge(c, graph) << UG_HUGE | c->garbage << UG_GARBAGE | c->tunes << UG_TUNES;
     UG_EACH_IN (i, ug_case_tensors(c, graph)) {
         const ug_port *port = &graph->tensors[i];
         const ug_recipe *recipe = &c->recipes[i];
@@ -94,7 +95,7 @@ double ug_case_product(const ug_case *c, const ug_graph *graph, ug_dims factors)
 
 void ug_predicate_everywhere(ug_predicate *predicate)
 {
-    *predicate = (ug_predicate){.dtypes = any};
+    *predicate = (ug_predicate){.dtypes = any, .configurations = UINT64_MAX};
     for (int i = 0; i < UG_MAX_OPTIONS; i++)
         predicate->options[i] = any;
     memset(predicate->layouts, UINT8_MAX, sizeof predicate->layouts);
@@ -104,6 +105,8 @@ void ug_predicate_around(ug_predicate *predicate, const ug_case *c, const ug_gra
 {
     ug_predicate_everywhere(predicate);
     predicate->order = c->order;
+    if (c->configuration)
+        predicate->configurations = UINT64_C(1) << ug_configuration_bit(c->configuration);
     predicate->dtypes = c->dtype == UG_FP32 ? any : UG_BIT(c->dtype);
     predicate->traits = ug_case_traits(c, graph) & ~UG_BIT(UG_UPSTREAM_NOT_ONES);
     for (int i = 0; i < graph->n_options; i++) {
@@ -127,12 +130,50 @@ static bool size_fits(const ug_size_rule *rule, int64_t size)
 {
     return size >= rule->least && (!rule->most || size <= rule->most) &&
            (!rule->not_multiple_of || size % rule->not_multiple_of) &&
+           (!rule->modulus || size % rule->modulus == rule->remainder) &&
            (!rule->not_power_of_two || (size & (size - 1)));
+}
+
+bool ug_relation_holds(const ug_relation *relation, const int64_t *sizes)
+{
+    int64_t left = sizes[relation->left], right = sizes[relation->right];
+    switch (relation->kind) {
+    case UG_EXCEEDS:
+        return left - right > relation->by;
+    case UG_EQUALS:
+        return left == right;
+    case UG_DIFFERS:
+        return left != right;
+    case UG_IS_NO_MULTIPLE:
+        return left % right;
+    case UG_UNRELATED:
+    case UG_RELATIONS:
+        break;
+    }
+    return true;
+}
+
+float ug_amount_round(ug_extreme measure, float least)
+{
+    bool inverse = ug_extreme_is_inverse(measure);
+    double shown = inverse ? 1.0 / least : least, unit = pow(10, floor(log10(shown)) - 1);
+    shown = unit * (inverse ? ceil : floor)(shown / unit);
+    return fminf((float)(inverse ? 1 / shown : shown), least);
+}
+
+bool ug_predicate_reached(const ug_predicate *predicate, const ug_extremes *measures)
+{
+    bool reached = true;
+    for (const ug_amount *a = predicate->amounts; a < predicate->amounts + UG_MAX_AMOUNTS; a++)
+        reached &= measures->of[a->tensor][a->measure] >= a->least;
+    return reached;
 }
 
 bool ug_predicate_holds(const ug_predicate *predicate, const ug_case *c, const ug_graph *graph)
 {
     bool holds = UG_HAS(predicate->dtypes, c->dtype) &&
+                 UG_HAS(predicate->configurations, ug_configuration_bit(c->configuration)) &&
+                 ug_relation_holds(&predicate->relation, c->sizes) &&
                  UG_WITHIN(predicate->with_gradient, c->gradients) &&
                  !UG_MEET(predicate->without_gradient, c->gradients);
     for (int i = 0; holds && i < graph->n_options; i++)
@@ -149,8 +190,49 @@ bool ug_predicate_holds(const ug_predicate *predicate, const ug_case *c, const u
            !(predicate->traits & ~UG_BIT(UG_ONLY_SOME) & ~ug_case_traits(c, graph));
 }
 
+bool ug_predicate_holds_loosely(const ug_predicate *predicate, const ug_case *c)
+{
+    const ug_graph *graph = ug_case_plan(c)->graph;
+    ug_predicate loose = *predicate;
+    loose.dtypes = UINT32_MAX;
+    loose.configurations = UINT64_MAX;
+    loose.relation.kind = UG_UNRELATED;
+    loose.factors = loose.differing = 0;
+    loose.traits &= ~(UG_BIT(UG_MASKED_INPUTS) - 1);
+    for (int i = 0; i < c->n_tensors; i++)
+        loose.layouts[i] |= (uint8_t)~UG_BIT(UG_CONTIGUOUS);
+    for (int i = 0; i < graph->n_options; i++)
+        if (graph->options[i].kind < UG_OPTION_WORD)
+            loose.options[i] |= graph->options[i].choices[0] == 0 ? ~UG_BIT(0) : UINT32_MAX;
+    for (int i = 0; i < UG_MAX_DIMS; i++)
+        loose.sizes[i].least = loose.sizes[i].most = loose.sizes[i].modulus = 0;
+    return ug_predicate_holds(&loose, c, graph);
+}
+
+static void unite_relations(ug_relation *relation, const ug_relation *other)
+{
+    bool same = relation->kind == other->kind && relation->left == other->left &&
+                relation->right == other->right;
+    relation->by = UG_MIN(relation->by, other->by);
+    *relation = same ? *relation : (ug_relation){0};
+}
+
+static void unite_amounts(ug_amount *amount, const ug_amount *others)
+{
+    float theirs = 0;
+    for (const ug_amount *other = others; other < others + UG_MAX_AMOUNTS; other++)
+        if (other->tensor == amount->tensor && other->measure == amount->measure)
+            theirs = fmaxf(theirs, other->least);
+    amount->least = fminf(amount->least, theirs);
+    *amount = amount->least > 0 ? *amount : (ug_amount){0};
+}
+
 void ug_predicate_unite(ug_predicate *predicate, const ug_predicate *other)
 {
+    unite_relations(&predicate->relation, &other->relation);
+    for (int i = 0; i < UG_MAX_AMOUNTS; i++)
+        unite_amounts(&predicate->amounts[i], other->amounts);
+    predicate->configurations |= other->configurations;
     predicate->dtypes |= other->dtypes;
     predicate->with_gradient = ug_set_and(predicate->with_gradient, other->with_gradient);
     predicate->without_gradient = ug_set_and(predicate->without_gradient, other->without_gradient);
@@ -173,6 +255,8 @@ void ug_predicate_unite(ug_predicate *predicate, const ug_predicate *other)
         rule->not_multiple_of = rule->not_multiple_of && more->not_multiple_of
                                     ? UG_MAX(rule->not_multiple_of, more->not_multiple_of)
                                     : 0;
+        if (rule->modulus != more->modulus || rule->remainder != more->remainder)
+            rule->modulus = rule->remainder = 0;
         rule->not_power_of_two &= more->not_power_of_two;
     }
 }

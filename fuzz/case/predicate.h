@@ -4,7 +4,7 @@
 #define UG_FUZZ_CASE_PREDICATE_H
 
 #include "base/json.h"
-#include "fuzz/case/case.h"
+#include "fuzz/case/extremes.h"
 
 /* What can be special about a case's values. */
 typedef enum ug_trait {
@@ -22,6 +22,7 @@ typedef enum ug_trait {
     UG_INFINITE_INPUTS,
     UG_EMPTY_SEQUENCES,
     UG_GARBAGE,
+    UG_TUNES,
     /* No case has this, and it excludes none: it says that the other conditions are not enough. */
     UG_ONLY_SOME,
     UG_TRAITS
@@ -36,10 +37,49 @@ extern const ug_trait_info ug_case_trait_info[UG_TRAITS];
 uint32_t ug_case_traits(const ug_case *c, const ug_graph *graph);
 
 typedef struct ug_size_rule {
-    int64_t least, most;     /* `most` is 0 for no limit */
-    int64_t not_multiple_of; /* or 0 */
+    int64_t least, most;        /* `most` is 0 for no limit */
+    int64_t not_multiple_of;    /* or 0 */
+    int64_t modulus, remainder; /* or 0 */
     bool not_power_of_two;
 } ug_size_rule;
+
+typedef enum ug_relation_kind {
+    UG_UNRELATED,
+    UG_EXCEEDS, /* by more than `by`, which is -1 or more */
+    UG_EQUALS,
+    UG_DIFFERS,
+    UG_IS_NO_MULTIPLE,
+    UG_RELATIONS
+} ug_relation_kind;
+
+extern const char *const ug_relation_names[UG_RELATIONS], *const ug_extreme_names[UG_EXTREMES];
+
+/* Between two sizes. */
+typedef struct ug_relation {
+    ug_relation_kind kind;
+    int left, right;
+    int64_t by;
+} ug_relation;
+
+bool ug_relation_holds(const ug_relation *relation, const int64_t *sizes);
+
+/* How extreme a tensor's values must be. */
+typedef struct ug_amount {
+    int tensor;
+    ug_extreme measure;
+    float least; /* 0 if there is none */
+} ug_amount;
+
+enum { UG_MAX_AMOUNTS = 2 };
+
+/* Down, to two digits of the number that is shown. */
+float ug_amount_round(ug_extreme measure, float least);
+
+/* In a mask of configurations, the last bit stands for all from there on. */
+static inline int ug_configuration_bit(int configuration)
+{
+    return UG_MIN(configuration, 63);
+}
 
 /* Masks hold what is allowed. */
 typedef struct ug_predicate {
@@ -53,6 +93,11 @@ typedef struct ug_predicate {
     int64_t least_product;
     uint32_t differing; /* two options, whose values are not the same; or none */
     ug_order order;     /* UG_ALONE for any */
+    ug_relation relation;
+    uint64_t configurations;
+    /* These only describe, since the next case to fail may well be a little milder. Findings are
+     * told apart without them. */
+    ug_amount amounts[UG_MAX_AMOUNTS];
 } ug_predicate;
 
 /* The value's place among the option's choices; their number if it is none of them. */
@@ -65,6 +110,10 @@ void ug_predicate_everywhere(ug_predicate *predicate);
 /* Everything about a shrunk case that is not the simplest choice is taken to matter. */
 void ug_predicate_around(ug_predicate *predicate, const ug_case *c, const ug_graph *graph);
 bool ug_predicate_holds(const ug_predicate *predicate, const ug_case *c, const ug_graph *graph);
+/* The same, without what is a matter of degree. */
+bool ug_predicate_holds_loosely(const ug_predicate *predicate, const ug_case *c);
+/* Whether a case with those measures has its amounts, which the two above leave out. */
+bool ug_predicate_reached(const ug_predicate *predicate, const ug_extremes *measures);
 /* Makes `predicate` hold wherever `other` does. */
 void ug_predicate_unite(ug_predicate *predicate, const ug_predicate *other);
 

@@ -4,6 +4,8 @@
 #include "base/json_lists.h"
 #include "fuzz/case/case_json.h"
 
+#include <float.h>
+
 static bool is_choice(const json_t *value, const ug_option_info *option, int choice)
 {
     json_t *written = ug_option_to_json(option, option->choices[choice]);
@@ -63,8 +65,10 @@ static bool read_tensors(const json_t *layouts, const json_t *gradients, const u
 
 static bool read_size(const json_t *json, const char *name, ug_size_rule *rule, ug_error *error)
 {
-    static const char *const keys[] = {"least", "most", "not_multiple_of", "not_power_of_two"};
-    int64_t *const numbers[] = {&rule->least, &rule->most, &rule->not_multiple_of};
+    static const char *const keys[] = {"least",   "most",      "not_multiple_of",
+                                       "modulus", "remainder", "not_power_of_two"};
+    int64_t *const numbers[] = {&rule->least, &rule->most, &rule->not_multiple_of, &rule->modulus,
+                                &rule->remainder};
     if (!ug_json_expect_keys(json, name, keys, UG_COUNT(keys), error))
         return false;
     for (int i = 0; i < UG_COUNT(numbers); i++) {
@@ -131,12 +135,78 @@ static bool read_relations(const json_t *json, const ug_graph *graph, ug_predica
             ug_fail(error, UG_BAD_INPUT, "differing must name two options"));
 }
 
+static bool read_relation(const json_t *json, const ug_graph *graph, ug_relation *relation,
+                          ug_error *error)
+{
+    static const char *const keys[] = {"left", "is", "right", "by"};
+    const char *dims[UG_MAX_DIMS];
+    for (int i = 0; i < graph->n_dims; i++)
+        dims[i] = graph->dims[i].name;
+    const json_t *by = json_object_get(json, "by");
+    int kind = UG_UNRELATED;
+    bool ok =
+        !json || (ug_json_expect_keys(json, "relation", keys, UG_COUNT(keys), error) &&
+                  ug_json_read_word(json_object_get(json, "is"), "relation", ug_relation_names,
+                                    UG_RELATIONS, &kind, error) &&
+                  ug_json_read_word(json_object_get(json, "left"), "left", dims, graph->n_dims,
+                                    &relation->left, error) &&
+                  ug_json_read_word(json_object_get(json, "right"), "right", dims, graph->n_dims,
+                                    &relation->right, error) &&
+                  (!by || ug_json_read_integer(by, "by", -1, INT32_MAX, &relation->by, error)));
+    relation->kind = ok ? kind : UG_UNRELATED;
+    return ok;
+}
+
+static bool read_amounts(const json_t *list, const ug_graph *graph, ug_amount *amounts,
+                         ug_error *error)
+{
+    static const char *const keys[] = {"tensor", "measure", "least"};
+    const char *names[UG_MEASURED_TENSORS];
+    int count = UG_MIN(ug_graph_ports(graph), UG_MEASURED_TENSORS);
+    for (int t = 0; t < count; t++)
+        names[t] = graph->tensors[t].name;
+    if (list && !ug_json_expect(list, "amounts", JSON_ARRAY, error))
+        return false;
+    if (json_array_size(list) > UG_MAX_AMOUNTS)
+        return ug_fail(error, UG_BAD_INPUT, "a predicate has at most %d amounts", UG_MAX_AMOUNTS);
+    UG_EACH_ITEM (item, list) {
+        int tensor, measure;
+        double least;
+        if (!ug_json_expect_keys(item, "an amount", keys, UG_COUNT(keys), error) ||
+            !ug_json_read_word(json_object_get(item, "tensor"), "tensor", names, count, &tensor,
+                               error) ||
+            !ug_json_read_word(json_object_get(item, "measure"), "measure", ug_extreme_names,
+                               UG_EXTREMES, &measure, error) ||
+            !ug_json_read_number(json_object_get(item, "least"), "least", &least, error))
+            return false;
+        if (!(least > 0 && least <= FLT_MAX))
+            return ug_fail(error, UG_BAD_INPUT, "least must be positive and finite, not %g", least);
+        amounts[item_at] = (ug_amount){tensor, measure, (float)least};
+    }
+    return true;
+}
+
+static bool read_configurations(const json_t *list, uint64_t *allowed, ug_error *error)
+{
+    if (list && !ug_json_expect(list, "configurations", JSON_ARRAY, error))
+        return false;
+    *allowed = json_array_size(list) ? 0 : *allowed;
+    UG_EACH_ITEM (item, list) {
+        int64_t number;
+        if (!ug_json_read_integer(item, "a configuration", 0, 63, &number, error))
+            return false;
+        *allowed |= UINT64_C(1) << number;
+    }
+    return true;
+}
+
 bool ug_predicate_from_json(const json_t *json, const ug_graph *graph, ug_predicate *p,
                             ug_error *error)
 {
-    static const char *const keys[] = {"dtypes",    "options", "layouts", "sizes",
-                                       "gradients", "values",  "factors", "least_product",
-                                       "differing", "order"};
+    static const char *const keys[] = {"dtypes",        "options", "layouts",  "sizes",
+                                       "gradients",     "values",  "factors",  "least_product",
+                                       "differing",     "order",   "relation", "amounts",
+                                       "configurations"};
     const char *traits[UG_TRAITS];
     for (int i = 0; i < UG_TRAITS; i++)
         traits[i] = ug_case_trait_info[i].name;
@@ -149,5 +219,8 @@ bool ug_predicate_from_json(const json_t *json, const ug_graph *graph, ug_predic
            read_tensors(json_object_get(json, "layouts"), json_object_get(json, "gradients"), graph,
                         p, error) &&
            read_sizes(json_object_get(json, "sizes"), graph, p, error) &&
-           read_relations(json, graph, p, error);
+           read_relations(json, graph, p, error) &&
+           read_relation(json_object_get(json, "relation"), graph, &p->relation, error) &&
+           read_amounts(json_object_get(json, "amounts"), graph, p->amounts, error) &&
+           read_configurations(json_object_get(json, "configurations"), &p->configurations, error);
 }

@@ -19,8 +19,15 @@ const ug_trait_info ug_case_trait_info[UG_TRAITS] = {
     [UG_INFINITE_INPUTS] = {"infinite_inputs", "an input holds +inf"},
     [UG_EMPTY_SEQUENCES] = {"empty_sequences", "a sequence is empty"},
     [UG_GARBAGE] = {"garbage", "elements that the reference does not read hold NaN or garbage"},
+    [UG_TUNES] = {"tunes", "it is the first call for its sizes, on which the autotuner tunes"},
     [UG_ONLY_SOME] = {"only_some", "only for some sizes or values"},
 };
+
+const char *const ug_relation_names[UG_RELATIONS] = {"none", "exceeds", "equals", "differs",
+                                                     "no_multiple"};
+const char *const ug_extreme_names[UG_EXTREMES] = {
+    "magnitude", "height",    "depth",    "sunkenness", "span",
+    "offset",    "faintness", "flatness", "last_label", "ignored_label"};
 
 static bool excludes(uint32_t allowed, uint32_t all)
 {
@@ -59,13 +66,76 @@ static void describe_size(ug_text *text, const char *name, const ug_size_rule *r
     else if (rule->most)
         ug_text_join(text, " and ", "%s is from %" PRId64 " to %" PRId64, name,
                      UG_MAX(rule->least, 1), rule->most);
-    else if (rule->least > (rule->not_power_of_two ? 3 : 1))
+    else if (rule->least > UG_MAX(rule->not_power_of_two ? 3 : 1, rule->remainder) &&
+             rule->least != rule->modulus)
         ug_text_join(text, " and ", "%s is at least %" PRId64, name, rule->least);
     if (rule->not_power_of_two)
         ug_text_join(text, " and ", "%s is not a power of two", name);
     if (rule->not_multiple_of)
         ug_text_join(text, " and ", "%s is not a multiple of %" PRId64, name,
                      rule->not_multiple_of);
+    if (rule->remainder)
+        ug_text_join(text, " and ", "%s is %" PRId64 " more than a multiple of %" PRId64, name,
+                     rule->remainder, rule->modulus);
+    else if (rule->modulus)
+        ug_text_join(text, " and ", "%s is a multiple of %" PRId64, name, rule->modulus);
+}
+
+static void describe_relation(ug_text *text, const ug_relation *relation, const ug_graph *graph)
+{
+    static const char *const words[UG_RELATIONS] = {"", "is more than", "equals", "differs from",
+                                                    "is not a multiple of"};
+    ug_text_join(text, " and ", "%s %s %s", graph->dims[relation->left].name,
+                 relation->by < 0 ? "is at least" : words[relation->kind],
+                 graph->dims[relation->right].name);
+    if (relation->by > 0)
+        ug_text_add(text, " + %" PRId64, relation->by);
+}
+
+static void describe_configurations(ug_text *text, uint64_t allowed)
+{
+    bool negated = UG_HAS(allowed, 63) && __builtin_popcountll(allowed) > 32;
+    uint64_t left = negated ? ~allowed : allowed;
+    ug_text_join(text, " and ", "the autotuner %s", negated ? "does not pick" : "picks");
+    for (const char *between = " "; left; between = left & (left - 1) ? ", " : " or ") {
+        int number = __builtin_ctzll(left);
+        ug_text_add(text, "%sconfigs[%d%s]", between, number, number == 63 ? ":" : "");
+        left &= left - 1;
+    }
+}
+
+/* Gives the traits that it says more exactly. */
+static uint32_t describe_amount(ug_text *text, const ug_amount *amount, const ug_graph *graph)
+{
+    static const char *const words[UG_EXTREMES][3] = {
+        [UG_MAGNITUDE] = {"", " has large values, past about ±", ""},
+        [UG_HEIGHT] = {"", " has large values, above about ", ""},
+        [UG_DEPTH] = {"", " has large values, below about -", ""},
+        [UG_SUNKENNESS] = {"a row of ", " has only large values, below about -", ""},
+        [UG_SPAN] = {"a row of ", " spans more than about ", ""},
+        [UG_OFFSET] = {"a row of ", " has a large mean, over about ", " times its deviation"},
+        [UG_FAINTNESS] = {"a row of ", " is small, within about ±", ""},
+        [UG_FLATNESS] = {"a row of ", " varies by less than about ", ""}};
+    const char *const *own = words[amount->measure];
+    const char *name = graph->tensors[amount->tensor].name;
+    bool small = ug_extreme_is_inverse(amount->measure);
+    if (amount->measure == UG_HAS_LAST_CLASS) {
+        ug_text_join(text, " and ", "%s holds its last class", name);
+        return 0;
+    }
+    if (amount->measure == UG_HAS_IGNORED) {
+        ug_text_join(text, " and ", "%s", ug_case_trait_info[UG_IGNORED_LABELS].words);
+        return UG_BIT(UG_IGNORED_LABELS);
+    }
+    if (amount->least >= UG_MOST_EXTREME / 2 && amount->measure >= UG_OFFSET)
+        ug_text_join(text, " and ", "a row of %s is %s", name,
+                     amount->measure == UG_FAINTNESS ? "all zeros" : "constant");
+    else
+        ug_text_join(text, " and ", "%s%s%s%g%s", own[0], name, own[1],
+                     (double)(small ? 1 / amount->least : amount->least), own[2]);
+    if (amount->tensor >= graph->n_inputs)
+        return UG_BIT(small ? UG_SMALL_UPSTREAM : UG_LARGE_UPSTREAM);
+    return small ? UG_BIT(UG_SMALL_INPUTS) | UG_BIT(UG_ZERO_INPUTS) : UG_BIT(UG_LARGE_INPUTS);
 }
 
 void ug_describe_predicate(ug_text *text, const ug_predicate *p, const ug_graph *graph)
@@ -100,6 +170,10 @@ void ug_describe_predicate(ug_text *text, const ug_predicate *p, const ug_graph 
                      graph->dims[i].name);
     if (p->factors)
         ug_text_add(text, " is at least %" PRId64, p->least_product);
+    if (p->relation.kind)
+        describe_relation(text, &p->relation, graph);
+    if (p->configurations != UINT64_MAX)
+        describe_configurations(text, p->configurations);
     UG_EACH_BIT (i, p->differing)
         ug_text_join(text, i == ug_next_bit(p->differing, 0) ? " and " : " differs from ", "%s",
                      graph->options[i].name);
@@ -108,7 +182,11 @@ void ug_describe_predicate(ug_text *text, const ug_predicate *p, const ug_graph 
     UG_EACH_IN (i, ug_set_or(p->with_gradient, p->without_gradient))
         ug_text_join(text, " and ", "%s needs %s gradient", graph->tensors[i].name,
                      UG_IN(p->with_gradient, i) ? "a" : "no");
-    UG_EACH_BIT (i, p->traits)
+    uint32_t traits = p->traits;
+    for (int i = 0; i < UG_MAX_AMOUNTS; i++)
+        if (p->amounts[i].least > 0)
+            traits &= ~describe_amount(text, &p->amounts[i], graph);
+    UG_EACH_BIT (i, traits)
         ug_text_join(text, " and ", "%s", ug_case_trait_info[i].words);
     if (!text->length)
         ug_text_add(text, "always");
@@ -124,11 +202,36 @@ static void set_unless_empty(json_t *object, const char *key, json_t *value)
 
 static json_t *size_to_json(const ug_size_rule *rule)
 {
-    return json_pack("{so* so* so* so*}", "least",
+    return json_pack("{so* so* so* so* so* so*}", "least",
                      rule->least > 1 ? json_integer(rule->least) : NULL, "most",
                      rule->most ? json_integer(rule->most) : NULL, "not_multiple_of",
-                     rule->not_multiple_of ? json_integer(rule->not_multiple_of) : NULL,
-                     "not_power_of_two", rule->not_power_of_two ? json_true() : NULL);
+                     rule->not_multiple_of ? json_integer(rule->not_multiple_of) : NULL, "modulus",
+                     rule->modulus ? json_integer(rule->modulus) : NULL, "remainder",
+                     rule->remainder ? json_integer(rule->remainder) : NULL, "not_power_of_two",
+                     rule->not_power_of_two ? json_true() : NULL);
+}
+
+static void add_relation_and_amounts(json_t *json, const ug_predicate *p, const ug_graph *graph)
+{
+    const ug_relation *r = &p->relation;
+    if (r->kind)
+        json_object_set_new(json, "relation",
+                            json_pack("{ss ss ss so*}", "left", graph->dims[r->left].name, "is",
+                                      ug_relation_names[r->kind], "right",
+                                      graph->dims[r->right].name, "by",
+                                      r->by ? json_integer(r->by) : NULL));
+    json_t *amounts = json_array(), *configurations = json_array();
+    for (const ug_amount *a = p->amounts; a < p->amounts + UG_MAX_AMOUNTS; a++)
+        if (a->least > 0)
+            json_array_append_new(amounts,
+                                  json_pack("{ss ss so}", "tensor", graph->tensors[a->tensor].name,
+                                            "measure", ug_extreme_names[a->measure], "least",
+                                            ug_json_float(a->least)));
+    for (int i = 0; i < 64 && p->configurations != UINT64_MAX; i++)
+        if (UG_HAS(p->configurations, i))
+            json_array_append_new(configurations, json_integer(i));
+    set_unless_empty(json, "amounts", amounts);
+    set_unless_empty(json, "configurations", configurations);
 }
 
 json_t *ug_predicate_to_json(const ug_predicate *p, const ug_graph *graph)
@@ -176,5 +279,6 @@ json_t *ug_predicate_to_json(const ug_predicate *p, const ug_graph *graph)
     json_object_update_new(json, json_pack("{so* ss*}", "least_product",
                                            p->factors ? json_integer(p->least_product) : NULL,
                                            "order", p->order ? ug_order_names[p->order] : NULL));
+    add_relation_and_amounts(json, p, graph);
     return json;
 }

@@ -28,6 +28,21 @@ void ug_finding_blame_setting(json_t *finding, const ug_outcome *outcome, int op
     ug_json_list_once(ug_json_member(finding, "ops", JSON_ARRAY), ug_op_at(op)->name);
 }
 
+static void add_configurations(json_t *finding, const ug_case *c, const ug_tuned *tuned)
+{
+    json_t *configurations = ug_json_member(finding, "configurations", JSON_OBJECT);
+    char kernel[256], words[UG_MESSAGE_SIZE];
+    int place = 0, length;
+    for (const char *line = tuned->lines;
+         sscanf(line, "%255s %2047[^\n]%n", kernel, words, &length) == 2; line += length) {
+        json_object_set_new(configurations, kernel, ug_json_text(words));
+        if (++place == c->tuned_kernel)
+            json_object_set_new(finding, "tuned_kernel", ug_json_text(kernel));
+    }
+    if (c->tunes || c->order == UG_FIRST_CALL)
+        json_object_set_new(finding, "tunes", json_true());
+}
+
 json_t *ug_finding_describe(const ug_case *c, const ug_failure *failure, const ug_outcome *outcome,
                             json_t *evidence)
 {
@@ -48,8 +63,11 @@ json_t *ug_finding_describe(const ug_case *c, const ug_failure *failure, const u
                   "tensor", json_array_get(names, 0), "tensors", names, "message",
                   *message ? ug_json_text(message) : NULL, "summary", ug_json_take_text(&summary),
                   "case", ug_case_to_json(c), "evidence", evidence);
-    if (c->order)
-        json_object_set_new(finding, "order", json_string(ug_order_names[c->order]));
+    if (c->order || c->tunes)
+        json_object_set_new(finding, "order",
+                            json_string(ug_order_names[c->order ? c->order : UG_FIRST_CALL]));
+    if (outcome->tuned.kernels)
+        add_configurations(finding, c, &outcome->tuned);
     if (ug_failure_is_of_setting(failure) && outcome->setting.name[0])
         ug_finding_blame_setting(finding, outcome, c->op);
     return finding;
@@ -117,11 +135,12 @@ void ug_finding_add_reproducer(json_t *finding, ug_pool *pool, int slot, const c
         json_pack("{sO so sf}", "kind", json_object_get(finding, "kind"), "summary",
                   ug_json_take_text(&summary), "timeout", pool->shared->timeout);
     const json_t *worst = json_array_get(ug_json_at(finding, "evidence", "worst"), 0);
-    json_object_update_new(heading, json_pack("{sO* sO* sO* sO* sO*}", "dtype",
-                                              json_object_get(finding, "dtype"), "tensors",
-                                              json_object_get(finding, "tensors"), "message",
-                                              json_object_get(finding, "message"), "flaky",
-                                              json_object_get(finding, "flaky"), "worst", worst));
+    static const char *const keys[] = {"dtype", "tensors",        "message",
+                                       "flaky", "configurations", "tunes"};
+    for (int i = 0; i < UG_COUNT(keys); i++)
+        json_object_update_new(heading,
+                               json_pack("{sO*}", keys[i], json_object_get(finding, keys[i])));
+    json_object_update_new(heading, json_pack("{sO*}", "worst", worst));
     ug_error error;
     if (pool->options.target.python
             ? write_in_python(pool, slot, folder, c, dtypes, heading, &command, &error)

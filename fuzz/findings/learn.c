@@ -127,6 +127,29 @@ static void learn_choices(learner *l)
     }
 }
 
+/* Each is a kernel to compile, so only a few are tried, and the rest are taken to be as most were.
+ */
+static void learn_configurations(learner *l)
+{
+    enum { MOST = 8 };
+    int count = l->prober->pool->shared->variants.ops[l->base->op].configurations;
+    int own = l->base->configuration, step = (count + MOST - 1) / MOST;
+    uint64_t fail = UINT64_C(1) << ug_configuration_bit(own), pass = 0;
+    for (int other = 0; other < count; other += step) {
+        begin(l)->configuration = (uint16_t)other;
+        ug_answer answer = ask(l, -1, "configs[%d]", other);
+        if (answer != UG_UNKNOWN)
+            *(answer == UG_FAILS ? &fail : &pass) |= UINT64_C(1) << ug_configuration_bit(other);
+    }
+    pass &= ~fail;
+    if (!pass || l->lucky)
+        l->predicate->configurations = own ? l->predicate->configurations | fail : UINT64_MAX;
+    else if (step == 1 || __builtin_popcountll(fail) <= __builtin_popcountll(pass))
+        l->predicate->configurations = fail;
+    else
+        l->predicate->configurations = ~pass;
+}
+
 static bool have_same_choices(const ug_option_info *a, const ug_option_info *b)
 {
     int shared = 0;
@@ -353,6 +376,7 @@ void ug_learn_predicate(ug_prober *prober, const ug_case *c, ug_predicate *predi
             learn_size(&l, dim);
     learn_gradients(&l, plan->graph->differentiable);
     learn_choices(&l);
+    learn_configurations(&l);
     if (plan->graph->outline)
         learn_differing(&l);
     learn_values(&l, ug_case_tensors(c, plan->graph));

@@ -4,12 +4,41 @@
 #include "base/process.h"
 
 static const double small_trial = 100e6; /* nanoseconds */
-static const double price_of_fork = 2, price_of_python_start = 12, price_of_hang = 25, price_of_sampling = 10;
+static const double price_of_fork = 2, price_of_python_start = 12, price_of_hang = 25,
+                    price_of_sampling = 10;
+static const double price_of_a_variant = 8, price_of_putting_off = 0.1;
 
-static bool may_go_on(const ug_prober *prober)
+bool ug_probe_may_go_on(const ug_prober *prober)
 {
     return prober->budget > 0 && !prober->broken && !ug_pool_interrupted(prober->pool) &&
            !(prober->deadline > 0 && ug_now() > prober->deadline);
+}
+
+/* What is wrong in one case only loses digits, or overflows, in another. A pass counts only if it
+ * could have shown the failure, and no other fault stood in its way. */
+static void observe(const ug_prober *prober, const ug_case *c, const ug_graph *graph)
+{
+    const ug_outcome *outcome = &prober->pool->message.outcome;
+    const ug_failure *failure = &prober->failure;
+    bool of_values = failure->symptom >= UG_UNWRITTEN, sharp = !of_values;
+    bool fails = UG_ANY_IN(ug_outcome_shows(outcome, failure));
+    for (int symptom = UG_UNWRITTEN; of_values && !fails && symptom < UG_SYMPTOMS; symptom++) {
+        ug_failure other = ug_outcome_primary_failure(outcome, symptom, graph);
+        fails = UG_MEET(other.ports, failure->ports) && other.cause == failure->cause &&
+                UG_MEET(ug_shared_unexplained(prober->pool->shared, c, graph, &other, false),
+                        failure->ports);
+    }
+    UG_EACH_IN (r, of_values ? ug_set_and(failure->ports, outcome->judged) : UG_NONE)
+        sharp |= ug_verdict_awards(&outcome->results[r].verdict, UG_EAGER);
+    bool hidden = outcome->declined;
+    for (int symptom = 0; symptom < UG_SYMPTOMS; symptom++)
+        hidden |= ug_outcome_has(outcome, symptom) &&
+                  (symptom <= UG_EXCEPTION || (of_values && symptom >= UG_MISSHAPEN &&
+                                               UG_MEET(outcome->ports[symptom], failure->ports)));
+    if (fails || (sharp && !hidden))
+        ug_observe(prober->observations, c, fails);
+    if (fails && prober->tally)
+        ug_tally_note(prober->tally, c, outcome);
 }
 
 ug_answer ug_probe(ug_prober *prober, ug_case *c)
@@ -17,7 +46,7 @@ ug_answer ug_probe(ug_prober *prober, ug_case *c)
     ug_pool *pool = prober->pool;
     const ug_outcome *outcome = &pool->message.outcome;
     c->gradients = ug_set_and(c->gradients, pool->caps.ops[c->op].gradients);
-    const ug_plan *plan = may_go_on(prober) ? ug_case_settle(c, &prober->error) : NULL;
+    const ug_plan *plan = ug_probe_may_go_on(prober) ? ug_case_settle(c, &prober->error) : NULL;
     if (!plan || !ug_capabilities_covers(&pool->caps, c, NULL, 0) ||
         ug_case_memory(c, plan) > pool->shared->memory_limit)
         return UG_UNKNOWN;
@@ -27,20 +56,29 @@ ug_answer ug_probe(ug_prober *prober, ug_case *c)
     bool tiny = cost < small_trial / 100 && prober->failure.symptom > UG_HANG;
     int attempts = prober->attempts * (prober->attempts > 1 && tiny ? 4 : 1);
     for (int attempt = 0; attempt < attempts; attempt++) {
-        ug_attempt how = {
-            .timeout = prober->timeout, .hasty = prober->hasty, .fresh = prober->fresh};
+        ug_attempt how = {.timeout = prober->timeout,
+                          .hasty = prober->hasty,
+                          .fresh = prober->fresh,
+                          .frugal = prober->frugal};
         if (!ug_pool_try(pool, prober->slot, c, how, &prober->error)) {
             prober->broken = true;
             return UG_UNKNOWN;
         }
+        if (outcome->put_off) {
+            prober->budget -= price_of_putting_off;
+            return UG_UNKNOWN;
+        }
+        if (prober->observations)
+            observe(prober, c, plan->graph);
+        if (prober->deadline > 0)
+            prober->budget -= price_of_a_variant * outcome->variants;
         bool restarts = !pool->processes[prober->slot].child.pid && pool->options.target.python;
         double restart = pool->launcher.original.pid ? price_of_fork : price_of_python_start;
         /* A failure has had to survive many samples of a reference, and a pass only a few. */
         double samples = plan->graph->outline && ug_outcome_failed(outcome)
                              ? price_of_sampling / (prober->hasty ? 3 : 1)
                              : 1;
-        prober->budget -= 1.0 / attempts + samples * cost / small_trial +
-                          (restarts ? restart : 0) +
+        prober->budget -= 1.0 / attempts + samples * cost / small_trial + (restarts ? restart : 0) +
                           (ug_outcome_has(outcome, UG_HANG) ? price_of_hang : 0);
         if (UG_ANY_IN(ug_outcome_shows(outcome, &prober->failure)))
             return UG_FAILS;

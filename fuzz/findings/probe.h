@@ -2,18 +2,21 @@
 #ifndef UG_FUZZ_FINDINGS_PROBE_H
 #define UG_FUZZ_FINDINGS_PROBE_H
 
+#include "fuzz/findings/observations.h"
 #include "fuzz/workers/pool.h"
 
 typedef struct ug_prober {
     ug_pool *pool;
     int slot;
     ug_failure failure;
-    int attempts;      /* more than one for a failure that comes and goes */
-    double timeout;    /* 0 for the pool's */
-    double budget;     /* in small trials; large ones, crashes and hangs count for more */
-    double deadline;   /* on the clock; 0 if the run must not read one */
-    bool hasty, fresh; /* as in ug_attempt */
-    bool broken;       /* a worker could not be had */
+    int attempts;              /* more than one for a failure that comes and goes */
+    double timeout;            /* 0 for the pool's */
+    double budget;             /* in small trials; large ones, crashes and hangs count for more */
+    double deadline;           /* on the clock; 0 if the run must not read one */
+    bool hasty, fresh, frugal; /* as in ug_attempt */
+    bool broken;               /* a worker could not be had */
+    ug_observations *observations; /* if not null, takes each case that says something */
+    ug_tally *tally;               /* if not null, takes the tiers of those that show the failure */
     ug_error error;
 } ug_prober;
 
@@ -22,6 +25,7 @@ typedef enum ug_answer { UG_UNKNOWN, UG_PASSES, UG_FAILS } ug_answer;
 /* Settles the case and runs it, unless it is not offered or the budget is spent. The outcome is in
  * the pool's message. */
 ug_answer ug_probe(ug_prober *prober, ug_case *c);
+bool ug_probe_may_go_on(const ug_prober *prober);
 
 /* Makes a failing case as small and plain as it can. It may narrow the prober's failure to fewer
  * ports, or raise it from lossy to wrong. It stays out of the predicates of known findings, so that
@@ -38,5 +42,22 @@ ug_answer ug_find_order(ug_prober *prober, ug_case *c);
  * shows it, and adds {"change", "passes"} to `changes` for each answer. */
 void ug_learn_predicate(ug_prober *prober, const ug_case *c, ug_predicate *predicate,
                         json_t *changes);
+
+/* Fresh cases on either side of a predicate, and how many did as it says. */
+typedef struct ug_agreement {
+    int inside, failed_inside, outside, passed_outside;
+} ug_agreement;
+
+/* 1 if it has no case. */
+static inline double ug_agreement_inside(ug_agreement agreement)
+{
+    return agreement.inside ? (double)agreement.failed_inside / agreement.inside : 1;
+}
+
+/* Tests it on fresh cases, and corrects it as ug_fit_predicate() does. The prober has observations,
+ * among them the shrunk case `c`. Gives the agreement of cases that played no part in that; with
+ * none, if the budget ran out first. */
+ug_agreement ug_refine_predicate(ug_prober *prober, const ug_case *c, ug_predicate *predicate,
+                                 bool may_narrow);
 
 #endif

@@ -360,7 +360,7 @@ int main(int argc, char **argv)
     need(symbol != NULL, dlerror());
     const ug_target *(*open_target)(const ug_host *);
     memcpy(&open_target, &symbol, sizeof symbol);
-    static ug_host host = {UG_TARGET_ABI, sizeof host, NULL, NULL, message, compiling};
+    static ug_host host = {UG_TARGET_ABI, sizeof host, NULL, NULL, message, .compiling = compiling};
     host.target = path;
     const ug_target *target = open_target(&host);
     need(target != NULL, message);

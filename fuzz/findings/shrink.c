@@ -18,6 +18,7 @@ typedef struct shrinker {
     ug_case *best;
     const ug_graph *graph; /* for names and kinds */
     double score;          /* of the best case, up to clear_score */
+    int tuned_kernels;     /* the most that a probe has launched */
     bool changed;
     ug_case next;
 } shrinker;
@@ -50,7 +51,10 @@ static bool commit(shrinker *s)
     ug_failure failure = prober->failure;
     failure.ports =
         ug_shared_unexplained(prober->pool->shared, &s->next, plan->graph, &failure, false);
-    if (!UG_ANY_IN(failure.ports) || ug_probe(prober, &s->next) != UG_FAILS)
+    ug_answer answer = UG_ANY_IN(failure.ports) ? ug_probe(prober, &s->next) : UG_UNKNOWN;
+    if (answer != UG_UNKNOWN)
+        s->tuned_kernels = UG_MAX(s->tuned_kernels, outcome->tuned.kernels);
+    if (answer != UG_FAILS)
         return false;
 
     failure.ports = ug_outcome_shows(outcome, &failure);
@@ -93,12 +97,28 @@ static ug_dtype plainest_dtype(const shrinker *s)
     return UG_HAS(dtypes, UG_FP32) ? UG_FP32 : s->best->dtype;
 }
 
+/* Of several autotuned kernels, one is at fault as a rule. */
+static void shrink_tuning(shrinker *s)
+{
+    begin(s)->tunes = false;
+    commit(s);
+    begin(s)->configuration = 0;
+    if (commit(s) || !s->best->configuration || s->best->tuned_kernel)
+        return;
+    for (int kernel = 1; s->tuned_kernels > 1 && kernel <= s->tuned_kernels; kernel++) {
+        begin(s)->tuned_kernel = (uint8_t)kernel;
+        if (commit(s))
+            return;
+    }
+}
+
 static void shrink_choices(shrinker *s)
 {
     begin(s)->order = UG_ALONE;
     commit(s);
     begin(s)->garbage = false;
     commit(s);
+    shrink_tuning(s);
     begin(s)->dtype = plainest_dtype(s);
     commit(s);
     for (int i = 0; i < s->graph->n_options; i++) {
@@ -135,6 +155,12 @@ static void shrink_recipe(shrinker *s, int tensor)
         return;
     begin(s)->recipes[tensor].accent = UG_NO_ACCENT;
     commit(s);
+    /* With all of a row masked, and not a share of it, the row can be shorter. */
+    if (s->best->recipes[tensor].accent >= UG_MASK_RANDOM &&
+        s->best->recipes[tensor].accent <= UG_MASK_BACK) {
+        begin(s)->recipes[tensor].amount = 1;
+        commit(s);
+    }
     begin(s)->recipes[tensor].mean = plain.mean;
     commit(s);
     begin(s)->recipes[tensor].pattern = plain.pattern;
@@ -276,6 +302,18 @@ static bool start(shrinker *s, ug_prober *prober, ug_case *c)
     return true;
 }
 
+static void shrink_once(shrinker *s, bool sizes_first)
+{
+    s->changed = false;
+    if (sizes_first)
+        shrink_sizes(s);
+    shrink_gradients(s);
+    shrink_choices(s);
+    for (int i = 0; i < ug_graph_ports(s->graph); i++)
+        shrink_recipe(s, i);
+    shrink_sizes(s);
+}
+
 void ug_shrink(ug_prober *prober, ug_case *c)
 {
     shrinker s;
@@ -294,17 +332,15 @@ void ug_shrink(ug_prober *prober, ug_case *c)
     }
     for (int gradients = 1; gradients >= 0 && c->n_tensors > UG_FEW_TENSORS; gradients--)
         shrink_tensors(&s, 0, c->n_tensors, gradients);
-    s.changed = true;
-    for (int round = 0; round < ROUNDS && s.changed; round++) {
-        s.changed = false;
-        if (dear && round == 0)
-            shrink_sizes(&s);
-        shrink_gradients(&s);
-        shrink_choices(&s);
-        for (int i = 0; i < ug_graph_ports(s.graph); i++)
-            shrink_recipe(&s, i);
-        shrink_sizes(&s);
+    /* First through the variants that are compiled, which takes no time beside one that is not. */
+    if (prober->deadline > 0 && prober->pool->shared->variants.ops[c->op].named) {
+        prober->frugal = true;
+        shrink_once(&s, dear);
+        prober->frugal = false;
     }
+    s.changed = true;
+    for (int round = 0; round < ROUNDS && s.changed; round++)
+        shrink_once(&s, dear && round == 0);
 }
 
 static bool try_constant(shrinker *s, int tensor, float value)

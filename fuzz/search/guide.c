@@ -23,13 +23,17 @@ typedef struct history {
     int64_t cases, wasted;
 } history;
 
+typedef struct record {
+    uint32_t dull[WORDS]; /* levels that hide others, and so are sought only once in a round */
+    history all, of_level[UG_MAX_ASPECTS][LEVELS];
+    uint32_t seen[]; /* for each aspect and level, the words of all that has run beside it */
+} record;
+
 struct ug_guide {
     int op, n_aspects, n_words; /* an even number, so that two are counted at once */
     ug_op_capabilities caps;
     ug_aspect aspects[UG_MAX_ASPECTS];
-    uint32_t dull[WORDS]; /* levels that hide others, and so are sought only once in a round */
-    history all, of_level[UG_MAX_ASPECTS][LEVELS];
-    uint32_t seen[]; /* for each aspect and level, the words of all that has run beside it */
+    record *record; /* in a store, or else straight after this */
 };
 
 /* A size has every magnitude up to its own: it does all that a smaller one does. */
@@ -101,20 +105,35 @@ static size_t row_of(const ug_guide *guide, int aspect, int level)
     return (size_t)(aspect * LEVELS + level) * guide->n_words;
 }
 
-ug_guide *ug_guide_new(int op, const ug_op_capabilities *caps)
+/* Null if the store is full. */
+static record *record_in(ug_guide_store *store, int op, size_t bytes)
+{
+    uint32_t words = UG_ROUND_UP(bytes, 64) / sizeof *store->words;
+    if (!store->starts[op] && store->used < UG_COUNT(store->words)) {
+        uint32_t first = atomic_fetch_add(&store->used, words);
+        if (first + words <= UG_COUNT(store->words))
+            atomic_compare_exchange_strong(&store->starts[op], &(uint32_t){0}, 1 + first);
+    }
+    return store->starts[op] ? (record *)(store->words + store->starts[op] - 1) : NULL;
+}
+
+ug_guide *ug_guide_new(int op, const ug_op_capabilities *caps, ug_guide_store *store)
 {
     ug_aspect aspects[UG_MAX_ASPECTS];
     int count = ug_case_aspects(op, caps, aspects);
-    ug_guide *guide = calloc(1, sizeof *guide + seen_bytes(count));
+    size_t bytes = sizeof(record) + seen_bytes(count);
+    record *stored = store ? record_in(store, op, bytes) : NULL;
+    ug_guide *guide = calloc(1, sizeof *guide + (stored ? 0 : bytes));
     if (!guide)
         return NULL;
+    guide->record = stored ? stored : (record *)(guide + 1);
     guide->op = op;
     guide->caps = *caps;
     guide->n_aspects = count;
     guide->n_words = UG_ROUND_UP(count, 2);
     for (int a = 0; a < count; a++) {
         guide->aspects[a] = aspects[a];
-        guide->dull[a] = degenerate_levels(op, aspects[a]);
+        guide->record->dull[a] |= degenerate_levels(op, aspects[a]);
     }
     return guide;
 }
@@ -130,10 +149,10 @@ UG_VECTORISED static int new_pairs(const ug_guide *guide, int aspect, uint32_t l
                                    uint32_t *lively)
 {
     int count = 0;
-    lively[aspect] = levels & ~guide->dull[aspect];
+    lively[aspect] = levels & ~guide->record->dull[aspect];
     for (uint32_t left = levels; left; left &= left - 1) {
-        const uint32_t *seen = guide->seen + row_of(guide, aspect, __builtin_ctz(left));
-        if (UG_HAS(guide->dull[aspect], __builtin_ctz(left)) && seen[aspect])
+        const uint32_t *seen = guide->record->seen + row_of(guide, aspect, __builtin_ctz(left));
+        if (UG_HAS(guide->record->dull[aspect], __builtin_ctz(left)) && seen[aspect])
             return 0;
         for (int word = 0; word < guide->n_words; word += 2) {
             uint64_t here, before;
@@ -191,14 +210,14 @@ static int improve(drawing *d, int aspect)
         best = levels;
         most = count;
     }
-    d->lively[aspect] = best & ~guide->dull[aspect];
+    d->lively[aspect] = best & ~guide->record->dull[aspect];
     return most;
 }
 
 static void read_levels(drawing *d)
 {
     for (int a = 0; a < d->guide->n_aspects; a++)
-        d->lively[a] = levels_of(d->guide, d->c, a) & ~d->guide->dull[a];
+        d->lively[a] = levels_of(d->guide, d->c, a) & ~d->guide->record->dull[a];
 }
 
 /* Improves the aspects from `first` up to `end`, in any order, and gives their new pairs. */
@@ -220,7 +239,7 @@ void ug_guide_draw(ug_guide *guide, ug_case *c, ug_affordable *affordable, ug_ra
 {
     const double least_new = 0.03; /* of a case's pairs, for the round to go on */
     /* Every other case is small: as cheap as a case can be, with the sharpest budgets. */
-    drawing d = {guide, c, affordable, random, .small = guide->all.cases % 2 == 0};
+    drawing d = {guide, c, affordable, random, .small = guide->record->all.cases % 2 == 0};
     int settings = 0, levels = 0;
     ug_case_draw(c, guide->op, &guide->caps, random);
     for (int a = 0; a < guide->n_aspects; a++) {
@@ -237,7 +256,7 @@ void ug_guide_draw(ug_guide *guide, ug_case *c, ug_affordable *affordable, ug_ra
     for (int a = 0; a < guide->n_aspects; a++)
         levels += __builtin_popcount(d.lively[a]);
     if (found < least_new * levels * levels)
-        memset(guide->seen, 0, seen_bytes(guide->n_aspects));
+        memset(guide->record->seen, 0, seen_bytes(guide->n_aspects));
 }
 
 void ug_guide_improve_values(const ug_guide *guide, ug_case *c, ug_random *random)
@@ -261,23 +280,25 @@ void ug_guide_note(ug_guide *guide, const ug_case *c, bool wasted)
     uint32_t words[WORDS] = {0};
     for (int a = 0; a < guide->n_aspects; a++)
         words[a] = levels_of(guide, c, a);
-    guide->all.cases++;
-    guide->all.wasted += wasted;
+    guide->record->all.cases++;
+    guide->record->all.wasted += wasted;
     for (int a = 0; a < guide->n_aspects; a++) {
         UG_EACH_BIT (level, words[a]) {
-            uint32_t *seen = guide->seen + row_of(guide, a, level);
+            uint32_t *seen = guide->record->seen + row_of(guide, a, level);
             for (int word = 0; word < guide->n_words; word++)
                 seen[word] |= words[word];
-            history *own = &guide->of_level[a][level];
+            history *own = &guide->record->of_level[a][level];
             own->cases++;
             own->wasted += wasted;
-            guide->dull[a] &= ~UG_BIT(level) | degenerate_levels(guide->op, guide->aspects[a]);
-            guide->dull[a] |= own->wasted && is_wasteful(own, &guide->all) ? UG_BIT(level) : 0;
+            guide->record->dull[a] &=
+                ~UG_BIT(level) | degenerate_levels(guide->op, guide->aspects[a]);
+            guide->record->dull[a] |=
+                own->wasted && is_wasteful(own, &guide->record->all) ? UG_BIT(level) : 0;
         }
     }
 }
 
 int64_t ug_guide_cases(const ug_guide *guide)
 {
-    return guide->all.cases;
+    return guide->record->all.cases;
 }

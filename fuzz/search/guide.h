@@ -9,10 +9,19 @@
 
 #include "fuzz/search/mutate.h"
 
+#include <stdatomic.h>
+
 typedef struct ug_guide ug_guide;
 
-/* For one op. Null for want of memory. */
-ug_guide *ug_guide_new(int op, const ug_op_capabilities *caps);
+/* Memory in which workers keep one record of each op, so that none seeks what another has tried.
+ * They write to it with no lock: at worst a pair is tried twice. Starts as {0}. */
+typedef struct ug_guide_store {
+    _Atomic uint32_t starts[UG_MAX_OPS], used; /* 1 + a place in `words`, or 0 */
+    uint64_t words[8 << 20];
+} ug_guide_store;
+
+/* For one op. `store` may be null. Null for want of memory. */
+ug_guide *ug_guide_new(int op, const ug_op_capabilities *caps, ug_guide_store *store);
 void ug_guide_free(ug_guide *guide);
 
 /* Leaves the case to be settled. It may still cost a little too much. */

@@ -1,7 +1,7 @@
 /* Nearly all of an op's first cases are drawn; mutants take a growing share after that. */
 #include "fuzz/search/propose.h"
 
-#include "fuzz/search/guide.h"
+#include "fuzz/search/revisit.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -11,8 +11,8 @@ static ug_proposer self; /* ug_affordable takes no context */
 static ug_guide *guides[UG_MAX_OPS];
 /* For each op and dtype, the last case made for the quota that gave what it was made for. */
 static ug_case *owed[UG_MAX_OPS][UG_DTYPES];
-static bool for_quota; /* the last proposal */
-static int unused;     /* proposals since a case last ran */
+static enum { ORDINARY, OWED, REVISITED } last; /* proposal */
+static int unused;                              /* proposals since a case last ran */
 
 /* Cases that draws seldom reach are made in turn, from a share of each op's time. */
 typedef struct ladder {
@@ -42,7 +42,7 @@ static ug_guide *guide_of(int op)
 {
     if (!guides[op]) {
         ug_op_capabilities caps = searched_caps(op);
-        if (!(guides[op] = ug_guide_new(op, &caps)))
+        if (!(guides[op] = ug_guide_new(op, &caps, self.guides)))
             _exit(UG_CANNOT_RUN);
     }
     return guides[op];
@@ -82,26 +82,41 @@ static const ug_plan *propose_huge(ug_case *c, int op, ug_op_capabilities caps)
     return plan && ug_capabilities_cost(self.caps, c, plan) <= dearest ? plan : NULL;
 }
 
-/* New values for a kept case, whose kernel has been compiled. */
-static const ug_plan *propose_compiled(ug_case *c, ug_set ops)
+/* Some faults need two inputs to be extreme at the same places, as both sides of a divergence. */
+static void pair_inputs(ug_case *c)
 {
-    ug_error ignored;
-    const ug_case *chosen = NULL;
-    for (int draws = 0; draws < 4; draws++) { /* for the op and dtype that has had the fewest */
-        const ug_case *other = ug_stored_case(
-            &self.kept->entries, (int)ug_random_below(&self.random, self.kept->entries.count));
-        if (!chosen || (UG_IN(ops, other->op) &&
-                        ug_tally_read(self.tally, other->op, other->dtype)->cases <
-                            ug_tally_read(self.tally, chosen->op, chosen->dtype)->cases))
-            chosen = other;
+    const ug_graph *graph = ug_op_fullest_graph(c->op);
+    ug_random own = {ug_mix64(c->seed), 0};
+    if (!ug_random_chance(&own, 0.1))
+        return;
+    int model = (int)ug_random_below(&own, graph->n_inputs);
+    const ug_port *port = &graph->tensors[model];
+    for (int i = 0; i < graph->n_inputs && !c->recipes[model].n_literals; i++) {
+        uint8_t layout = c->recipes[i].layout;
+        if (graph->tensors[i].domain != port->domain || graph->tensors[i].dims != port->dims)
+            continue;
+        c->recipes[i] = c->recipes[model];
+        c->recipes[i].layout = layout;
     }
-    if (!UG_IN(ops, chosen->op))
-        return NULL;
-    ug_case_copy(c, chosen);
-    ug_case_mutate_values(c, &self.random);
+}
+
+bool ug_propose_compiled(ug_case *c, ug_set ops, const ug_plan **plan)
+{
+    /* A schedule that has turned down every proposal for this long must give way. */
+    const int stuck = 1 << 12;
+    if (self.huge || ug_schedule_affords_compiling(self.schedule) || ++unused > stuck ||
+        !ug_revisit_choose(c, ops, &self.random))
+        return false;
+    ug_op_capabilities caps = searched_caps(c->op);
+    const ug_op_variants *variants = &self.variants->ops[c->op];
+    ug_revisit_change(c, &caps, variants->named && !variants->whole, &self.random);
     ug_guide_improve_values(guide_of(c->op), c, &self.random);
-    const ug_plan *plan = ug_case_settle(c, &ignored);
-    return plan && is_affordable(c, plan) ? plan : NULL;
+    pair_inputs(c);
+    c->tunes = variants->configurations && ug_random_chance(&self.random, 0.05);
+    *plan = ug_case_settle(c, UG_UNREAD);
+    *plan = *plan && is_affordable(c, *plan) ? *plan : NULL;
+    last = REVISITED;
+    return true;
 }
 
 /* A quota that is slow to fill shares the run with the search, and has the overtime to itself. */
@@ -122,7 +137,7 @@ const ug_plan *ug_propose_owed(ug_case *c, int op, ug_dtype dtype)
     ug_op_capabilities caps = searched_caps(op);
     int tries = entry->tries++;
     caps.dtypes = UG_BIT(dtype);
-    for_quota = true;
+    last = OWED;
     if (self.huge)
         return propose_huge(c, op, caps);
     if (owed[op][dtype] && (tries % 4 != 3 || !UG_ANY_IN(ug_quota_lacking(entry)))) {
@@ -237,16 +252,8 @@ static bool is_worth_mutating(int op)
     return ug_random_chance(&self.random, final_share * cases / (cases + cases_to_half_of_it));
 }
 
-const ug_plan *ug_propose(ug_case *c, ug_set ops)
+static const ug_plan *propose_for(ug_case *c, int op)
 {
-    for_quota = false;
-    /* A schedule that has turned down every proposal for this long must give way. */
-    bool stuck = ++unused > 1 << 16;
-    if (!stuck && !self.huge && !ug_schedule_affords_compiling(self.schedule) &&
-        self.kept->entries.count)
-        return propose_compiled(c, ops);
-
-    int op = due_op(ops);
     ug_op_capabilities caps = searched_caps(op);
     if (self.huge)
         return propose_huge(c, op, caps);
@@ -262,23 +269,54 @@ const ug_plan *ug_propose(ug_case *c, ug_set ops)
         c->op = op;
         ug_guide_draw(guide_of(op), c, is_affordable, &self.random);
     }
+    pair_inputs(c);
     /* Shapes follow each other in any order anyway, but seldom the same one twice. */
     if (!ug_op_graph(op)->outline)
         c->order = ug_random_chance(&climbing, 0.03) ? UG_SAME_BUFFERS : UG_ALONE;
     return ug_case_fit(c, is_affordable, &self.random);
 }
 
-void ug_propose_note(const ug_case *c, const ug_outcome *outcome)
+const ug_plan *ug_propose(ug_case *c, ug_set ops)
 {
-    ug_guide_note(guide_of(c->op), c, !outcome || outcome->declined || ug_outcome_failed(outcome));
-    if (!outcome)
-        return;
-    unused = 0;
-    ug_case **last = &owed[c->op][c->dtype];
-    ug_set lacking = for_quota ? ug_quota_lacking(&self.quota->entries[c->op][c->dtype]) : UG_NONE;
-    bool of_use = for_quota && !outcome->declined &&
-                  (!UG_ANY_IN(lacking) || UG_MEET(lacking, outcome->judged));
-    if (of_use && (*last || (*last = malloc(sizeof **last))))
-        ug_case_copy(*last, c);
-    ug_quota_note(self.quota, c, outcome);
+    int op = due_op(ops);
+    const ug_plan *plan = propose_for(c, op);
+    last = ORDINARY;
+    if (plan)
+        ug_variants_configure(&self.variants->ops[op], c, &climbing);
+    return plan;
+}
+
+static void note_for_quota(const ug_case *c, const ug_outcome *outcome)
+{
+    ug_case **kept = &owed[c->op][c->dtype];
+    ug_set lacking = ug_quota_lacking(&self.quota->entries[c->op][c->dtype]);
+    bool of_use = !outcome->declined && (!UG_ANY_IN(lacking) || UG_MEET(lacking, outcome->judged));
+    if (of_use && (*kept || (*kept = malloc(sizeof **kept))))
+        ug_case_copy(*kept, c);
+}
+
+void ug_propose_drop(void)
+{
+    last = ORDINARY;
+}
+
+void ug_propose_note(const ug_case *c, const ug_outcome *outcome, double compiled)
+{
+    const double least_compile = 0.005; /* some kernels only say that they might */
+    bool wasted = !outcome || outcome->declined || ug_outcome_failed(outcome);
+    bool put_off = outcome && outcome->put_off, compiles = compiled > least_compile;
+    if (last == REVISITED)
+        ug_revisit_note(c, put_off || (compiles && !self.variants->ops[c->op].named),
+                        wasted && !put_off);
+    if (!put_off)
+        ug_guide_note(guide_of(c->op), c, wasted);
+    if (outcome && !put_off) {
+        unused = 0;
+        if (compiles && !outcome->declined)
+            ug_revisit_add(c);
+        if (last == OWED)
+            note_for_quota(c, outcome);
+        ug_quota_note(self.quota, c, outcome);
+    }
+    last = ORDINARY;
 }

@@ -4,10 +4,11 @@
 #define UG_FUZZ_SEARCH_PROPOSE_H
 
 #include "fuzz/case/capabilities.h"
+#include "fuzz/search/guide.h"
 #include "fuzz/search/kept.h"
 #include "fuzz/search/quota.h"
 #include "fuzz/search/schedule.h"
-#include "fuzz/trial/tally.h"
+#include "fuzz/search/variants.h"
 
 typedef struct ug_proposer {
     ug_random random;
@@ -17,7 +18,8 @@ typedef struct ug_proposer {
     bool cramped; /* it draws no vast tensor */
     double memory_limit;
     const ug_schedule *schedule;
-    const ug_tally *tally;
+    ug_guide_store *guides; /* may be null */
+    ug_variants *variants;
     ug_kept_cases *kept;
     ug_quota *quota;
 } ug_proposer;
@@ -28,12 +30,19 @@ void ug_propose_start(const ug_proposer *proposer);
  * the share of the run that has gone. */
 bool ug_propose_is_owed(ug_set ops, double progress, int *op, ug_dtype *dtype);
 
-/* Both give the plan of the case; or null, when the one that they made costs too much. */
+/* Each gives the plan of the case; or null, when the one that it made costs too much. */
 const ug_plan *ug_propose_owed(ug_case *c, int op, ug_dtype dtype);
 const ug_plan *ug_propose(ug_case *c, ug_set ops);
 
-/* Any case that has run; or, with no outcome, one that was avoided because it would crash. */
-void ug_propose_note(const ug_case *c, const ug_outcome *outcome);
+/* Whether the next case should be for a kernel that is compiled already. `*plan` is then as above.
+ */
+bool ug_propose_compiled(ug_case *c, ug_set ops, const ug_plan **plan);
+
+/* For a proposal that is not going to run. */
+void ug_propose_drop(void);
+/* Any case that was tried, with the seconds for which it compiled; or, with no outcome, one that
+ * was avoided because it would crash. */
+void ug_propose_note(const ug_case *c, const ug_outcome *outcome, double compiled);
 
 /* In nanoseconds. */
 double ug_propose_cost(const ug_case *c, const ug_plan *plan);

@@ -53,6 +53,26 @@ ug_set ug_quota_lacking(const ug_quota_entry *entry)
     return ug_set_minus(entry->wanted.results, satisfied(entry)->results);
 }
 
+bool ug_quota_is_decided(const ug_quota_entry *entry)
+{
+    return entry->failed || entry->evidenced.count >= entry->wanted.count;
+}
+
+bool ug_quota_claim(ug_quota *quota, ug_set ops, int *op, ug_dtype *dtype)
+{
+    UG_EACH_BIT (in, UG_CASE_DTYPES) {
+        UG_EACH_IN (each, ops) {
+            ug_quota_entry *entry = &quota->entries[each][in];
+            if (!ug_quota_is_decided(entry) && !atomic_exchange(&entry->claimed, true)) {
+                *op = each;
+                *dtype = in;
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
 bool ug_quota_next(const ug_quota *quota, ug_set ops, int *op, ug_dtype *dtype)
 {
     int best = INT_MAX;

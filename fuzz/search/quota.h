@@ -21,7 +21,7 @@ typedef struct ug_quota_entry {
         atomic_int count;
         ug_set results;
     } wanted, evidenced, told_apart;
-    atomic_bool failed;
+    atomic_bool failed, claimed;
 } ug_quota_entry;
 
 typedef struct ug_quota {
@@ -34,6 +34,13 @@ void ug_quota_note(ug_quota *quota, const ug_case *c, const ug_outcome *outcome)
 
 /* The results for which more evidence is sought. */
 ug_set ug_quota_lacking(const ug_quota_entry *entry);
+
+/* Whether it has failed, or has evidence for all of its results. */
+bool ug_quota_is_decided(const ug_quota_entry *entry);
+
+/* Of those ops, finds an op and dtype that is not decided, and that no other call has given. Every
+ * op comes once before any comes again. */
+bool ug_quota_claim(ug_quota *quota, ug_set ops, int *op, ug_dtype *dtype);
 
 /* Of those ops, finds the op and dtype whose turn it is. False if nothing is owed, or
  * only what a thousand tries have not given. */

@@ -4,8 +4,8 @@
  * Cases are classed by cost, in steps of four, and each larger class may use a fixed share of what
  * the smallest has used. So a run starts fast, and reaches larger cases the longer it goes.
  *
- * Where most new shapes compile a new kernel, a quarter of the time goes to new values for shapes
- * that are compiled already: hundreds of cases for the price of one more shape. */
+ * Where most new shapes compile a new kernel, a quarter of the time goes to those that are compiled
+ * already: see revisit.h. */
 #ifndef UG_FUZZ_SEARCH_SCHEDULE_H
 #define UG_FUZZ_SEARCH_SCHEDULE_H
 

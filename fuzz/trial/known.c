@@ -34,24 +34,6 @@ ug_set ug_known_explains(const ug_known *known, const ug_case *c, const ug_graph
                                              : UG_NONE;
 }
 
-/* Without what is a matter of degree. */
-static bool holds_loosely(const ug_predicate *predicate, const ug_case *c)
-{
-    const ug_graph *graph = ug_case_plan(c)->graph;
-    ug_predicate loose = *predicate;
-    loose.dtypes = UINT32_MAX;
-    loose.factors = loose.differing = 0;
-    loose.traits &= ~(UG_BIT(UG_MASKED_INPUTS) - 1);
-    for (int i = 0; i < c->n_tensors; i++)
-        loose.layouts[i] |= (uint8_t)~UG_BIT(UG_CONTIGUOUS);
-    for (int i = 0; i < graph->n_options; i++)
-        if (graph->options[i].kind < UG_OPTION_WORD)
-            loose.options[i] |= graph->options[i].choices[0] == 0 ? ~UG_BIT(0) : UINT32_MAX;
-    for (int i = 0; i < UG_MAX_DIMS; i++)
-        loose.sizes[i].least = loose.sizes[i].most = 0;
-    return ug_predicate_holds(&loose, c, graph);
-}
-
 /* The traits that it needs, and the dimensions that it needs long. */
 static uint64_t demands(const ug_predicate *predicate)
 {
@@ -106,8 +88,9 @@ bool ug_known_alike(const ug_known *a, const ug_case *a_case, const ug_known *b,
         needs_other_size(&b->predicate, &a->predicate))
         return false;
     uint64_t of_a = demands(&a->predicate), of_b = demands(&b->predicate);
-    return (!(of_a & ~of_b) || !(of_b & ~of_a)) && holds_loosely(&a->predicate, b_case) &&
-           holds_loosely(&b->predicate, a_case);
+    return (!(of_a & ~of_b) || !(of_b & ~of_a)) &&
+           ug_predicate_holds_loosely(&a->predicate, b_case) &&
+           ug_predicate_holds_loosely(&b->predicate, a_case);
 }
 
 static bool read_failure(const json_t *finding, const ug_graph *graph, ug_failure *failure,

@@ -30,6 +30,19 @@ typedef struct ug_precision_setting {
     char name[96], value[32], line[160];
 } ug_precision_setting;
 
+/* Whether a call of an op has been broken off in this process, to put its case off. */
+typedef enum ug_broken_off {
+    UG_NEVER_BROKEN_OFF,
+    UG_BROKEN_OFF_EARLIER,
+    UG_LAST_BROKEN_OFF
+} ug_broken_off;
+
+/* What the target's autotuners did in a trial. */
+typedef struct ug_tuned {
+    int kernels, most; /* that had a choice; and the most choices of one that took the case's */
+    char lines[UG_MESSAGE_SIZE]; /* for each, its name, a space, and its configuration */
+} ug_tuned;
+
 typedef struct ug_result_outcome {
     ug_verdict verdict;
     ug_dtype dtype; /* that it came in */
@@ -40,6 +53,7 @@ typedef struct ug_outcome {
     bool declined;
     bool no_case;    /* and not by the kernel: its reference does not take these inputs */
     bool unjudged;   /* nor by the kernel: its reference takes them, and cannot be judged by */
+    bool put_off;    /* and by us, since it would have compiled */
     bool unstable;   /* a repeat gave other bits */
     ug_set judged;   /* the results that have a verdict */
     ug_set measured; /* the failing results that have a footprint */
@@ -52,6 +66,9 @@ typedef struct ug_outcome {
     char messages[UG_SYMPTOMS][UG_MESSAGE_SIZE];
     /* That its wrong, lossy and non-finite values are due to; with no name if none is. */
     ug_precision_setting setting;
+    ug_tuned tuned;
+    int variants; /* that it compiled */
+    ug_broken_off broken_off;
     char history[8]; /* of a failure: the file that has the trials before it; or empty */
     int64_t trials_before;
     ug_result_outcome results[UG_MAX_TENSORS];

@@ -19,6 +19,11 @@ static const double backlog_share = 0.5;
 static struct {
     ug_worker *worker;
     int passes[UG_MAX_OPS];
+    struct {
+        int64_t all, known; /* the second are those that failed as a finding does */
+        int skipped;        /* in a row */
+    } cases[UG_MAX_OPS];
+    bool first_round;
     ug_dims tested; /* along which the case that is to run tests a known crash */
 } loop;
 
@@ -39,8 +44,9 @@ static bool is_new(const ug_case *c, const ug_outcome *outcome, bool credit)
 }
 
 /* The outcome is in the worker's message. */
-static void report(const ug_case *c)
+static void report(const ug_case *c, bool counted)
 {
+    loop.worker->message.made_up = !counted;
     ug_case_copy(&loop.worker->message.c, c);
     ug_worker_report(UG_FOUND);
     ug_coverage_take(NULL, 0); /* the edges of the supervisor's trials are not the next case's */
@@ -61,7 +67,7 @@ static bool report_pending(void)
         ug_case_copy(&each->c, &last->c);
         ug_outcome_copy(&each->outcome, &last->outcome);
         if (ug_case_settle(&c, UG_UNREAD) && is_new(&c, outcome, true))
-            report(&c);
+            report(&c, true);
         return true;
     }
     return false;
@@ -119,7 +125,7 @@ static bool is_fatal(const ug_case *c, const ug_plan *plan)
             ug_outcome_add(&worker->message.outcome, known->failure.symptom, 0, "it was not run");
             ug_worker_sample(c, true);
         }
-        ug_propose_note(c, NULL);
+        ug_propose_note(c, NULL, 0);
         pass_over(c->op);
         return true;
     }
@@ -127,11 +133,12 @@ static bool is_fatal(const ug_case *c, const ug_plan *plan)
     return false;
 }
 
-static bool is_expected_to_fail(const ug_case *c, const ug_graph *graph)
+/* Whether it lies in a finding of that symptom, or of a milder one. */
+static bool is_expected_to_fail(const ug_case *c, const ug_graph *graph, ug_symptom gravest)
 {
     const ug_shared *shared = loop.worker->shared;
     for (int i = 0, n = shared->n_known; i < n; i++)
-        if (shared->known[i].op == c->op && shared->known[i].failure.symptom >= UG_WRONG_VALUES &&
+        if (shared->known[i].op == c->op && shared->known[i].failure.symptom >= gravest &&
             ug_predicate_holds(&shared->known[i].predicate, c, graph))
             return true;
     return false;
@@ -141,17 +148,46 @@ static bool is_expected_to_fail(const ug_case *c, const ug_graph *graph)
 static void try_case(const ug_case *c, const ug_plan *plan, bool repeat)
 {
     ug_worker *worker = loop.worker;
-    bool hasty = plan->graph->outline && is_expected_to_fail(c, plan->graph);
+    bool hasty = plan->graph->outline && is_expected_to_fail(c, plan->graph, UG_WRONG_VALUES);
     worker->context.hasty = hasty;
     ug_worker_try(worker, c, plan, repeat, worker->shared->timeout);
     worker->context.hasty = false;
     if (hasty && !ug_outcome_has(&worker->message.outcome, UG_CRASH) &&
-        is_new(c, &worker->message.outcome, false))
+        is_new(c, &worker->message.outcome, false)) {
+        double compiled = worker->services->compiled;
         ug_worker_try(worker, c, plan, repeat, worker->shared->timeout);
+        worker->services->compiled += compiled;
+    }
+}
+
+static bool is_timed(void)
+{
+    return !loop.worker->shared->search.runs && !loop.worker->shared->search.merge;
+}
+
+/* Gives the seconds that went to compiling; 0 in a run that must not read a clock. */
+static double charge(const ug_case *c, const ug_plan *plan, double cost, double start)
+{
+    const double of_a_known_failure = 3; /* so that other ops get the time */
+    ug_schedule *schedule = &loop.worker->slot->schedule;
+    const ug_outcome *outcome = &loop.worker->message.outcome;
+    if (loop.worker->shared->search.runs) {
+        ug_schedule_charge(schedule, c->op, cost, cost);
+        return 0;
+    }
+    double compiled = UG_MAX(loop.worker->services->compiled, 0);
+    double spent = 1e9 * (ug_now() - start - compiled);
+    ug_schedule_charge(schedule, c->op, cost, spent);
+    ug_schedule_charge_compiling(schedule, c->op, 1e9 * compiled);
+    if (UG_ANY_IN(outcome->judged))
+        ug_schedule_measure(schedule, c->op, ug_case_rows(c, plan->graph), spent);
+    if (ug_outcome_failed(outcome) && !is_new(c, outcome, false))
+        schedule->by_op[c->op] += (of_a_known_failure - 1) * UG_MIN(spent, cost);
+    return compiled;
 }
 
 /* Says whether the case was redundant: it passed, and had no new feature. */
-static bool run(const ug_case *c, const ug_plan *plan)
+static bool run(const ug_case *c, const ug_plan *plan, ug_compiles compiles)
 {
     static ug_features features;
     ug_worker *worker = loop.worker;
@@ -162,34 +198,40 @@ static bool run(const ug_case *c, const ug_plan *plan)
         finish();
 
     double cost = ug_propose_cost(c, plan), start = ug_now();
+    worker->services->compiles = is_timed() ? compiles : UG_COMPILES_ALL;
     try_case(c, plan, number % REPEAT_ONE_IN == 0 && c->repeats == 1);
     UG_EACH_BIT (dim, ug_outcome_has(outcome, UG_CRASH) ? 0 : loop.tested)
         shared->crashes_at[c->op][dim] &= ~octave_of(c->sizes[dim]);
     loop.tested = 0;
     if (shared->sampling)
         ug_context_measure(&worker->context, c, plan, &worker->message.outcome);
-    if (ug_outcome_failed(outcome) && is_new(c, outcome, false))
+    bool unexplained = ug_outcome_failed(outcome) && is_new(c, outcome, false);
+    if (unexplained)
         ug_blame_precision(worker, c, plan, shared->timeout);
-    double spent = 1e9 * (ug_now() - start), compiled = UG_MAX(1e9 * worker->compiled, 0);
-    ug_schedule_charge(&worker->slot->schedule, c->op, cost,
-                       shared->search.runs ? cost : spent - compiled);
-    if (!shared->search.runs) {
-        ug_schedule_charge_compiling(&worker->slot->schedule, c->op, compiled);
-        if (UG_ANY_IN(outcome->judged))
-            ug_schedule_measure(&worker->slot->schedule, c->op, ug_case_rows(c, plan->graph),
-                                spent - compiled);
+    double compiled = charge(c, plan, cost, start);
+    if (unexplained && outcome->broken_off) {
+        ug_propose_drop();
+        report(c, false);
+        return false;
+    }
+    ug_propose_note(c, outcome, compiled);
+    if (outcome->put_off) {
+        shared->runs_begun--;
+        return false;
     }
     ug_tally_count(&worker->slot->tally, c, outcome);
-    ug_propose_note(c, outcome);
     if (shared->sampling)
         ug_worker_sample(c, false);
 
     ug_features_of(&features, c, plan->graph, outcome);
     bool novel = ug_kept_add(&shared->kept, c, &features);
+    loop.cases[c->op].all++;
     if (!ug_outcome_failed(outcome))
         return !novel && !outcome->declined;
     if (is_new(c, outcome, true))
-        report(c);
+        report(c, true);
+    else
+        loop.cases[c->op].known++;
     return false;
 }
 
@@ -210,7 +252,7 @@ static bool run_backlog(ug_case *c)
         bool too_long = plan && index >= shared->n_examples && !search->runs && !search->merge &&
                         !search->huge && ug_propose_cost(c, plan) > 1e9 * search->seconds / 10;
         if (plan && !too_long && !is_fatal(c, plan)) {
-            shared->redundant[index] = run(c, plan);
+            shared->redundant[index] = run(c, plan, UG_COMPILES_ALL);
             return true;
         }
     }
@@ -241,26 +283,72 @@ static bool must_wait(ug_set untroubled)
     return true;
 }
 
-static void run_proposal(ug_case *c)
+/* A known fault hides whatever else is wrong with a case, so it gets about a quarter of them. */
+static bool is_redundant_failure(const ug_case *c, const ug_plan *plan)
+{
+    enum { MOST_IN_A_ROW = 8 };
+    int *skipped = &loop.cases[c->op].skipped;
+    bool skips = 4 * loop.cases[c->op].known > loop.cases[c->op].all + 8 &&
+                 *skipped < MOST_IN_A_ROW && is_expected_to_fail(c, plan->graph, UG_EXCEPTION);
+    *skipped = skips ? *skipped + 1 : 0;
+    return skips;
+}
+
+static void run_proposal(ug_case *c, const ug_plan *plan, ug_compiles compiles)
+{
+    if (plan && (compiles == UG_COMPILES_ALL || !is_redundant_failure(c, plan)) &&
+        !is_fatal(c, plan))
+        run(c, plan, compiles);
+    else if (!plan && loop.worker->shared->search.huge)
+        pass_over(c->op);
+    ug_propose_drop();
+}
+
+/* Each op and dtype gets a sharp case, from one worker, before any gets a second kernel compiled.
+ */
+static bool run_first_round(ug_case *c)
+{
+    enum { MOST_TRIES = 8 };
+    ug_shared *shared = loop.worker->shared;
+    int op;
+    ug_dtype dtype;
+    loop.first_round =
+        loop.first_round && ug_quota_claim(&shared->quota, shared->ops_open, &op, &dtype);
+    for (int tries = 0; loop.first_round && tries < MOST_TRIES && !shared->stop &&
+                        !ug_quota_is_decided(&shared->quota.entries[op][dtype]);
+         tries++)
+        run_proposal(c, ug_propose_owed(c, op, dtype), UG_COMPILES_ALL);
+    return loop.first_round;
+}
+
+static void run_next(ug_case *c)
 {
     const ug_shared *shared = loop.worker->shared;
+    bool only_stored = shared->search.merge || shared->backlog_taken < shared->n_examples;
+    if (only_stored) {
+        run_backlog(c);
+        return;
+    }
     ug_set ops = without_troubled(shared->ops_open);
     if (!UG_ANY_IN(ops))
         finish();
+    if (run_first_round(c))
+        return;
     int op;
     ug_dtype dtype;
+    const ug_plan *plan;
     double progress = ug_shared_progress(shared);
-    bool owed = progress >= backlog_share && /* the quota comes after the stored cases */
-                ug_propose_is_owed(shared->ops_open, progress, &op, &dtype);
-    if (!owed && must_wait(ops)) {
-        usleep(1000);
+    /* The quota comes after the stored cases. */
+    if (progress >= backlog_share && ug_propose_is_owed(shared->ops_open, progress, &op, &dtype))
+        run_proposal(c, ug_propose_owed(c, op, dtype), UG_COMPILES_ALL);
+    else if (ug_propose_compiled(c, ops, &plan))
+        run_proposal(c, plan, UG_COMPILES_NONE);
+    else if (run_backlog(c))
         return;
-    }
-    const ug_plan *plan = owed ? ug_propose_owed(c, op, dtype) : ug_propose(c, ops);
-    if (plan && !is_fatal(c, plan))
-        run(c, plan);
-    else if (!plan && shared->search.huge)
-        pass_over(c->op);
+    else if (must_wait(ops))
+        usleep(1000);
+    else
+        run_proposal(c, ug_propose(c, ops), UG_COMPILES_UNCLAIMED);
 }
 
 _Noreturn void ug_worker_live(ug_open_function *open, ug_job *job)
@@ -287,14 +375,16 @@ _Noreturn void ug_worker_live(ug_open_function *open, ug_job *job)
         .cramped = worker->target.device.allocate && slot != shared->slots,
         .memory_limit = shared->memory_limit,
         .schedule = &slot->schedule,
-        .tally = &slot->tally,
+        /* Quick cases would spend their time on contending for a shared record. */
+        .guides = slot->schedule.least_cost > 1e5 ? &shared->guides : NULL,
+        .variants = &shared->variants,
         .kept = &shared->kept,
         .quota = &shared->quota,
     });
+    loop.first_round = is_timed() && !shared->search.huge;
     while (!shared->stop && !ug_shared_is_spent(shared)) {
         report_pending();
-        if (!run_backlog(&c) && !shared->search.merge)
-            run_proposal(&c);
+        run_next(&c);
     }
     finish();
 }

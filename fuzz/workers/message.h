@@ -43,8 +43,10 @@ typedef struct ug_opened {
 typedef struct ug_message {
     ug_message_kind kind;
     int slot;
-    bool repeat, once, measure, hasty;
-    bool made_up; /* for a worker that died or hung, or for a sampled case that would have */
+    bool repeat, once, measure, hasty, frugal;
+    /* For a worker that died or hung, or for a sampled case that would have; or for a failure that
+     * may be our own doing. None of these has been counted. */
+    bool made_up;
     double timeout;
     ug_failure failure;
     ug_case c;

@@ -39,10 +39,11 @@ static bool launch(ug_pool *pool, int slot, ug_error *error)
 /* Makes up the message that a dead or silent worker could not send. */
 static void write_obituary(ug_pool *pool, int slot, bool hung)
 {
-    const ug_worker_slot *place = &pool->shared->slots[slot];
+    ug_worker_slot *place = &pool->shared->slots[slot];
     ug_message *message = &pool->message;
     ug_exit ending = ug_child_describe_exit(&pool->processes[slot].child, !hung);
     const char *how = ending.how, *words = ending.words;
+    place->variant = 0;
     /* A job's scheduler signals all of its processes, and that is no fault of the kernel's. */
     if (!hung && ug_pool_interrupted(pool)) {
         message->kind = UG_REFUSED;
@@ -62,6 +63,8 @@ static void write_obituary(ug_pool *pool, int slot, bool hung)
     message->kind = UG_FOUND;
     ug_case_copy(&message->c, &place->current);
     ug_outcome_clear(&message->outcome);
+    message->outcome.tuned = place->tuned;
+    message->outcome.broken_off = place->broken_off;
     if (hung) {
         ug_outcome_add(&message->outcome, UG_HANG, 0, "the kernel did not return in time");
         return;
@@ -168,7 +171,8 @@ static int wait_for_any(ug_pool *pool, const int *slots, int count, json_t **jso
         return slot;
     bool opening = pool->processes[slot].opens_by != 0;
     *error = pool->message.error;
-    ug_error_place(error, "target %s%s", pool->options.target.name, opening ? " does not load" : "");
+    ug_error_place(error, "target %s%s", pool->options.target.name,
+                   opening ? " does not load" : "");
     if (opening) {
         error->kind = UG_CANNOT_RUN;
         ug_pool_dismiss(pool, slot);
@@ -246,8 +250,8 @@ static bool open_first(ug_pool *pool, ug_error *error)
     ug_resources resources = {pool->shared->n_slots / 2, ug_machine_memory(), opened.has_device,
                               opened.device_memory};
     if (!options->jobs)
-        options->jobs =
-            ug_jobs_that_fit(&resources, &pool->caps, options->target.python, options->memory_limit);
+        options->jobs = ug_jobs_that_fit(&resources, &pool->caps, options->target.python,
+                                         options->memory_limit);
     pool->shared->jobs = options->jobs;
     pool->shared->memory_limit = ug_pool_memory_limit(options);
     pool->launcher.slow = options->target.python || opened.has_device;
@@ -276,6 +280,8 @@ ug_pool *ug_pool_start(const ug_pool_options *options, ug_error *error)
         double timeout = python ? python_timeout : library_timeout;
         shared->target = options->target;
         shared->history = ug_path_of("%s", options->history ? options->history : "");
+        if (options->only && strlen(options->only) < sizeof shared->only)
+            UG_FORMAT(shared->only, "%s", options->only);
         shared->timeout = options->timeout > 0 ? options->timeout : timeout;
     }
     if (ok && python)
@@ -327,7 +333,10 @@ bool ug_pool_send(ug_pool *pool, int slot, ug_message_kind kind, ug_error *error
 
 void ug_pool_dismiss(ug_pool *pool, int slot)
 {
+    if (!pool->processes[slot].child.pid)
+        return;
     ug_child_end(&pool->processes[slot].child);
+    pool->shared->slots[slot].variant = 0;
 }
 
 bool ug_pool_try(ug_pool *pool, int slot, const ug_case *c, ug_attempt attempt, ug_error *error)
@@ -337,6 +346,7 @@ bool ug_pool_try(ug_pool *pool, int slot, const ug_case *c, ug_attempt attempt, 
         ug_pool_dismiss(pool, slot);
     ug_case_copy(&message->c, c);
     message->hasty = attempt.hasty;
+    message->frugal = attempt.frugal;
     message->repeat = attempt.repeat;
     message->once = attempt.once;
     message->measure = attempt.measure;

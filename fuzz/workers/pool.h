@@ -17,6 +17,10 @@ typedef struct ug_pool_options {
     double memory_limit; /* bytes for a case; 0 for the default */
     const char *program; /* runs ug_worker_main() when given the argument "worker" */
     const char *history; /* a folder for the workers' histories; may be null or empty */
+    /* The ops that will be run, each after a space; or null for all. A target may leave out the
+     * rest. It is read only at the start.
+     */
+    const char *only;
     /* Counts Ctrl-C. After the first, no new work starts; after the second, nothing is waited
      * for.*/
     const volatile sig_atomic_t *interrupts;
@@ -85,6 +89,7 @@ typedef struct ug_attempt {
     bool once;      /* a failure is not run again to see whether a precision setting is to blame */
     bool measure;   /* the footprints of the results that fail */
     bool hasty;     /* as in ug_trial_context */
+    bool frugal;    /* it is put off if it would compile */
     bool fresh;     /* in a process that has not run the op, as a first call always is */
     double timeout; /* 0 for the pool's */
     const ug_failure *about; /* with `evidence`, what to gather it on */

@@ -44,13 +44,13 @@ static void list_settings(experiment *e)
 static bool run_without(experiment *e, uint32_t off)
 {
     const ug_outcome *outcome = &e->worker->message.outcome;
-    double compiled = e->worker->compiled;
+    double compiled = e->worker->services->compiled;
     if (e->broken || e->worker->target.target.turn_off(off) != UG_DONE) {
         e->broken = true;
         return false;
     }
     ug_worker_try(e->worker, e->c, e->plan, false, e->timeout);
-    e->worker->compiled += compiled;
+    e->worker->services->compiled += compiled;
     e->broken = outcome->declined || !UG_SAME_SET(outcome->judged, e->shipped.judged) ||
                 ug_outcome_has(outcome, UG_CRASH);
     return UG_ANY_IN(failing_results(outcome));

@@ -40,6 +40,7 @@ static void serve_trial(void)
     }
     ug_trial_context *context = &self->context;
     context->hasty = message->hasty;
+    self->services->compiles = message->frugal ? UG_COMPILES_NONE : UG_COMPILES_ALL;
     ug_worker_try(self, &message->c, plan, message->repeat, message->timeout);
     if (message->measure)
         ug_context_measure(context, &message->c, plan, &message->outcome);

@@ -6,10 +6,12 @@
 #define UG_FUZZ_WORKERS_SHARED_H
 
 #include "fuzz/case/capabilities.h"
+#include "fuzz/search/guide.h"
 #include "fuzz/search/kept.h"
 #include "fuzz/search/quota.h"
 #include "fuzz/search/sampler.h"
 #include "fuzz/search/schedule.h"
+#include "fuzz/search/variants.h"
 #include "fuzz/trial/known.h"
 #include "fuzz/trial/tally.h"
 #include "oracle/gpu/choice.h"
@@ -32,11 +34,18 @@ typedef struct ug_pending {
     ug_outcome outcome;
 } ug_pending;
 
+/* What a worker's trials are spent on. Judging is all that is not the others. */
+enum { UG_ON_COMPILING, UG_ON_KERNELS, UG_ON_JUDGING, UG_USES_OF_TIME };
+
 typedef struct ug_worker_slot {
     atomic_bool in_trial;    /* `current` is what it is working on */
     _Atomic double deadline; /* of the kernel call that it is in; 0 outside one */
     atomic_bool compiling;
-    int generation;     /* how many workers the slot has had */
+    _Atomic uint64_t variant; /* that it is compiling; or 0 */
+    ug_tuned tuned;           /* so far in `current` */
+    ug_broken_off broken_off; /* before that */
+    double seconds[UG_USES_OF_TIME];
+    int generation; /* how many workers the slot has had */
     ug_case current;
     int step; /* in a model, where `current` is called */
     char layer[64];
@@ -52,6 +61,11 @@ typedef struct ug_shared {
     double timeout, memory_limit; /* for one case, in seconds and bytes */
 
     ug_path history; /* a folder; or empty */
+
+    /* For a Python target, whose own ops are slow to load. `only` has the names of those that are
+     * wanted, each after a space; or is empty, for all. In `offers` the first worker leaves what
+     * lets the others load each when it is first called. */
+    char only[1 << 14], offers[32 << 20];
 
     ug_capabilities caps; /* once a worker is ready */
     atomic_int loading;   /* 1 + the declaration that a Python target is loading, or 0 */
@@ -94,6 +108,8 @@ typedef struct ug_shared {
     bool redundant[UG_STORED_CASES]; /* it passed, and had no new feature */
 
     ug_kept_cases kept;
+    ug_guide_store guides;
+    ug_variants variants;
     int jobs; /* the workers that search have the first slots */
     int n_slots;
     ug_worker_slot slots[];

@@ -6,35 +6,24 @@
 #include "fuzz/workers/loaded.h"
 #include "oracle/gpu/choice.h"
 
-/* The host's callbacks take no context. */
 static ug_worker self;
-static double allowance; /* seconds, for the current trial's kernel call */
+static double in_kernels; /* seconds, in the current trial */
 
 static void in_kernel(bool inside)
 {
-    self.slot->deadline = inside ? ug_now() + allowance : 0;
+    double now = ug_now(), running = now - self.services->compiled;
+    self.slot->deadline = inside ? now + self.services->allowance : 0;
+    in_kernels += inside ? -running : running;
     ug_note_libraries();
-}
-
-static void compiling(int active)
-{
-    const double longest_compile = 600;
-    static atomic_int depth;
-    int now_active = atomic_fetch_add(&depth, active ? 1 : -1) + (active ? 1 : -1);
-    if (now_active == (active ? 1 : 0)) /* the outermost begins or ends */
-        self.compiled += active ? -ug_now() : ug_now();
-    if (!self.slot)
-        return;
-    self.slot->compiling = now_active > 0;
-    if (self.slot->deadline != 0)
-        self.slot->deadline = ug_now() + (now_active > 0 ? longest_compile : allowance);
 }
 
 static void announce(ug_worker *worker, const ug_case *c, const ug_plan *plan, double timeout)
 {
     const double slowest = 20e-9; /* seconds for each nanosecond that the case should take */
-    allowance = timeout + slowest * ug_capabilities_cost(&worker->caps, c, plan);
+    worker->services->allowance = timeout + slowest * ug_capabilities_cost(&worker->caps, c, plan);
     ug_case_copy(&worker->slot->current, c);
+    worker->slot->broken_off = worker->broken_off[c->op];
+    ug_services_begin();
 }
 
 void ug_worker_enter_kernel(ug_worker *worker, const ug_case *c)
@@ -49,16 +38,46 @@ void ug_worker_leave_kernel(ug_worker *worker)
     ug_note_libraries();
 }
 
+/* Adds what the target asked of us to a trial's outcome. */
+static void note_services(ug_worker *worker, const ug_case *c, ug_outcome *outcome)
+{
+    if (worker->services->put_off && !ug_outcome_has(outcome, UG_CRASH)) {
+        ug_outcome_clear(outcome); /* whatever the kernel made of that */
+        outcome->declined = outcome->put_off = true;
+        worker->broken_off[c->op] = UG_LAST_BROKEN_OFF;
+    } else if (worker->broken_off[c->op] && !outcome->declined && !ug_outcome_failed(outcome)) {
+        worker->broken_off[c->op] = UG_BROKEN_OFF_EARLIER;
+    }
+    outcome->broken_off = worker->slot->broken_off;
+    outcome->variants = worker->services->variants;
+    if (!worker->slot->tuned.kernels)
+        return;
+    outcome->tuned = worker->slot->tuned;
+    if (!outcome->declined && !c->tuned_kernel && c->configuration < outcome->tuned.most)
+        worker->shared->variants.ops[c->op].tried[c->configuration] = true;
+}
+
 void ug_worker_try(ug_worker *worker, const ug_case *c, const ug_plan *plan, bool repeat,
                    double timeout)
 {
+    ug_worker_slot *slot = worker->slot;
+    ug_outcome *outcome = &worker->message.outcome;
+    double start = ug_now();
     announce(worker, c, plan, timeout);
-    worker->compiled = 0;
-    worker->slot->in_trial = true;
-    ug_trial(&worker->context, c, plan, repeat, &worker->message.outcome);
-    worker->slot->in_trial = false;
-    if (*worker->shared->history.text && worker->slot < worker->shared->slots + worker->shared->jobs)
-        ug_history_note(worker->shared->history.text, c, repeat, &worker->message.outcome);
+    in_kernels = 0;
+    slot->in_trial = true;
+    ug_trial(&worker->context, c, plan, repeat, outcome);
+    slot->in_trial = false;
+    worker->services->compiles = UG_COMPILES_ALL;
+    note_services(worker, c, outcome);
+
+    double compiled = UG_MAX(worker->services->compiled, 0);
+    slot->seconds[UG_ON_COMPILING] += compiled;
+    slot->seconds[UG_ON_KERNELS] += in_kernels;
+    slot->seconds[UG_ON_JUDGING] += ug_now() - start - compiled - in_kernels;
+    if (*worker->shared->history.text && !outcome->put_off &&
+        slot < worker->shared->slots + worker->shared->jobs)
+        ug_history_note(worker->shared->history.text, c, repeat, outcome);
 }
 
 ug_worker *ug_this_worker(void)
@@ -72,10 +91,14 @@ bool ug_worker_open(ug_open_function *open, const json_t *ops, ug_error *error)
         !ug_ops_add(ops, error))
         return false;
     const ug_target_spec *spec = &self.shared->target;
+    ug_host host = ug_services_host();
+    self.services = ug_these_services();
+    self.services->shared = self.shared;
     if (!(open || (open = ug_target_load(spec, error))) ||
-        !ug_target_open(spec, open, compiling, &self.target, error) ||
+        !ug_target_open(spec, open, host, &self.target, error) ||
         !ug_capabilities_read(&self.target, &self.caps, error) ||
-        !ug_oracles_start(ug_target_gpu(&self.target), compiling, &self.shared->judged_by, error))
+        !ug_oracles_start(ug_target_gpu(&self.target), host.compiling, &self.shared->judged_by,
+                          error))
         return false;
     ug_note_libraries();
     ug_context_init(&self.context, &self.target, &self.caps);
@@ -87,7 +110,7 @@ bool ug_worker_open(ug_open_function *open, const json_t *ops, ug_error *error)
 
 void ug_worker_take_slot(int slot)
 {
-    self.slot = &self.shared->slots[slot];
+    self.services->slot = self.slot = &self.shared->slots[slot];
     self.context.caller.arena.host_limit = self.shared->memory_limit;
 }
 
@@ -101,6 +124,17 @@ const char *ug_worker_loads(int declaration)
             return self.shared->fatal[i].why;
     self.shared->loading = 1 + declaration;
     return NULL;
+}
+
+const char *ug_worker_only(void)
+{
+    return self.shared ? self.shared->only : NULL;
+}
+
+char *ug_worker_offers(size_t *room)
+{
+    *room = sizeof self.shared->offers;
+    return self.shared ? self.shared->offers : NULL;
 }
 
 const char *ug_op_signature(const char *name)

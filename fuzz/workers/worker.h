@@ -4,7 +4,7 @@
 
 #include "fuzz/trial/trial.h"
 #include "fuzz/workers/message.h"
-#include "fuzz/workers/shared.h"
+#include "fuzz/workers/services.h"
 
 /* For Python: JSON text with the names of an op's tensors, options and outputs; null for an
  * op that is not ours. It lasts until the next call. */
@@ -12,6 +12,10 @@ const char *ug_op_signature(const char *name);
 /* For Python, before it loads that declaration of its target, and with -1 after the last. Gives
  * null, or how an earlier worker ended while it loaded this one. */
 const char *ug_worker_loads(int declaration);
+/* For Python: the shared state's `only`, and its `offers` with their room. Null outside a worker.
+ */
+const char *ug_worker_only(void);
+char *ug_worker_offers(size_t *room);
 
 typedef struct ug_worker {
     ug_shared *shared;
@@ -19,7 +23,8 @@ typedef struct ug_worker {
     ug_open_target target;
     ug_capabilities caps;
     ug_trial_context context;
-    double compiled;    /* seconds, in the last trial */
+    ug_services *services;
+    ug_broken_off broken_off[UG_MAX_OPS];
     ug_message message; /* has the last trial's outcome */
 } ug_worker;
 
@@ -37,7 +42,7 @@ void ug_worker_take_slot(int slot);
 void ug_worker_enter_kernel(ug_worker *worker, const ug_case *c);
 void ug_worker_leave_kernel(ug_worker *worker);
 
-/* The outcome is then in its message. */
+/* The outcome is then in its message. Its services' `compiles` holds for this one trial. */
 void ug_worker_try(ug_worker *worker, const ug_case *c, const ug_plan *plan, bool repeat,
                    double timeout);
 

@@ -1,5 +1,6 @@
 """What a target file uses: the decorators, declining and compiling. It imports no torch."""
 
+import hashlib
 import inspect
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -17,6 +18,10 @@ _MAX_NAME = 27  # of one that is taken from a function; stored cases have it so
 
 class Unsupported(Exception):
     """Raise this in a kernel to decline a case. Declined cases are counted, not judged."""
+
+
+class PutOff(BaseException):
+    """Ends a call that would compile, when the time is better spent on what is compiled."""
 
 
 class Declaration(NamedTuple):
@@ -49,6 +54,7 @@ patches: list[Patch] = []
 _declared: list[Declaration] = []
 _kernel_wrapper: Callable[[Declaration], Callable[..., Any]] | None = None
 _compile_listeners: list[Callable[[int], None]] = []
+_may_compile: Callable[[int], int] | None = None
 _compile_depth = 0
 _keeps_failures = False
 
@@ -228,9 +234,17 @@ def declarations_of(function: object) -> list[Declaration]:
 
 
 @contextmanager
-def compiling() -> Iterator[None]:
-    """Marks a compilation, whose time does not count towards a hang. Triton's need no mark."""
+def compiling(variant: str | None = None) -> Iterator[None]:
+    """Marks a compilation, whose time does not count towards a hang. Triton's need no mark.
+
+    `variant` names what is compiled, alike in every process. A search may then put the case off,
+    by raising what no `except Exception` catches.
+    """
     global _compile_depth
+    if variant is not None and _may_compile:
+        digest = hashlib.blake2b(variant.encode(errors="replace"), digest_size=8).digest()
+        if not _may_compile(int.from_bytes(digest, "little")):
+            raise PutOff
     _compile_depth += 1
     try:
         if _compile_depth == 1:
@@ -247,6 +261,11 @@ def compiling() -> Iterator[None]:
 def on_compiling(listener: Callable[[int], None]) -> None:
     """Has `listener` called with 1 when the outermost compilation starts and 0 when it ends."""
     _compile_listeners.append(listener)
+
+
+def ask_before_compiling(may_compile: Callable[[int], int]) -> None:
+    global _may_compile
+    _may_compile = may_compile
 
 
 @contextmanager

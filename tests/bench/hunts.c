@@ -180,7 +180,7 @@ const char *hunts_open(const char *name, ug_open_function *open)
     bool ok = ug_ops_prepare(&error) &&
               ug_target_locate(name, open ? "cpu" : NULL, &spec, &error) &&
               (open || (open = ug_target_load(&spec, &error))) &&
-              ug_target_open(&spec, open, compiling, &target, &error) &&
+              ug_target_open(&spec, open, (ug_host){.compiling = compiling}, &target, &error) &&
               ug_capabilities_read(&target, &caps, &error);
     return ok ? NULL : error.message;
 }

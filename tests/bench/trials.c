@@ -80,7 +80,7 @@ static bool measure(const char *target_name, ug_open_function *open, const char 
     if (!ug_ops_prepare(error) || !ug_case_load(path, &c, error) ||
         !ug_target_locate(target_name, open ? "cpu" : NULL, &spec, error) ||
         !(open || (open = ug_target_load(&spec, error))) ||
-        !ug_target_open(&spec, open, compiling, &target, error) ||
+        !ug_target_open(&spec, open, (ug_host){.compiling = compiling}, &target, error) ||
         !ug_capabilities_read(&target, &caps, error) ||
         (ug_target_gpu(&target) >= 0 &&
          !ug_oracles_start(ug_target_gpu(&target), NULL, NULL, error)))

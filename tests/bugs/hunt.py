@@ -91,14 +91,15 @@ def describe(findings):
     )
 
 
-def hunt(bug, folder, seed, jobs=1, seconds=None):
+def hunt(bug, folder, seed, jobs=None, seconds=None):
     folder.mkdir(parents=True)
     ulpgate = Ulpgate(folder)
     shown, others = confirm(ulpgate, bug)
     if not shown:
         return Result("NOT SHOWN", remark=describe(others))
     seconds = seconds or (HUGE_SECONDS if bug.huge else SECONDS)
-    finding, findings = search(ulpgate, bug, "--time", seconds, "--seed", seed, "--jobs", jobs)
+    workers = ["--jobs", jobs] if jobs else []
+    finding, findings = search(ulpgate, bug, "--time", seconds, "--seed", seed, *workers)
     if not finding:
         return Result("shown", "MISSED", remark=describe(findings))
     path = ulpgate.write_case("found.json", **finding["case"])
@@ -119,7 +120,7 @@ def parse_arguments():
     add = parser.add_argument
     add("bugs", nargs="*", metavar="BUG", help=f"default all: {', '.join(BUGS)}")
     add("--parallel", type=int, default=1, metavar="N", help="bugs to hunt at a time")
-    add("--jobs", type=int, default=1, metavar="N", help="workers of each fuzzer")
+    add("--jobs", type=int, metavar="N", help="workers of each fuzzer; default: the fuzzer's")
     add("--seed", type=int, default=1, metavar="N")
     add("--time", type=int, metavar="S", help=f"default {SECONDS}; huge bugs {HUGE_SECONDS}")
     add("--only", choices=("huge", "not-huge"), help="huge bugs need a GPU")
@@ -128,7 +129,7 @@ def parse_arguments():
     arguments = parser.parse_args()
     if unknown := [name for name in arguments.bugs if name not in BUGS]:
         parser.error(f"no bug is named {unknown[0]}; --help lists them")
-    if min(arguments.parallel, arguments.jobs, arguments.time or 1) < 1:
+    if min(arguments.parallel, arguments.jobs or 1, arguments.time or 1) < 1:
         parser.error("--parallel, --jobs and --time must be at least 1")
     if arguments.keep and arguments.keep.exists():
         parser.error(f"{arguments.keep} exists, and a hunt starts from nothing")

@@ -218,7 +218,8 @@ def test_a_finding_that_widens_takes_in_those_that_it_now_covers(ulpgate):
         "    return (y * weight.float()).to(x.dtype)\n"
     )
     run = ulpgate("fuzz", "--target", "eps.py", "--runs", 40, "--seed", 1)
-    assert [finding["fails_when"] for finding in run.findings] == ["always"], run
+    (finding,) = run.findings
+    assert finding["predicate"].keys() <= {"values"} and "also" not in finding, run
 
 
 def test_a_wrong_output_is_blamed_and_not_the_gradient_that_showed_it_first(ulpgate):

@@ -20,7 +20,8 @@ const char *ug_op_signature(const char *op)
 int ug_worker_main(const ug_target *(*open)(const ug_host *))
 {
     char message[UG_MESSAGE_SIZE] = "";
-    ug_host host = {UG_TARGET_ABI, sizeof host, getenv("TARGET"), "cpu", message, NULL};
+    ug_host host = {UG_TARGET_ABI, sizeof host, getenv("TARGET"),
+                    "cpu",         message,     .compiling = NULL};
     const ug_target *target = open(&host);
     if (!target) {
         puts(message);

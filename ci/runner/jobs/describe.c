@@ -21,8 +21,10 @@ bool ug_job_describe(const json_t *job, ug_pool *pool, json_t *report, ug_error 
 {
     ug_repeating k;
     /* With its time gone, triage takes a case as it is. Shrinking could end in the older fault. */
-    ug_triage triage = {pool, ug_json_string_at(job, "findings"), ug_json_string_at(job, "corpus"),
-                        .deadline = ug_now()};
+    ug_triage triage = {
+        pool,
+        {ug_json_string_at(job, "findings"), .corpus = ug_json_string_at(job, "corpus")},
+        .deadline = ug_now()};
     bool ok = ug_repeating_begin(&k, job, pool, error);
     k.blames = true;
     pool->shared->search.runs = 1;

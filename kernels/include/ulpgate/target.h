@@ -204,7 +204,21 @@ typedef struct ug_host {
     char *message;      /* UG_MESSAGE_SIZE bytes: why ulpgate_open() failed */
     /* Call with 1 before compiling a kernel and with 0 after it: compiling is not a hang. */
     void (*compiling)(int active);
+
+    /* The rest is there if UG_HOST_HAS() says so.
+     *
+     * Ask just before compiling(1), with a number that names what would be compiled in every
+     * process. If it gives 0, decline the call: the case is put off, and is not counted. Workers
+     * then spend their time on what is compiled, and share one cache of yours if you keep one. */
+    int (*may_compile)(uint64_t variant);
+    /* For an autotuner, in place of timing: gives which of a kernel's `count` configurations this
+     * case is to take. If it sets `*tunes`, first launch that one as tuning would have. */
+    int (*configuration)(const char *kernel, int count, int *tunes);
+    /* Then says which that is, on one line, for a finding to show. `kernel` has no spaces. */
+    void (*configured)(const char *kernel, const char *words);
 } ug_host;
+
+#define UG_HOST_HAS(host, field) ((host)->size > offsetof(ug_host, field) && (host)->field)
 
 /* The one symbol that a plug-in exports. Returns null, with a message, if it cannot run. */
 __attribute__((visibility("default"))) const ug_target *ulpgate_open(const ug_host *host);

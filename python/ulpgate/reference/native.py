@@ -89,6 +89,8 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "ug_spread_on_cpu": (_P, c_int),
     "ug_references_provide": (None, _P),
     "ug_worker_loads": (c_char_p, c_int),
+    "ug_worker_only": (c_char_p,),
+    "ug_worker_offers": (_P, _P),
     "ug_spread_gpu_open": (_P, c_int, _P),
     "ug_spread_gpu_use_stream": (None, _P, _P),
 }
@@ -168,6 +170,23 @@ def begin_loading(declaration: int) -> str | None:
     """As ug_worker_loads()."""
     why = _c().ug_worker_loads(declaration)
     return str(why, errors="replace") if why else None
+
+
+def only() -> list[str]:
+    """As ug_worker_only()."""
+    return str(_c().ug_worker_only() or b"", errors="replace").split()
+
+
+def offers_left() -> bytes:
+    """What leave_offers() was given, in any worker of this run."""
+    address = _c().ug_worker_offers(ctypes.byref(ctypes.c_size_t()))
+    return ctypes.string_at(address) if address else b""
+
+
+def leave_offers(text: str) -> None:
+    room, offers = ctypes.c_size_t(), text.encode() + b"\0"
+    if (address := _c().ug_worker_offers(ctypes.byref(room))) and len(offers) <= room.value:
+        ctypes.memmove(address, offers, len(offers))
 
 
 def why_not_on(device: torch.device) -> str | None:

@@ -153,7 +153,24 @@ class Host(Structure):
         ("device", c_char_p),
         ("message", c_void_p),
         ("compiling", Compiling),
+        ("may_compile", CFUNCTYPE(c_int, c_uint64)),
+        ("configuration", CFUNCTYPE(c_int, c_char_p, c_int, POINTER(c_int))),
+        ("configured", CFUNCTYPE(None, c_char_p, c_char_p)),
     )
+
+
+class Chooser:
+    """The host's choice of configurations."""
+
+    def __init__(self, host: Host) -> None:
+        self._host = host
+
+    def configuration(self, kernel: str, count: int) -> tuple[int, bool]:
+        tunes = c_int()
+        return self._host.configuration(encode(kernel), count, tunes), bool(tunes)
+
+    def configured(self, kernel: str, words: str) -> None:
+        self._host.configured(encode(kernel), encode(" ".join(words.split())))
 
 
 Open = CFUNCTYPE(c_void_p, POINTER(Host))

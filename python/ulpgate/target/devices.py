@@ -6,7 +6,7 @@ import sys
 import torch
 
 from ulpgate import errors
-from ulpgate.api import Unsupported
+from ulpgate.api import PutOff, Unsupported
 from ulpgate.target import abi, dlpack, poison
 
 _DL_CUDA, _DL_ROCM = 2, 10
@@ -29,7 +29,7 @@ class Cpu:
         status = abi.DECLINED
         if self.is_lost():
             status = abi.DEVICE_LOST
-        elif isinstance(error, Unsupported):
+        elif isinstance(error, Unsupported | PutOff):
             text = str(error) or "the kernel raised ulpgate.Unsupported"
         elif errors.is_out_of_memory(error):
             text = f"out of memory on {self.torch}"

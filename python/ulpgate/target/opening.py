@@ -37,9 +37,11 @@ def _open(host: abi.Host, signature_of: SignatureOf) -> abi.Target:
     device = prepare(os.fsdecode(host.device) if host.device else None)
     if host.compiling:
         api.on_compiling(host.compiling)
+    if host.may_compile:
+        api.ask_before_compiling(host.may_compile)
     from ulpgate.target import table
 
-    return table.build(os.fsdecode(host.target), device, signature_of)
+    return table.build(host, device, signature_of)
 
 
 def prepare(device: str | None) -> str | None:

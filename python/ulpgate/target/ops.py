@@ -5,7 +5,7 @@ import ctypes
 import json
 import re
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypedDict
 
 from ulpgate.api import DTYPES, Declaration
 from ulpgate.errors import LoadError, describe
@@ -17,11 +17,10 @@ from ulpgate.target.binding import Signature
 from ulpgate.target.calls import Caller
 from ulpgate.target.devices import Cpu
 from ulpgate.target.opening import SignatureOf
-from ulpgate.target.sampled import Trials
 from ulpgate.triton import preparing
 
 _OFFERS = {name: getattr(abi, f"OFFERS_{name.upper()}") for name in DTYPES}
-_UNLOADED = {
+_STAND_IN = {
     "format": 2,
     "unloaded": True,
     "outline": {"inputs": [{"name": "x", "shape": []}], "outputs": [{"name": "y"}]}
@@ -38,6 +37,17 @@ class Op(NamedTuple):
     own: OwnOp | None = None
     form: arguments.Form | None = None  # the kernel of an op of the user's own
     failure: str | None = None  # why it did not load
+    absent: bool = False  # it has a reference and no dtype, so it is only listed
+
+
+class Offer(TypedDict):
+    """What C is told of an op."""
+
+    op: str
+    dtypes: int
+    texts: dict[str, str]  # of its ug_kernel
+    failure: str | None
+    own: bool  # whether it has a reference
 
 
 def load(declared: Declaration, signature_of: SignatureOf, device: Cpu) -> list[Op]:
@@ -54,6 +64,8 @@ def load(declared: Declaration, signature_of: SignatureOf, device: Cpu) -> list[
             raise LoadError(
                 f"{binding.place_of(declared)}{declared.op} does not load: {declared.failure}"
             )
+        if declared.own and not declared.dtypes:  # its reference may be missing too
+            return [Op(declared, absent=True)]
         if declared.own is None:
             options = binding.bind(declared, shipped) if shipped else []
             autocasts = declared.autocast and shipped and "autocast" in shipped["options"]
@@ -120,28 +132,42 @@ def _bind_own(own: OwnOp) -> Op:
     return Op(declared, None, options, own, form)
 
 
-def kernel_of(op: Op, device: Cpu, trials: Trials) -> abi.Kernel:
+def offer_of(op: Op) -> Offer:
     declared = op.declaration
     faults = {name: why for name, why in preparing.faults().items() if name in declared.dtypes}
     notes = [op.failure] if op.failure else [declared.note, *dict.fromkeys(faults.values())]
-    parts: dict[str, Any] = {
+    lists = {
         "options": op.options,
         "clobbers": declared.clobbers,
         "no_gradients": declared.no_gradients,
     }
-    parts = {k: abi.encode(" ".join(v)) for k, v in parts.items() if v and not op.failure}
-    if op.own and op.form:
-        parts |= trials.kernel(op.form) | {"definition": json.dumps(op.own.definition).encode()}
-    else:
-        caller = Caller(declared, [name for name in op.options if name != "autocast"], device)
-        parts |= {"forward": abi.Forward(caller.forward), "backward": abi.Backward(caller.backward)}
-        parts |= {"release": abi.Release(caller.release)}
-        parts |= {"definition": json.dumps(_UNLOADED).encode()} if op.failure else {}
+    is_stand_in = op.failure or op.absent
+    texts = {name: " ".join(words) for name, words in lists.items() if not is_stand_in}
+    texts["note"] = "; ".join(filter(None, notes))
+    if op.own or is_stand_in:
+        texts["definition"] = json.dumps(op.own.definition if op.own else _STAND_IN)
+    return Offer(
+        op=declared.op,
+        dtypes=sum(_OFFERS[name] for name in declared.dtypes if name not in faults),
+        texts={name: text for name, text in texts.items() if text},
+        failure=op.failure,
+        own=op.own is not None,
+    )
+
+
+def functions_of(op: Op, device: Cpu) -> dict[str, Any]:
+    """Of the ug_kernel for an op of the catalogue."""
+    caller = Caller(op.declaration, [name for name in op.options if name != "autocast"], device)
+    functions = {"forward": abi.Forward(caller.forward), "backward": abi.Backward(caller.backward)}
+    return functions | {"release": abi.Release(caller.release)}
+
+
+def kernel_of(offer: Offer, functions: dict[str, Any]) -> abi.Kernel:
     return abi.Kernel(
         size=ctypes.sizeof(abi.Kernel),
-        op=abi.encode(declared.op),
-        dtypes=sum(_OFFERS[name] for name in declared.dtypes if name not in faults),
+        op=abi.encode(offer["op"]),
+        dtypes=offer["dtypes"],
         flags=abi.KERNEL_STRIDED | abi.KERNEL_ALLOCATES,
-        note=abi.encode("; ".join(filter(None, notes))) or None,
-        **parts,
+        **{name: abi.encode(text) for name, text in offer["texts"].items()},
+        **functions,
     )

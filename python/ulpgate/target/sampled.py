@@ -20,9 +20,10 @@ from ulpgate.checking import CannotRun
 from ulpgate.reference import native, nests, spoiling
 from ulpgate.reference.outline.definition import OwnOp
 from ulpgate.reference.replay import Unfinished
-from ulpgate.target import abi, arguments, calls, dlpack, launching, poison, sampled_abi
+from ulpgate.target import abi, calls, dlpack, launching, poison, sampled_abi
 from ulpgate.target.devices import Cpu
 from ulpgate.target.judging import Judging, NoCase, Tensors
+from ulpgate.target.offering import Offering
 from ulpgate.triton import preparing
 
 _SAMPLES = 20  # how many times as long as a reference its judging may take
@@ -83,9 +84,8 @@ class _Upstream:
 class Trials:
     """One case at a time, of any of the target's ops."""
 
-    def __init__(self, ops: list[OwnOp], device: Cpu) -> None:
-        self._ops = {op.declaration.op.encode(): op for op in ops}
-        self._device = device
+    def __init__(self, offering: Offering, device: Cpu) -> None:
+        self._offering, self._device = offering, device
         self._trial: _Trial | None = None
         self._given: Tensors = {}  # to the last call of a kernel
         self._version = 0
@@ -97,6 +97,17 @@ class Trials:
             sampled_abi.Examine(self._reporting(self._examine)),
             sampled_abi.Unread(self._reporting(self._unread)),
         )
+        # The functions of each op's ug_kernel.
+        self.kernel = {
+            "forward": abi.Forward(lambda call, _: self._as_kernel(self._forward, call[0])),
+            "backward": abi.Backward(lambda call, _: self._as_kernel(self._backward, call[0])),
+        }
+
+    def _own(self, name: bytes) -> OwnOp:
+        op = self._offering[name.decode()]
+        if op.own is None:
+            raise CannotRun(op.failure)
+        return op.own
 
     def _reporting(self, work: Callable[..., int | None]) -> Callable[..., int]:
         """The last argument is the message. A failure of ours is never the kernel's."""
@@ -118,15 +129,16 @@ class Trials:
     # ---- The reference ----
 
     def _example(self, name: bytes, example: int, index: int, dtype: bytes, to: int) -> None:
-        draft = self._ops[name].draft
+        draft = self._own(name).draft
         tensor = draft.examples[example - 1].values[draft.inputs[index].name]
         tensor = tensor.detach().to("cpu", getattr(torch, dtype.decode())).resolve_neg()
         tensor = nests.bits_of(tensor).contiguous()
         ctypes.memmove(to, tensor.data_ptr(), tensor.nbytes)
 
     def _run(self, call: abi.Call) -> None:
-        self._trial, op = None, self._ops[call.op]
-        request = sampled_abi.ReferenceRequest.from_address(call.kernel_data)
+        self._trial, request = None, sampled_abi.ReferenceRequest.from_address(call.kernel_data)
+        request.unjudged = True  # if it does not load
+        op, request.unjudged = self._own(call.op), False
         borrowed, settings = _read(op, call, request.example)
         tensors = {name: _copy(tensor, op.home) for name, tensor in borrowed.items()}
         upstream, dtype = _Upstream(op, request), getattr(torch, request.dtype.decode())
@@ -179,28 +191,17 @@ class Trials:
 
     # ---- The kernel ----
 
-    def kernel(self, form: arguments.Form) -> dict[str, Any]:
-        """The functions of its ug_kernel."""
-
-        def forward(call: Any, _: Any) -> int:
-            return self._as_kernel(lambda trial: self._forward(trial, form, call[0]), call[0])
-
-        def backward(call: Any, _: Any) -> int:
-            return self._as_kernel(lambda trial: self._backward(trial, call[0]), call[0])
-
-        return {"forward": abi.Forward(forward), "backward": abi.Backward(backward)}
-
-    def _as_kernel(self, work: Callable[[_Trial], None], call: abi.Call) -> int:
+    def _as_kernel(self, work: Callable[[_Trial, abi.Call], None], call: abi.Call) -> int:
         """Away from its examples, a kernel that refuses loudly declines the case."""
-        trial, op = self._trial, self._ops[call.op]
-        if trial is None or trial.judging.op is not op:
+        trial = self._trial
+        if trial is None or (op := trial.judging.op).declaration.op != call.op.decode():
             abi.say(call.message, "its reference has not run")
             return abi.DECLINED
         try:
             # A kernel may well allocate as much as its input spans, and touch little of it.
             heap = spoiling.fresh_heap() if trial.request.vast < 0 else contextlib.nullcontext()
             with torch.enable_grad(), heap:
-                work(trial)
+                work(trial, call)
         except BaseException as error:
             status = self._device.report(error, call.message)
             declines = op.draft.examples and not trial.request.example and errors.refuses(error)
@@ -219,7 +220,9 @@ class Trials:
         torch._C._autograd._unsafe_set_version_counter(tuple(tensors.values()), versions)
         return tensors
 
-    def _forward(self, trial: _Trial, form: arguments.Form, call: abi.Call) -> None:
+    def _forward(self, trial: _Trial, call: abi.Call) -> None:
+        form = self._offering[call.op.decode()].form
+        assert form is not None
         judging, request, device = trial.judging, trial.request, self._device.torch
         declared, (tensors, settings) = (
             judging.op.declaration,

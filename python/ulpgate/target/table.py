@@ -17,6 +17,7 @@ import torch
 from ulpgate import errors
 from ulpgate.reference import native
 from ulpgate.target import abi, arguments, devices, loading, ops, poison, precision, reproducer
+from ulpgate.target.offering import Offering
 from ulpgate.target.opening import SignatureOf
 from ulpgate.target.sampled import Trials
 from ulpgate.triton import preparing
@@ -30,30 +31,29 @@ _INTERPRETER_COSTS = (2e6, 3e6, 150.0)
 _GPU_COSTS = (600e3, 2.0, 2.0)
 
 
-def build(target: str, wanted_device: str | None, signature_of: SignatureOf) -> abi.Target:
-    source = loading.find(target)
+def build(host: abi.Host, wanted_device: str | None, signature_of: SignatureOf) -> abi.Target:
+    source = loading.find(os.fsdecode(host.target))
     configure_torch()
     device = devices.choose(wanted_device)
     on_cpu = device.torch.type == "cpu"
     _warm_up_autograd(device.torch)
-    preparing.prepare(interpret=on_cpu)
+    preparing.prepare(interpret=on_cpu, chooser=abi.Chooser(host) if host.configuration else None)
     poison.install()
     arguments.seed(0)
     module, declarations = loading.load(source)
 
-    loaded: list[ops.Op] = []
-    for number, declared in enumerate(declarations):
-        if declared.own and (fatal := native.begin_loading(number)):
-            declared = declared._replace(failure=fatal)
-        loaded += ops.load(declared, signature_of, device)
-        native.begin_loading(-1)
-    if all(op.failure for op in loaded):
-        raise errors.LoadError(loaded[0].failure)
-    trials = Trials([op.own for op in loaded if op.own], device)
-    if any(op.own for op in loaded):
+    offering = Offering(declarations, signature_of, device)
+    offers = [offer for _, offer in offering.offers]
+    if all(offer["failure"] for offer in offers):
+        raise errors.LoadError(offers[0]["failure"])
+    trials = Trials(offering, device)
+    if any(offer["own"] for offer in offers):
         _trials.append(trials)
         native.provide_references(trials.table)
-    kernels = [ops.kernel_of(op, device, trials) for op in loaded]
+    kernels = [
+        ops.kernel_of(o, trials.kernel if o["own"] else ops.functions_of(offering[o["op"]], device))
+        for o in offers
+    ]
     version = getattr(module, "__version__", None)
     pairs = [abi.encode(text) for pair in environment(module, device).items() for text in pair]
     costs = _CPU_COSTS if on_cpu else _GPU_COSTS
@@ -71,7 +71,7 @@ def build(target: str, wanted_device: str | None, signature_of: SignatureOf) -> 
         row_cost=row_cost,
         element_cost=element_cost,
         write_reproducer=abi.WriteReproducer(
-            functools.partial(_write_reproducer, source, loaded, device.torch)
+            functools.partial(_write_reproducer, source, offering, device.torch)
         ),
         precision_settings=abi.PrecisionSettings(switchboard.settings),
         turn_off=abi.TurnOff(switchboard.turn_off),
@@ -118,14 +118,14 @@ def _nvidia_driver() -> str | None:
 
 def _write_reproducer(
     source: loading.Source,
-    loaded: list[ops.Op],
+    offering: Offering,
     device: torch.device,
     name: bytes,
     folder: bytes,
     message: int,
 ) -> int:
     try:
-        (op,) = (each for each in loaded if each.declaration.op == name.decode())
+        op = offering[name.decode()]
         written = reproducer.write(source, op, device, Path(os.fsdecode(folder)))
     except BaseException as error:
         abi.say(message, errors.describe(error))

@@ -27,6 +27,7 @@ Builder = interpreter.InterpreterBuilder
 
 # Of one launch. A longer one, which a GPU would finish at once, would be taken for a hang.
 MOST_PROGRAMS, MOST_SECONDS = 2048, 6.0
+TUNES = False  # whether an autotuner launches each of its configurations, as it does on a GPU
 
 
 class StrayStore(IndexError):
@@ -225,15 +226,28 @@ def _repair_arithmetic() -> None:
 
 
 def _repair_casts() -> None:
-    """Unrepaired, a cast to bf16 truncates, and one from an integer reads it as bits."""
-    cast = Builder.cast_impl
+    """Unrepaired, a cast to bf16 truncates, and one from an integer reads it as bits. One to or
+    from fp8 loses NaN, and rounds wrongly."""
+    cast, convert = Builder.cast_impl, Builder.create_fp_to_fp
+    fp8 = {"fp8e4nv": torch.float8_e4m3fn, "fp8e5": torch.float8_e5m2}
+
+    def create_fp_to_fp(self: Any, source: Any, to: Any, rounding: Any) -> Any:
+        ours, theirs = fp8.get(source.dtype.scalar.name), fp8.get(to.scalar.name)
+        if not (ours or theirs) or getattr(rounding, "name", "") == "RTZ":
+            return convert(self, source, to, rounding)
+        values = torch.tensor(_values(source))
+        values = (values.view(ours) if ours else values).float()
+        if not theirs:
+            return _rounded(values.numpy(), to.scalar)
+        codes = values.clamp(-torch.finfo(theirs).max, torch.finfo(theirs).max).to(theirs)
+        return Handle(codes.view(torch.uint8).numpy(), to.scalar)
 
     def cast_impl(self: Any, source: Any, to: Any) -> Any:
         if _is_bf16(source) or to.scalar.is_bf16():
             return _rounded(_values(source), to.scalar)
         return cast(self, source, to)
 
-    Builder.cast_impl = cast_impl
+    Builder.cast_impl, Builder.create_fp_to_fp = cast_impl, create_fp_to_fp
     Builder.get_bf16 = lambda self, value: _rounded(np.array([value]), tl.bfloat16)
 
 
@@ -377,7 +391,13 @@ def _fails_on_a_gpu_too(error: BaseException) -> bool:
 
 def _stand_in_for_the_gpu() -> None:
     """Autotuning takes its first configuration, and a CPU has four multiprocessors."""
-    autotuner.Autotuner._bench = lambda self, *arguments, **keywords: [0.0, 0.0, 0.0]
+
+    def do_bench(launch: Callable[[], None], **_: Any) -> list[float]:
+        if TUNES:
+            launch()
+        return [0.0, 0.0, 0.0]
+
+    autotuner.Autotuner.do_bench = staticmethod(do_bench)
     ask = torch.cuda.get_device_properties
 
     def get_device_properties(device: Any = None) -> Any:

@@ -6,6 +6,7 @@ import importlib.abc
 import importlib.machinery
 import importlib.util
 import os
+import re
 import sys
 from collections.abc import Callable
 from types import ModuleType
@@ -27,9 +28,15 @@ _interprets = False
 _unrepaired = ""  # why the repairs do not fit the installed Triton
 
 
-def prepare(*, interpret: bool) -> None:
+def prepare(*, interpret: bool, chooser: Any = None) -> None:
+    """With a tuning.Chooser, autotuners take the configurations that it gives."""
     os.environ["TRITON_INTERPRET"] = "1" if interpret else "0"
-    action = _repair if interpret else watch_compiles
+
+    def action() -> None:
+        if chooser:
+            importlib.import_module("ulpgate.triton.tuning").take_over(chooser)
+        (_repair if interpret else watch_compiles)()
+
     if "triton" in sys.modules:
         action()
     else:
@@ -67,10 +74,16 @@ def _watched(step: Callable[..., Any]) -> Callable[..., Any]:
         # Every launch calls this one, which has work to do only until the kernel is loaded.
         if step.__name__ == "_init_handles" and getattr(arguments[0], "module", None) is not None:
             return step(*arguments, **keywords)
-        with api.compiling():
+        variant = _variant(*arguments[:2]) if step.__name__ == "_do_compile" else None
+        with api.compiling(variant):
             return step(*arguments, **keywords)
 
     return watched
+
+
+def _variant(kernel: Any, specialization: object) -> str:
+    """An address may differ from process to process."""
+    return re.sub(r" at 0x[0-9a-f]+", "", f"{kernel.cache_key} {specialization}")
 
 
 def _repair() -> None:

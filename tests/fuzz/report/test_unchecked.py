@@ -86,8 +86,9 @@ def test_an_interrupted_run_does_not_pass(ulpgate, stop):
 def test_a_signal_to_every_process_is_no_crash_of_the_kernel(ulpgate, wrap):
     process = ulpgate.start("fuzz", "--target", wrap("usleep(50000)"), "--time", 500)
     wait_until(ulpgate.corpus)
-    (worker,) = children_of(process.pid)
-    subprocess.run(["kill", "-TERM", str(process.pid), str(worker)], check=True)
+    workers = children_of(process.pid)
+    assert workers
+    subprocess.run(["kill", "-TERM", *map(str, [process.pid, *workers])], check=True)
     run = ulpgate.finish(process)
     assert run.status == 3 and not run.findings, run
 

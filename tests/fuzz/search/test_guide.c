@@ -22,7 +22,7 @@ static int pairs_of_options(bool guided)
     ug_op_capabilities caps = ug_capabilities_of_everything(op);
     for (int seed = 0; seed < 50; seed++) {
         bool seen[UG_MAX_OPTIONS][UG_MAX_CHOICES][UG_MAX_OPTIONS][UG_MAX_CHOICES] = {0};
-        ug_guide *guide = ug_guide_new(op, &caps);
+        ug_guide *guide = ug_guide_new(op, &caps, NULL);
         ug_random random = {seed, 0};
         for (int round = 0; round < 10; round++) {
             ug_case c;
@@ -62,7 +62,7 @@ TEST(cases_stay_within_the_capabilities_and_are_seldom_too_dear)
         own->gradients.words[0] &= op % 3 ? 2 : 0;
         own->strided = op % 2;
         own->clobbers = ug_set_of(0);
-        ug_guide *guide = ug_guide_new(op, own);
+        ug_guide *guide = ug_guide_new(op, own, NULL);
         ug_random random = {op, 0};
         int too_dear = 0;
         for (int round = 0; round < rounds(200); round++) {
@@ -83,7 +83,7 @@ static int transposed_cases(bool they_fail)
 {
     int op = op_named("layer_norm"), count = 0;
     ug_op_capabilities caps = ug_capabilities_of_everything(op);
-    ug_guide *guide = ug_guide_new(op, &caps);
+    ug_guide *guide = ug_guide_new(op, &caps, NULL);
     ug_random random = {0, 0};
     for (int round = 0; round < 3000; round++) {
         ug_case c;
@@ -106,7 +106,7 @@ static int pairs_of_values(bool guided)
 {
     ug_case parent = plain_case("softmax", UG_FP16, 3, 5);
     ug_op_capabilities caps = ug_capabilities_of_everything(parent.op);
-    ug_guide *guide = ug_guide_new(parent.op, &caps);
+    ug_guide *guide = ug_guide_new(parent.op, &caps, NULL);
     ug_random random = {0, 0};
     bool seen[UG_PATTERNS][UG_ACCENTS] = {0};
     int pairs = 0;

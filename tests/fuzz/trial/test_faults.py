@@ -73,7 +73,7 @@ def test_a_timed_run_does_not_wait_for_a_compile_that_outlasts_it(ulpgate):
         "        time.sleep(0 if next(calls) < 20 else 5000)\n"
         "    return x.softmax(-1)\n"
     )
-    run = ulpgate("fuzz", "--target", "slow.py", "--time", 4, "--seed", 1)
+    run = ulpgate("fuzz", "--target", "slow.py", "--time", 4, "--seed", 1, "--jobs", 1)
     assert not run.findings and run.report["stalls"] == 0 and 0 < run.total("cases") <= 20, run
 
 

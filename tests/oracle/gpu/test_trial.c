@@ -34,7 +34,7 @@ static void open_target(const char *inner, const char *oracle)
     setenv("ULPGATE_ORACLE", oracle, 1);
     require(ug_target_locate(in_build("tests/oracle/gpu/staged.so").text, NULL, &spec, &error) &&
                 (open = ug_target_load(&spec, &error)) &&
-                ug_target_open(&spec, open, compiling, &target, &error) &&
+                ug_target_open(&spec, open, (ug_host){.compiling = compiling}, &target, &error) &&
                 ug_capabilities_read(&target, &caps, &error),
             "%s", error.message);
     ug_context_init(&host_context, &target, &caps);

@@ -1,0 +1,102 @@
+/* Makes a case's values, and reads them row by row. */
+#include "fuzz/case/extremes.h"
+
+#include "fuzz/case/values.h"
+
+#include <math.h>
+
+static const double most_elements = 1 << 16;
+
+static double ratio(double above, double below)
+{
+    return above < below * UG_MOST_EXTREME ? above / below : above > 0 ? UG_MOST_EXTREME : 0;
+}
+
+static void measure_row(const ug_tensor *tensor, int64_t start, int64_t width, float *most)
+{
+    double high = -INFINITY, low = INFINITY, mean = 0, squares = 0, count = 0;
+    for (int64_t i = start; i < start + width; i++) {
+        double value = ug_dtype_get(tensor->data, tensor->dtype, i), step = value - mean;
+        if (!isfinite(value))
+            continue;
+        high = fmax(high, value);
+        low = fmin(low, value);
+        mean += step / ++count;
+        squares += step * (value - mean);
+    }
+    if (count == 0)
+        return;
+    double magnitude = fmax(high, -low), deviation = sqrt(squares / count);
+    const double own[UG_EXTREMES] = {[UG_MAGNITUDE] = magnitude,
+                                     [UG_HEIGHT] = high,
+                                     [UG_DEPTH] = -low,
+                                     [UG_SUNKENNESS] = -high,
+                                     [UG_SPAN] = high - low,
+                                     [UG_OFFSET] = count > 1 ? ratio(fabs(mean), deviation) : 0,
+                                     [UG_FAINTNESS] = ratio(1, magnitude),
+                                     [UG_FLATNESS] = count > 1 ? ratio(1, deviation) : 0};
+    for (int m = 0; m < UG_EXTREMES; m++)
+        most[m] = fmaxf(most[m], (float)own[m]);
+}
+
+static void measure_labels(const ug_tensor *tensor, const ug_port *port, const int64_t *sizes,
+                           float *most)
+{
+    double last = (double)(port->first + ug_port_classes(port, sizes) - 1);
+    for (int64_t i = 0; i < ug_tensor_elements(tensor); i++) {
+        double label = ug_dtype_get(tensor->data, tensor->dtype, i);
+        if (port->can_ignore && label == port->ignored)
+            most[UG_HAS_IGNORED] = 1;
+        else if (label == last && port->constraint < UG_OFFSETS)
+            most[UG_HAS_LAST_CLASS] = 1;
+    }
+}
+
+/* Halves its longest dimension for as long as that helps. */
+static const ug_plan *make_small(ug_case *c)
+{
+    const ug_plan *plan = ug_case_settle(c, UG_UNREAD);
+    for (double before = INFINITY; plan;) {
+        double elements = ug_case_elements(c, plan->graph);
+        if (elements <= most_elements || elements >= before)
+            break;
+        int longest = 0;
+        for (int i = 0; i < plan->graph->n_dims; i++)
+            if (ug_dim_is_chosen(&plan->graph->dims[i]) &&
+                (!ug_dim_is_chosen(&plan->graph->dims[longest]) || c->sizes[i] > c->sizes[longest]))
+                longest = i;
+        c->sizes[longest] = (c->sizes[longest] + 1) / 2;
+        before = elements;
+        plan = ug_case_settle(c, UG_UNREAD);
+    }
+    return plan;
+}
+
+void ug_case_measure(const ug_case *c, ug_extremes *measures)
+{
+    enum { OF_AN_OPEN_TENSOR = 64 };
+    static ug_values values;
+    static ug_case small;
+    *measures = (ug_extremes){0};
+    ug_case_copy(&small, c);
+    const ug_plan *plan = UG_ANY_IN(c->filed) ? NULL : make_small(&small);
+    if (!plan || !ug_values_make(&values, &small, plan->graph, UG_UNREAD))
+        return;
+    const ug_graph *graph = plan->graph;
+    UG_EACH_IN (i, ug_set_and(ug_case_tensors(c, graph), ug_set_below(UG_MEASURED_TENSORS))) {
+        int literals = small.recipes[i].n_literals;
+        ug_tensor form = {
+            .dtype = c->dtype, .rank = 1, .shape = {literals ? literals : OF_AN_OPEN_TENSOR}};
+        ug_tensor_make_contiguous(&form);
+        const ug_tensor *tensor = &values.tensors[i];
+        if (!tensor->data && !ug_values_make_upstream(&values, &small, graph, i, &form))
+            continue;
+        if (graph->tensors[i].domain == UG_LABELS) {
+            measure_labels(tensor, &graph->tensors[i], small.sizes, measures->of[i]);
+            continue;
+        }
+        for (int64_t start = 0; start < ug_tensor_elements(tensor);
+             start += ug_tensor_width(tensor))
+            measure_row(tensor, start, ug_tensor_width(tensor), measures->of[i]);
+    }
+}

@@ -1,0 +1,181 @@
+/* Compares what findings need. */
+#include "fuzz/findings/causes.h"
+
+#include "base/json_lists.h"
+
+#include <ctype.h>
+
+static const uint32_t of_degree = UG_BIT(UG_MASKED_INPUTS) - 1;
+
+/* What is unusual about a finding's cases. */
+typedef struct needs {
+    /* In kind. */
+    bool strides, configuration;
+    uint32_t options, traits;
+    ug_dims uneven;
+    ug_order order;
+    ug_set without_gradient;
+    /* In degree. */
+    bool narrow_dtype;
+    uint32_t magnitudes;
+    ug_dims long_dims, short_dims;
+} needs;
+
+static needs needs_of(const ug_known *known)
+{
+    enum { LONG = 16 };
+    const ug_predicate *p = &known->predicate;
+    const ug_graph *graph = ug_op_graph(known->op);
+    needs n = {.configuration = p->configurations != UINT64_MAX,
+               .traits = p->traits & ~of_degree & ~UG_BIT(UG_ONLY_SOME),
+               .uneven = p->relation.kind ? UG_BIT(p->relation.left) : 0,
+               .order = p->order,
+               .without_gradient = p->without_gradient,
+               .narrow_dtype = !UG_HAS(p->dtypes, UG_FP32),
+               .magnitudes = p->traits & of_degree,
+               .long_dims = p->least_product > LONG ? p->factors : 0};
+    for (int i = 0; i < ug_graph_ports(graph); i++)
+        n.strides |= !UG_HAS(p->layouts[i], UG_CONTIGUOUS);
+    for (int i = 0; i < graph->n_options; i++)
+        n.options |= UG_HAS(p->options[i], 0) ? 0 : UG_BIT(i);
+    for (int i = 0; i < graph->n_dims; i++) {
+        const ug_size_rule *rule = &p->sizes[i];
+        n.uneven |=
+            rule->not_multiple_of || rule->not_power_of_two || rule->modulus ? UG_BIT(i) : 0;
+        n.long_dims |= rule->least > LONG ? UG_BIT(i) : 0;
+        n.short_dims |= rule->most ? UG_BIT(i) : 0;
+    }
+    return n;
+}
+
+static bool same_in_kind(const needs *a, const needs *b)
+{
+    return a->strides == b->strides && a->configuration == b->configuration &&
+           a->options == b->options && a->traits == b->traits && a->uneven == b->uneven &&
+           a->order == b->order && UG_SAME_SET(a->without_gradient, b->without_gradient);
+}
+
+static bool same_in_degree(const needs *a, const needs *b)
+{
+    return a->narrow_dtype == b->narrow_dtype && a->magnitudes == b->magnitudes &&
+           a->long_dims == b->long_dims && a->short_dims == b->short_dims;
+}
+
+/* Few faults need one of these, so two that do are hardly two. */
+static bool needs_something_rare(const needs *n)
+{
+    return n->strides || n->configuration || n->order || n->uneven ||
+           (n->traits & ~UG_BIT(UG_UPSTREAM_NOT_ONES));
+}
+
+/* The words of a message's first line, less those with digits. Null after the last. */
+static const char *next_word(const char **text, size_t *length)
+{
+    for (; **text && **text != '\n'; *text += *length ? *length : 1) {
+        bool plain = true;
+        for (*length = 0; isalnum((unsigned char)(*text)[*length]) || (*text)[*length] == '_';
+             ++*length)
+            plain &= !isdigit((unsigned char)(*text)[*length]);
+        if (*length && plain)
+            return (*text += *length) - *length;
+    }
+    return NULL;
+}
+
+/* An exception's type alone, as of a bare assertion, says nothing of its cause. */
+static bool say_the_same(const char *a, const char *b)
+{
+    for (int words = 0;; words++) {
+        size_t in_a, in_b;
+        const char *of_a = next_word(&a, &in_a), *of_b = next_word(&b, &in_b);
+        if (!of_a || !of_b)
+            return !of_a && !of_b && words > 1;
+        if (in_a != in_b || memcmp(of_a, of_b, in_a) != 0)
+            return false;
+    }
+}
+
+bool ug_have_one_cause(const ug_sighting *a, const ug_sighting *b)
+{
+    const ug_known *x = a->known, *y = b->known;
+    if (x->failure.symptom == UG_EXCEPTION || y->failure.symptom == UG_EXCEPTION)
+        return x->failure.symptom == y->failure.symptom &&
+               say_the_same(ug_json_string_at(a->json, "message"),
+                            ug_json_string_at(b->json, "message"));
+    if (x->op != y->op || x->stray || y->stray || ug_failure_is_of_setting(&x->failure) ||
+        ug_failure_is_of_setting(&y->failure))
+        return false;
+    needs of_x = needs_of(x), of_y = needs_of(y);
+    if (!same_in_kind(&of_x, &of_y))
+        return false;
+    if (of_x.strides)
+        return true;
+    if (!ug_predicate_holds_loosely(&x->predicate, b->shrunk) ||
+        !ug_predicate_holds_loosely(&y->predicate, a->shrunk) ||
+        !(x->predicate.configurations & y->predicate.configurations))
+        return false;
+    const ug_amount *in_x = x->predicate.amounts, *in_y = y->predicate.amounts;
+    if (in_x->least > 0 && in_y->least > 0 && in_x->tensor == in_y->tensor &&
+        in_x->measure == in_y->measure && of_x.narrow_dtype == of_y.narrow_dtype)
+        return true;
+    /* Findings of one tensor and kind are apart because no one predicate fitted both. */
+    if (x->failure.symptom == y->failure.symptom && UG_MEET(x->failure.ports, y->failure.ports))
+        return false;
+    if (needs_something_rare(&of_x))
+        return true;
+    bool x_loses = x->failure.symptom == UG_LOSSY_VALUES;
+    bool y_loses = y->failure.symptom == UG_LOSSY_VALUES;
+    if (x_loses || y_loses)
+        return x_loses && y_loses && of_x.narrow_dtype == of_y.narrow_dtype;
+    bool same = same_in_degree(&of_x, &of_y);
+    UG_EACH_BIT (dim, of_x.long_dims)
+        same &= x->predicate.sizes[dim].least == y->predicate.sizes[dim].least ||
+                UG_MIN(x->failure.symptom, y->failure.symptom) <= UG_OUT_OF_BOUNDS;
+    return same && (of_x.options || of_x.traits || of_x.narrow_dtype || of_x.magnitudes ||
+                    of_x.long_dims || of_x.short_dims);
+}
+
+static void add_to(json_t *leader, json_t *other)
+{
+    json_array_append(ug_json_member(leader, "also", JSON_ARRAY), other);
+    json_object_set_new(
+        leader, "cases",
+        json_integer(ug_json_integer_at(leader, "cases") + ug_json_integer_at(other, "cases")));
+    if (!ug_json_is(leader, "name", ug_json_string_at(other, "name"))) {
+        ug_json_list_once(ug_json_member(leader, "ops", JSON_ARRAY),
+                          ug_json_string_at(leader, "name"));
+        ug_json_list_once(json_object_get(leader, "ops"), ug_json_string_at(other, "name"));
+    }
+}
+
+/* The first of the worst tier speaks for its cause; one that an example shows, before others. */
+static int standing_of(const ug_sighting *s)
+{
+    return 2 * (int)ug_failure_tier(&s->known->failure) + ug_json_flag_at(s->json, "on_example");
+}
+
+json_t *ug_group_by_cause(const ug_sighting *sightings, int count)
+{
+    int causes[count + 1]; /* of each: the first that has it */
+    for (int i = 0; i < count; i++) {
+        causes[i] = i;
+        for (int j = 0; j < i && causes[i] == i; j++)
+            if (ug_have_one_cause(&sightings[j], &sightings[i]))
+                causes[i] = causes[j];
+    }
+    json_t *findings = json_array();
+    for (int first = 0; first < count; first++) {
+        if (causes[first] != first)
+            continue;
+        int best = first;
+        for (int i = first; i < count; i++)
+            if (causes[i] == first && standing_of(&sightings[i]) > standing_of(&sightings[best]))
+                best = i;
+        json_t *leader = json_deep_copy(sightings[best].json);
+        for (int i = first; i < count; i++)
+            if (causes[i] == first && i != best)
+                add_to(leader, sightings[i].json);
+        json_array_append_new(findings, leader);
+    }
+    return findings;
+}

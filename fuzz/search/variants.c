@@ -1,0 +1,42 @@
+/* The table of variants, and the turns of configurations. */
+#include "fuzz/search/variants.h"
+
+/* The variant's place, or the empty one where it would go. */
+static size_t find(const ug_variants *variants, uint64_t variant)
+{
+    size_t at = ug_mix64(variant) % UG_COUNT(variants->compiled);
+    while (variants->compiled[at] && variants->compiled[at] != variant)
+        at = (at + 1) % UG_COUNT(variants->compiled);
+    return at;
+}
+
+bool ug_variant_is_compiled(const ug_variants *variants, uint64_t variant)
+{
+    return variants->compiled[find(variants, variant)] == variant;
+}
+
+void ug_variant_add(ug_variants *variants, uint64_t variant)
+{
+    while (variants->count < UG_MAX_COMPILED && !ug_variant_is_compiled(variants, variant))
+        variants->count += atomic_compare_exchange_strong(
+            &variants->compiled[find(variants, variant)], &(uint64_t){0}, variant);
+}
+
+void ug_variants_configure(ug_op_variants *op, ug_case *c, ug_random *random)
+{
+    const double share_that_tunes = 0.15;
+    int count = op->configurations;
+    if (!count)
+        return;
+    c->configuration = (uint16_t)(++op->turn % count);
+    c->tuned_kernel = 0;
+    c->tunes = ug_random_chance(random, share_that_tunes);
+}
+
+int ug_configurations_tried(const ug_op_variants *op)
+{
+    int count = 0;
+    for (int i = 0; i < op->configurations; i++)
+        count += op->tried[i];
+    return count;
+}

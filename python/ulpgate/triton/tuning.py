@@ -1,0 +1,81 @@
+"""Has each of Triton's autotuners take the configuration that the case says, and time none."""
+
+import contextlib
+import functools
+import traceback
+from collections.abc import Callable, Iterator
+from typing import Any, Protocol
+
+from triton.runtime.autotuner import Autotuner
+
+_UNFIT = ("OutOfResources", "CompileTimeAssertionFailure", "PTXASError")
+
+
+class Chooser(Protocol):
+    """As in ug_host."""
+
+    def configuration(self, kernel: str, count: int) -> tuple[int, bool]: ...
+    def configured(self, kernel: str, words: str) -> None: ...
+
+
+def take_over(chooser: Chooser) -> None:
+    """Before anything else replaces a method of Autotuner."""
+    run, bench = Autotuner.run, Autotuner._bench
+
+    @functools.wraps(run)
+    def chosen_run(self: Any, *arguments: Any, **keywords: Any) -> Any:
+        if len(self.configs) < 2:
+            return run(self, *arguments, **keywords)
+        kernel = self.base_fn.__name__
+        number, tunes = chooser.configuration(kernel, len(self.configs))
+        self.nargs = dict(zip(self.arg_names, arguments, strict=False))
+        *others, last = _in_turn(self.configs, self.prune_configs(keywords), number)
+
+        def launch(config: Any) -> Any:
+            chooser.configured(kernel, str(config))
+            alone = {"configs": [config] * (1 + tunes), "cache": {}, "cache_results": False}
+            alone |= {"early_config_prune": None, "perf_model": None}
+            alone |= {"_bench": functools.partial(bench, self), "do_bench": _launch_once}
+            with _given(self, alone):
+                return run(self, *arguments, **keywords)
+
+        for config in others:
+            try:
+                return launch(config)
+            except Exception as error:
+                if not _is_unfit(error):
+                    raise
+        return launch(last)
+
+    Autotuner.run = chosen_run
+
+
+def _in_turn(configs: list[Any], pruned: list[Any], number: int) -> list[Any]:
+    """Those that pruning has left, from the one of that number if it is among them."""
+    left = list(pruned)
+    first = left.index(configs[number]) if configs[number] in left else number % len(left)
+    return left[first:] + left[:first]
+
+
+def _is_unfit(error: Exception) -> bool:
+    """Whether tuning would pass over that configuration. The second is the interpreter's way."""
+    last = traceback.extract_tb(error.__traceback__)[-1]
+    return type(error).__name__ in _UNFIT or last.name == "_new_static_assert"
+
+
+def _launch_once(launch: Callable[[], None], **_: Any) -> list[float]:
+    launch()
+    return [0.0, 0.0, 0.0]
+
+
+@contextlib.contextmanager
+def _given(tuner: Any, attributes: dict[str, Any]) -> Iterator[None]:
+    own = vars(tuner)
+    old = {name: own[name] for name in attributes.keys() & own.keys()}
+    own |= attributes
+    try:
+        yield
+    finally:
+        for name in attributes:
+            del own[name]
+        own |= old

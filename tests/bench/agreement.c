@@ -1,0 +1,119 @@
+/* For predicates.py: how often a run's predicates say what its kernel does, on fresh cases.
+ *
+ *     agreement ULPGATE TARGET REPORT COUNT
+ *
+ * For each op with a finding, it draws cases as an unguided search would, and keeps COUNT inside
+ * one of the op's predicates and COUNT outside them all. A case counts if it fails, or passes with
+ * evidence for a tensor that the findings name. Prints a line for each op: its name, then the cases
+ * inside and how many failed, then those outside and how many passed. */
+#include "base/json_lists.h"
+#include "fuzz/case/case_json.h"
+#include "fuzz/search/mutate.h"
+#include "fuzz/workers/pool.h"
+
+#include <stdlib.h>
+
+enum { MOST_FINDINGS = 64, MOST_DRAWS = 30000 };
+
+static ug_pool *pool;
+static ug_known known[MOST_FINDINGS];
+static int n_known;
+static double dearest[UG_MAX_OPS];
+static ug_error error;
+
+static bool add(const json_t *finding)
+{
+    ug_case c;
+    if (n_known == MOST_FINDINGS || !ug_known_from_json(finding, &known[n_known++], &error) ||
+        !ug_case_from_json(json_object_get(finding, "case"), &c, &error))
+        return false;
+    dearest[c.op] =
+        UG_MAX(dearest[c.op], 4 * ug_capabilities_cost(&pool->caps, &c, ug_case_plan(&c)) +
+                                  4 * ug_capabilities_usual_cost(&pool->caps, c.op) + 5e6);
+    return true;
+}
+
+static bool is_affordable(const ug_case *c, const ug_plan *plan)
+{
+    return ug_capabilities_cost(&pool->caps, c, plan) <= dearest[c->op];
+}
+
+/* `*named` gets the results that the op's findings are about; all, for one about the whole call. */
+static bool is_inside(const ug_case *c, const ug_graph *graph, ug_set *named)
+{
+    bool inside = false;
+    *named = UG_NONE;
+    for (const ug_known *each = known; each < known + n_known; each++) {
+        if (each->op != c->op)
+            continue;
+        ug_set own = each->failure.symptom > UG_OVERWRITTEN ? each->failure.ports
+                                                            : ug_set_below(ug_graph_ports(graph));
+        ug_extremes extremes;
+        *named = ug_set_or(*named, own);
+        if (inside || !UG_MEET(own, ug_graph_results(graph, c->gradients)) ||
+            !ug_predicate_holds(&each->predicate, c, graph))
+            continue;
+        inside = each->predicate.amounts[0].least <= 0 && each->predicate.amounts[1].least <= 0;
+        if (!inside) {
+            ug_case_measure(c, &extremes);
+            inside = ug_predicate_reached(&each->predicate, &extremes);
+        }
+    }
+    return inside;
+}
+
+static bool measure(int op, int count)
+{
+    const ug_outcome *outcome = &pool->message.outcome;
+    ug_op_capabilities caps = pool->caps.ops[op];
+    ug_random random = {0x5EED, 0};
+    int cases[2] = {0}, agreed[2] = {0}, tried[2] = {0};
+    caps.cramped = true;
+    for (int draws = 0; draws < MOST_DRAWS && UG_MIN(cases[0], cases[1]) < count; draws++) {
+        ug_case c;
+        ug_set named;
+        ug_case_draw(&c, op, &caps, &random);
+        const ug_plan *plan = ug_case_fit(&c, is_affordable, &random);
+        bool inside = plan && is_inside(&c, plan->graph, &named);
+        if (!plan || cases[inside] == count || tried[inside] == 5 * count ||
+            !UG_MEET(named, ug_graph_results(plan->graph, c.gradients)))
+            continue;
+        tried[inside]++;
+        if (!ug_pool_try(pool, 0, &c, (ug_attempt){0}, &error))
+            return false;
+        bool failed = ug_outcome_failed(outcome), sharp = false;
+        UG_EACH_IN (r, ug_set_and(named, outcome->judged))
+            sharp |= ug_verdict_awards(&outcome->results[r].verdict, UG_EAGER);
+        cases[inside] += failed || sharp;
+        agreed[inside] += (failed || sharp) && failed == inside;
+    }
+    printf("%s %d %d %d %d\n", ug_op_at(op)->name, cases[1], agreed[1], cases[0], agreed[0]);
+    return true;
+}
+
+static bool run(char **argv)
+{
+    ug_pool_options options = {.jobs = 1, .program = argv[1]};
+    json_auto_t *report = ug_json_load(argv[3], &error);
+    bool ok = report && ug_ops_prepare(&error) &&
+              ug_target_locate(argv[2], NULL, &options.target, &error) &&
+              (pool = ug_pool_start(&options, &error));
+    UG_EACH_ITEM (finding, json_object_get(report, "findings")) {
+        ok = ok && add(finding);
+        UG_EACH_ITEM (other, json_object_get(finding, "also"))
+            ok = ok && add(other);
+    }
+    for (int op = 0; ok && op < ug_op_count(); op++)
+        ok = dearest[op] == 0 || measure(op, (int)strtol(argv[4], NULL, 10));
+    ug_pool_end(pool);
+    return ok;
+}
+
+int main(int argc, char **argv)
+{
+    if (argc == 5 && run(argv))
+        return 0;
+    fprintf(stderr, "%s\n",
+            argc == 5 ? error.message : "usage: agreement ULPGATE TARGET REPORT COUNT");
+    return 2;
+}

@@ -1,0 +1,94 @@
+"""One finding for each cause, with a predicate that is true."""
+
+import pytest
+from support.command import Ulpgate
+
+TARGET = """
+import torch, torch.nn.functional as F, ulpgate
+
+@ulpgate.kernel("softmax")
+def remainder(x):
+    return x.softmax(-1) * (1.5 if x.shape[1] % 8 == 3 else 1)
+
+@ulpgate.kernel("swiglu")
+def overflows(gate, up):
+    grown = gate.float().exp()
+    return (gate * (grown / (1 + grown)) * up).to(gate.dtype)
+
+@ulpgate.kernel("geglu")
+def ignores_strides(gate, up):
+    def as_dense(t):
+        return t.as_strided(t.shape, (t.shape[1], 1)) if t.t().is_contiguous() else t
+    return (F.gelu(as_dense(gate).float(), approximate="tanh") * as_dense(up)).to(gate.dtype)
+
+@ulpgate.kernel("rms_norm", no_gradients="x weight")
+def two_causes(x, weight):
+    y = F.rms_norm(x.float(), weight.shape, weight.float(), 1e-6).to(x.dtype)
+    return y * (2 if x.shape[1] == 5 or x.shape[1] > 100 else 1)
+
+@ulpgate.kernel(reference=lambda q, k: q + k.sum(0), shapes=["queries w", "keys w"],
+                dtypes="fp32", no_gradients="q k")
+def related(q, k):
+    return (q + k.sum(0)) * (2 if len(q) > len(k) + 1 else 1)
+
+def incompatible(*_):
+    raise AttributeError("module 'triton.language' has no attribute 'rsqrt'")
+
+def bare(*_):
+    raise AssertionError
+
+for op in ("layer_norm", "kl_div", "tvd"):
+    ulpgate.kernel(op)(incompatible)
+for op in ("jsd", "sparsemax"):
+    ulpgate.kernel(op)(bare)
+"""
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    ulpgate = Ulpgate(tmp_path_factory.mktemp("causes"))
+    (ulpgate.folder / "mine.py").write_text(TARGET)
+    return ulpgate("fuzz", "--target", "mine.py", "--runs", 2500, "--seed", 1)
+
+
+def of(run, *ops):
+    return [finding for finding in run.findings if finding["name"] in ops]
+
+
+def test_a_predicate_finds_a_remainder_and_a_relation_and_has_been_tested(run):
+    findings = of(run, "softmax") + of(run, "related")
+    assert [finding["fails_when"] for finding in findings] == [
+        "width is 3 more than a multiple of 8",
+        "queries is more than keys + 1",
+    ], run
+    for tested in (finding["tested"] for finding in findings):
+        assert tested["failed_inside"] >= 0.8 * tested["inside"] > 0
+        assert tested["passed_outside"] == tested["outside"] > 0
+
+
+def test_a_predicate_says_which_values_and_how_large(run):
+    (finding,) = (f for f in of(run, "swiglu") if f["kind"] == "non_finite")
+    (amount,) = finding["predicate"]["amounts"]
+    assert (amount["tensor"], amount["measure"]) == ("gate", "height"), run
+    assert 40 < amount["least"] < 100 and "gate has large values, above" in finding["fails_when"]
+
+
+def test_a_fault_of_strides_in_two_tensors_is_one_finding(run):
+    (finding,) = of(run, "geglu")
+    named = {name for each in [finding, *finding["also"]] for name in each["predicate"]["layouts"]}
+    assert named == {"gate", "up"} and "same cause" in run.out, run
+
+
+def test_two_thresholds_in_one_tensor_stay_two_findings(run):
+    whens = {finding["fails_when"] for finding in of(run, "rms_norm")}
+    assert whens == {"width is 5", "width is at least 101"}, run
+
+
+def test_one_exception_in_many_ops_is_one_finding_unless_it_says_nothing(run):
+    (finding,) = of(run, "layer_norm", "kl_div", "tvd")
+    assert sorted(finding["ops"]) == ["kl_div", "layer_norm", "tvd"] and len(finding["also"]) == 2
+    assert len(of(run, "jsd", "sparsemax")) == 2
+
+
+def test_a_fault_in_every_dtype_shows_in_every_dtype(run):
+    assert {run.tiers["softmax", dtype] for dtype in ("fp32", "bf16", "fp16")} == {"wrong"}

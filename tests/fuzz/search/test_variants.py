@@ -1,0 +1,54 @@
+"""A target that compiles as it goes: each variant once, and time for those that are compiled."""
+
+import collections
+
+# Its compiler takes 0.3 s for each dtype and power of two, and has a cache that workers share.
+TARGET = """
+import os, pathlib, time, torch, torch.nn.functional as F, ulpgate
+
+loaded, state = set(), {{"half_done": False}}
+
+def launch(name, x):
+    variant = "-".join(map(str, [name, x.dtype, *((size - 1).bit_length() for size in x.shape)]))
+    if variant not in loaded:
+        with ulpgate.compiling(variant):
+            if not os.path.exists(variant):
+                with open("compiled", "a") as log:
+                    print(variant, file=log)
+                time.sleep(0.3)
+                pathlib.Path(variant).touch()
+        loaded.add(variant)
+
+@ulpgate.kernel("softmax")
+def first(x):
+    spoilt, state["half_done"] = state["half_done"], {keeps_state}
+    launch("softmax", x)
+    state["half_done"] = False
+    if spoilt:
+        pathlib.Path("spoilt").touch()
+    return x.softmax(-1) * (2 if spoilt else 1)
+
+@ulpgate.kernel("swiglu")
+def second(gate, up):
+    launch("swiglu", gate)
+    return (F.silu(gate.float()) * up.float()).to(gate.dtype)
+"""
+
+
+def fuzz(ulpgate, *words, keeps_state=False):
+    (ulpgate.folder / "mine.py").write_text(TARGET.format(keeps_state=keeps_state))
+    run = ulpgate("fuzz", "--target", "mine.py", "--time", 6, "--seed", 1, *words)
+    return run, (ulpgate.folder / "compiled").read_text().split()
+
+
+def test_each_variant_is_compiled_once_and_every_op_and_dtype_comes_first(ulpgate):
+    run, compiled = fuzz(ulpgate, "--jobs", 2)
+    assert run.status == 0 and run.total("declined") == 0, run
+    assert collections.Counter(compiled).most_common(1)[0][1] == 1
+    assert len({tuple(name.split("-")[:2]) for name in compiled[:8]}) == 6
+    assert abs(run.report["time"]["variants"] - len(compiled)) <= 2  # those cut short at the end
+
+
+def test_state_that_a_case_which_was_put_off_has_left_is_no_finding(ulpgate):
+    run, _ = fuzz(ulpgate, "softmax", "--jobs", 1, keeps_state=True)
+    assert run.status == 0 and (ulpgate.folder / "spoilt").exists(), run

@@ -1,0 +1,108 @@
+"""Where workers come from, and how many there are."""
+
+import os
+import signal
+
+import pytest
+from support.processes import is_running, wait_until
+
+# It notes each load, and each process that runs its kernel.
+TARGET = """
+import ctypes, mmap, os, threading, time, torch, ulpgate
+
+def note(file):
+    with open(file, "a") as log:
+        print(os.getpid(), file=log)
+
+note("loads")
+HELD = {held}
+
+@ulpgate.kernel("softmax", dtypes="fp32", no_gradients="x")
+def mine(x):
+    note("calls")
+    if {crashes} and x.shape[1] > 37:
+        ctypes.string_at(0)
+    return x.softmax(-1)
+
+def plain(x):
+    note("studies")
+    return x * 2
+
+ulpgate.kernel("doubled", reference=plain, shapes=["n"], dtypes="fp32")(lambda x: x + x)
+"""
+
+
+def write(ulpgate, held="None", crashes=False):
+    (ulpgate.folder / "mine.py").write_text(TARGET.format(held=held, crashes=crashes))
+    return "--target", "mine.py"
+
+
+def processes(ulpgate, file):
+    path = ulpgate.folder / file
+    return set(map(int, path.read_text().split())) if path.exists() else set()
+
+
+def test_a_target_is_loaded_once_however_often_it_crashes(ulpgate):
+    run = ulpgate("fuzz", "softmax", *write(ulpgate, crashes=True), "--runs", 40, "--seed", 1)
+    (finding,) = run.findings
+    assert finding["fails_when"] == "width is at least 38" and "SIGSEGV" in finding["message"]
+    assert len(processes(ulpgate, "loads")) == 1 and len(processes(ulpgate, "calls")) > 10
+    assert not processes(ulpgate, "studies")  # an op that was not named is not loaded
+
+
+@pytest.mark.parametrize(
+    "held",
+    [
+        "threading.Thread(target=time.sleep, args=[999], daemon=True).start()",
+        pytest.param("os.pipe()", marks=pytest.mark.soak),
+        pytest.param("mmap.mmap(-1, 4096)", marks=pytest.mark.soak),
+    ],
+)
+def test_a_target_that_forks_would_share_or_lose_part_of_is_loaded_by_each_worker(ulpgate, held):
+    target = write(ulpgate, held, crashes=True)
+    run = ulpgate("fuzz", *target, "--runs", 60, "--seed", 1)
+    assert [f["fails_when"] for f in run.findings] == ["width is at least 38"], run
+    assert run.tiers["doubled", "fp32"] == "fused"
+    loads = processes(ulpgate, "loads")
+    assert processes(ulpgate, "calls") <= loads
+    assert len(processes(ulpgate, "studies")) < len(loads) / 2  # only where its op has run
+
+
+def test_a_timed_run_has_a_worker_for_each_core_and_all_end_with_it(ulpgate):
+    process = ulpgate.start("fuzz", "softmax", *write(ulpgate), "--time", 500, "--memory", 64)
+    cores = min(len(os.sched_getaffinity(0)), 2)
+    wait_until(lambda: len(processes(ulpgate, "calls")) >= cores)
+    process.send_signal(signal.SIGKILL)
+    ulpgate.finish(process)
+    started = processes(ulpgate, "calls") | processes(ulpgate, "loads")
+    wait_until(lambda: not any(map(is_running, started)))
+
+
+def test_a_counted_run_has_one_worker_and_so_has_one_whose_cases_need_the_memory(ulpgate):
+    words = "fuzz", "swiglu", "--target", "cpu"
+    assert ulpgate(*words, "--runs", 100).report["jobs"] == 1
+    assert ulpgate(*words, "--time", 0.1, "--memory", 2**30).report["jobs"] == 1
+
+
+def test_findings_of_two_ops_are_shrunk_at_once(ulpgate):
+    """Halfway through its own shrinking, each kernel waits until the other is as far."""
+    (ulpgate.folder / "both.py").write_text(
+        "import pathlib, time, torch, ulpgate\n"
+        "def wrong(own, other):\n"
+        "    def kernel(gate, up):\n"
+        "        with open(own, 'a') as log:\n"
+        "            log.write('.')\n"
+        "        calls = lambda name: len(pathlib.Path(name).read_text())\n"
+        "        while calls(own) > 20 > calls(other):\n"
+        "            time.sleep(0.01)\n"
+        "        return gate + up\n"
+        "    open(own, 'a').close()\n"
+        "    ulpgate.kernel(own, dtypes='fp32', no_gradients='gate up')(kernel)\n"
+        "wrong('swiglu', 'geglu'), wrong('geglu', 'swiglu')\n"
+    )
+    for op in ("swiglu", "geglu"):
+        ulpgate.write_case(f"corpus/{op}.json", op=op)
+    words = ["--corpus", "corpus", "--merge", "--jobs", 2, "--timeout", 20]
+    run = ulpgate("fuzz", "--target", "both.py", *words)
+    assert [(f["kind"], f["shrunk"]) for f in run.findings] == [("value", True)] * 2, run
+    assert run.report["stalls"] == 0

@@ -1,0 +1,95 @@
+"""Triton's own autotuner, under the interpreter: a configuration is a part of the case."""
+
+import pytest
+from support.command import Ulpgate
+
+TARGET = """
+import os, torch, triton, triton.language as tl, ulpgate
+
+FAULT = int(os.environ["FAULT"])
+
+def blocks(*sizes):
+    return [triton.Config({"BLOCK": size}) for size in sizes]
+
+@triton.autotune(blocks(16, 32), key=["n"])
+@triton.jit
+def copy(x, y, n, BLOCK: tl.constexpr):
+    at = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    tl.store(y + at, tl.load(x + at, at < n), at < n)
+
+@triton.autotune(blocks(16, 32, 64, 128), key=["n"])
+@triton.jit
+def double(x, y, n, FAULT: tl.constexpr, BLOCK: tl.constexpr):
+    tl.static_assert(BLOCK < 128)  # which tuning passes over
+    at = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    tl.store(y + at, tl.load(x + at, at < n) * (3 if FAULT and BLOCK == 64 else 2), at < n)
+
+@triton.autotune(blocks(16, 32), key=["n"], reset_to_zero=[] if FAULT else ["y"])
+@triton.jit
+def add(x, y, n, BLOCK: tl.constexpr):
+    at = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    tl.atomic_add(y + at, tl.load(x + at, at < n), at < n)
+
+def grid(x):
+    return lambda meta: (triton.cdiv(len(x), meta["BLOCK"]),)
+
+small = {"shapes": ["n"], "sizes": {"n": range(1, 40)}, "dtypes": "fp32", "no_gradients": "x"}
+
+@ulpgate.kernel(reference=lambda x: x * 2, **small)
+def doubled(x):
+    y, z = torch.empty(x.shape), torch.empty(x.shape)
+    copy[grid(x)](x.contiguous(), y, len(x))
+    double[grid(x)](y, z, len(x), FAULT)
+    return z
+
+@ulpgate.kernel(reference=lambda x: x.clone(), **small)
+def summed(x):
+    y = torch.zeros(x.shape)
+    add[grid(x)](x.contiguous(), y, len(x))
+    return y
+"""
+WORDS = "--target", "mine.py", "--device", "cpu"
+
+
+@pytest.fixture(scope="module")
+def fuzzed(tmp_path_factory):
+    ulpgate = Ulpgate(tmp_path_factory.mktemp("autotuning"))
+    (ulpgate.folder / "mine.py").write_text(TARGET)
+    run = ulpgate("fuzz", *WORDS, "--runs", 120, "--seed", 1, FAULT=1)
+    assert sorted(finding["name"] for finding in run.findings) == ["doubled", "summed"], run
+    return ulpgate, run, {finding["name"]: finding for finding in run.findings}
+
+
+def test_a_finding_names_the_kernel_and_the_configuration_that_fail(fuzzed):
+    _, run, findings = fuzzed
+    finding = findings["doubled"]
+    assert finding["fails_when"] == "the autotuner picks configs[2]"
+    assert finding["case"]["autotuner"] == {"configuration": 2, "kernel": 2}
+    assert "double: BLOCK: 64" in run.out and "copy: BLOCK" not in run.out
+    (result,) = (r for r in run.report["results"] if r["name"] == "doubled" and r["cases"])
+    assert result["configurations"] == {"known": 4, "tried": 4}
+
+
+def test_tuning_that_spoils_a_first_call_is_found(fuzzed):
+    finding = fuzzed[2]["summed"]
+    assert finding["order"] == "first_call" and "the autotuner tunes" in finding["fails_when"]
+
+
+def test_both_replay_until_they_are_fixed(fuzzed):
+    ulpgate, _, findings = fuzzed
+    again = ulpgate("replay", ".ulpgate/findings", *WORDS, FAULT=1)
+    assert {finding["name"] for finding in again.findings} == findings.keys(), again
+    assert ulpgate("replay", ".ulpgate", *WORDS, FAULT=0).status == 0
+
+
+@pytest.mark.parametrize("op", ["doubled", pytest.param("summed", marks=pytest.mark.soak)])
+def test_a_reproducer_takes_the_same_configuration(fuzzed, op):
+    ulpgate, _, findings = fuzzed
+    assert ulpgate.reproduce(findings[op], FAULT=1).status == 1
+    assert ulpgate.reproduce(findings[op], FAULT=0).status == 0
+
+
+@pytest.mark.parametrize("given", [{"configuration": -1}, {"tunes": 1}, {"config": 1}, 3])
+def test_a_bad_configuration_in_a_case_is_refused(ulpgate, given):
+    run = ulpgate("replay", ulpgate.write_case(autotuner=given), "--target", "cpu")
+    assert run.status == 2 and "autotuner" in run.err, run
