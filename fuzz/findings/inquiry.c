@@ -1,12 +1,14 @@
 /* Confirms, shrinks and describes one failure. */
 #include "fuzz/findings/inquiry.h"
 
+#include "base/process.h"
 #include "fuzz/findings/finding.h"
 #include "oracle/graph/outline.h"
 
 /* Budgets, in small trials. */
 static const double to_confirm = 200, to_shrink = 400, to_learn = 250, to_test = 400,
                     to_simplify = 80;
+static const double seconds_to_test = 6;
 
 enum { STEADY_RUNS = 4, FLAKY_ATTEMPTS = 8 };
 
@@ -99,13 +101,15 @@ ug_agreement ug_inquiry_test(ug_inquiry *q, ug_predicate *predicate, bool may_na
         q->shrunk.order || prober->failure.symptom == UG_HANG ||
         ug_failure_is_of_setting(&prober->failure))
         return (ug_agreement){0};
-    bool hasty = prober->hasty;
-    prober->budget = to_test;
-    prober->hasty = true;
-    prober->observations = &q->observations;
-    ug_agreement agreement = ug_refine_predicate(prober, &q->shrunk, predicate, may_narrow);
-    prober->observations = NULL;
-    prober->hasty = hasty;
+    ug_prober tester = *prober;
+    tester.budget = to_test;
+    tester.hasty = true;
+    tester.observations = &q->observations;
+    if (tester.deadline > 0)
+        tester.deadline = UG_MIN(tester.deadline, ug_now() + seconds_to_test);
+    ug_agreement agreement = ug_refine_predicate(&tester, &q->shrunk, predicate, may_narrow);
+    prober->broken = tester.broken;
+    prober->error = tester.error;
     return agreement;
 }
 

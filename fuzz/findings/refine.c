@@ -16,7 +16,7 @@ enum {
     MOST_CONDITIONS = 64,
     MOST_VARIANTS = 8
 };
-static const double cost_of_a_round = 0.4e9;
+static const double cost_of_a_round = 0.25e9;
 
 typedef struct refiner {
     ug_prober *prober;
@@ -173,7 +173,7 @@ static ug_agreement test(refiner *r)
         ug_case_copy(&c, &from->c);
         if (!draw(r, &c, &within, outside ? r->predicate : NULL) || !(seen = observe(r, &c)))
             continue;
-        spent += cost_of(r, &c) * (r->graph->outline && seen->fails ? 4 : 1);
+        spent += cost_of(r, &c) * (r->graph->outline && seen->fails ? 6 : 1);
         found.outside += outside;
         found.inside += !outside;
         found.passed_outside += outside && !seen->fails;
@@ -280,7 +280,6 @@ ug_agreement ug_refine_predicate(ug_prober *prober, const ug_case *c, ug_predica
         seek_edges(&r, &old);
         ug_fit_predicate(predicate, prober->observations, may_narrow);
     }
-    prober->frugal = false;
     if (last.inside && ug_agreement_inside(last) >= 0.9)
         predicate->traits &= ~UG_BIT(UG_ONLY_SOME);
     else if (last.inside && ug_agreement_inside(last) < 0.6)

@@ -1,6 +1,6 @@
 """The pull-request job for the liger adapter, from a cold Triton cache.
 
-    pull_request.py                        the newest release against itself: it must pass in 300 s
+    pull_request.py                        the newest release against itself: it must pass in 90 s
     pull_request.py --old 0.6.2 --new 0.6.3 --expect cross_entropy
 
 The old release is accepted, and the new one is then a pull request with that as its base. The job
@@ -20,7 +20,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 from support import releases
 from support.command import Ulpgate
 
-GOAL = 300  # seconds
+GOAL = 90  # seconds
 NEWEST = releases.NEWEST["liger-kernel"]
 
 

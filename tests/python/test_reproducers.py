@@ -409,7 +409,7 @@ def mine(x):
 """
 
 
-@pytest.mark.parametrize(("size", "tunes", "status"), [(8, False, 1), (4, False, 0)])
+@pytest.mark.parametrize(("size", "tunes", "status"), [(8, False, 1), (4, False, 0), (4, True, 1)])
 def test_an_autotuner_is_held_to_the_findings_configuration(tmp_path, size, tunes, status):
     import triton
 

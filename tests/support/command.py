@@ -57,8 +57,8 @@ class Run:
 class Ulpgate:
     """Calling it runs a command. Keywords are added to the environment."""
 
-    def __init__(self, folder):
-        self.folder = Path(folder)
+    def __init__(self, folder, build=BUILD):
+        self.folder, self.build = Path(folder), build
         self.report_path = self.folder / "report.json"
 
     def start(self, *words, **environment):
@@ -67,7 +67,7 @@ class Ulpgate:
         if words[:1] in (["fuzz"], ["replay"], ["converge"], ["ci"]) and "--json" not in words:
             words[1:1] = ["--json", str(self.report_path)]
         return subprocess.Popen(
-            [BUILD / "ulpgate", *words],
+            [self.build / "ulpgate", *words],
             cwd=self.folder,
             env=self.environment(**environment),
             stdin=subprocess.DEVNULL,

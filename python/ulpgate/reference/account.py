@@ -9,7 +9,7 @@ import torch
 
 from ulpgate.api import Unsupported
 from ulpgate.checking import CannotRun
-from ulpgate.errors import describe, is_out_of_memory
+from ulpgate.errors import describe, is_out_of_memory, wants_gpu
 from ulpgate.reference import words
 from ulpgate.reference.calls import UPSTREAM_SEED, Function
 from ulpgate.reference.engine import Reference
@@ -219,6 +219,11 @@ def examine(
     except Exception as error:
         if isinstance(error, CannotRun) or is_out_of_memory(error):
             raise
+        if wants_gpu(error) and not torch.cuda.is_available():
+            raise CannotRun(
+                f"the kernel needs a GPU, and there is none: {describe(error)}\n"
+                "ulpgate.check runs Triton's kernels on the CPU"
+            ) from error
         account.raised = error
         reference.run_as_shipped()
         return account

@@ -13,6 +13,7 @@ from ulpgate.reference import engine, native, nests
 from ulpgate.reference.calls import Outcome
 from ulpgate.reference.outline.definition import OwnOp
 from ulpgate.reference.tape import is_float
+from ulpgate.reference.verdicts import Breach
 from ulpgate.target import abi, poison, repeats, sampled_abi
 
 Tensors = dict[str, torch.Tensor]
@@ -42,6 +43,7 @@ class Judging:
         self.words: dict[str, object] = {}  # those of them that are no numbers, such as None
         self.repeats: repeats.Repeats | None = None
         self._tensors, self._upstream = tensors, upstream
+        self._breaches: dict[str, Breach] = {}  # of the last results that were judged
         self._expected: dict[tuple[str, int], engine.Expectation | None] = {}
         plan = op.draft.plan
         self._outputs = {path: name for name, path in (plan["outputs"] | plan["written"]).items()}
@@ -215,6 +217,7 @@ class Judging:
         verdicts = self._verdicts(outcome, self._retyped(results))
         if any(v.remark and not v.standing for n, v in verdicts.items() if n not in gradients):
             verdicts = {n: v for n, v in verdicts.items() if n not in gradients}  # they follow
+        self._breaches = {name: v.breach for name, v in verdicts.items() if v.breach}
         doubted = [name for name, v in verdicts.items() if v.tier == engine.WRONG and v.breach]
         shipped = reference.judge(reference.run_as_shipped(), doubted) if doubted else {}
         reference.hasty = False
@@ -251,6 +254,10 @@ class Judging:
             arrays["allowed"] = expected.allowed.masked_fill(owed, -1)  # for the reproducer
         if results is not None:
             arrays["got"] = reference.laid_out(name, results[ours])
+            # Some allowances are withdrawn for what the kernel gave, which these budgets ignore.
+            if (breach := self._breaches.get(name)) and breach.shape == expected.exact.shape:
+                allowed = arrays["allowed"] = arrays["allowed"].clone()
+                allowed[breach.index] = allowed[breach.index].clamp(max=breach.budget)
             arrays["shipped"] = reference.laid_out(name, reference.run_as_shipped().results[name])
         whole = expected.mean_allowed, expected.scale_allowed
         if self.repeats and (growth := self.repeats.growths.get(ours)):

@@ -2,6 +2,8 @@
 
 import contextlib
 import itertools
+import math
+import random
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -14,7 +16,7 @@ from ulpgate.reference.outline.declared import MAX_AXES
 from ulpgate.reference.outline.study import Study
 from ulpgate.target import arguments
 
-_MOST_VARIANTS = 64
+_COMBINED = 8  # choices of options at random, where there are too many for all to be tried
 
 
 def after(name: str) -> str:
@@ -68,9 +70,15 @@ class Results:
         choices: dict[str, list[Any]] = {n: c for n, c in draft.options.items() if len(c) > 1}
         choices |= {each.name: [..., None] for each in draft.inputs if each.optional}
         single = [{name: choice} for name, each in choices.items() for choice in each[1:]]
-        products = itertools.product(*choices.values()) if len(choices) > 1 else ()
-        several = (dict(zip(choices, each, strict=True)) for each in products)
-        for changes in itertools.chain([{}], single, itertools.islice(several, _MOST_VARIANTS)):
+        draw = random.Random(0).choice
+        several = [{name: each[-1] for name, each in choices.items()}]
+        several += [{name: draw(each) for name, each in choices.items()} for _ in range(_COMBINED)]
+        if math.prod(map(len, choices.values())) <= len(single) + len(several):
+            products = itertools.product(*choices.values())
+            several = [dict(zip(choices, each, strict=True)) for each in products]
+        firsts = {name: each[0] for name, each in choices.items()}
+        others = (each for each in several if sum(each[n] is not firsts[n] for n in each) > 1)
+        for changes in itertools.chain([{}], single, others):
             values = self._study.prober.values(self._study.sizes, dtype)
             yield values | {name: value for name, value in changes.items() if value is not ...}
 

@@ -1,0 +1,234 @@
+"""A whole library on a GPU, from a cold cache and with default flags, beside release 0.1.
+
+    library.py                  every row: about an hour
+    library.py liger --seeds 1  one part
+
+Release 0.1 gets as many workers as this build takes. Without a GPU, --ops names a few to interpret,
+and no goal counts. Exits with 1 if a goal is missed.
+"""
+
+import argparse
+import array
+import os
+import re
+import statistics
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+import baseline
+from bugs.newest import FAULTS
+from support import releases
+from support.command import Ulpgate, has_gpu
+
+# In each worker, notes how many elements the first tensor of each call has.
+SIZES = """
+import functools, os, sys
+if "ulpgate.target.worker" in sys.orig_argv:
+    import ulpgate
+    log, declare = os.open("sizes", os.O_WRONLY | os.O_APPEND | os.O_CREAT), ulpgate.kernel
+
+    def noting(function):
+        @functools.wraps(function)
+        def kernel(first, *more, **options):
+            result = function(first, *more, **options)
+            os.write(log, first.numel().to_bytes(8, sys.byteorder))
+            return result
+        return kernel
+
+    def kernel(*op, **how):
+        marked = declare(*op, **how)
+        return marked if "reference" in how else lambda function: marked(noting(function))
+
+    ulpgate.kernel = kernel
+"""
+CRASH = """
+import torch, triton, triton.language as tl, ulpgate
+
+@triton.jit
+def scale(x, y, n, far, BLOCK: tl.constexpr):
+    at = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    tl.store(y + at, 2 * tl.load(x + at.to(tl.int64) + far, at < n), at < n)
+
+@ulpgate.kernel(reference=lambda x: 2 * x, shapes=["rows width"], no_gradients="x")
+def doubled(x):
+    y, far = torch.empty(x.shape, dtype=x.dtype, device=x.device), 2**40 * (x.shape[1] > 37)
+    scale[(triton.cdiv(x.numel(), 256),)](x.contiguous(), y, x.numel(), far, 256)
+    return y
+"""
+
+
+@dataclass
+class Row:
+    name: str
+    ours: float
+    theirs: float | None
+    least: float = 0
+    most: float = float("inf")
+
+    @property
+    def is_met(self):
+        return self.least <= self.ours <= self.most
+
+    def __str__(self):
+        goal = f"at least {self.least:g}" if self.least else f"at most {self.most:g}"
+        theirs = "-" if self.theirs is None else f"{self.theirs:,.4g}"
+        return f"{self.name:58}{self.ours:>10,.4g}{theirs:>10}   {goal}" + "  MISSED" * (
+            not self.is_met
+        )
+
+
+def fuzz(build, *words, package=None, target=None):
+    """Gives the run, and the sizes of its calls."""
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        (folder / "site").mkdir()
+        (folder / "site/sitecustomize.py").write_text(SIZES)
+        (folder / "mine.py").write_text(target or "")
+        path = [folder / "site", os.environ.get("PYTHONPATH")]
+        path += [releases.install(package, releases.NEWEST[package])] if package else []
+        variables = {"PYTHONPATH": os.pathsep.join(map(str, filter(None, path)))}
+        variables |= {"TRITON_CACHE_DIR": folder / "triton", "ULPGATE_CACHE": folder / "cache"}
+        ulpgate = Ulpgate(folder, build.folder)
+        run = ulpgate("fuzz", *words, **variables)
+        if not run.report or not run.report["results"]:
+            sys.exit(str(run))
+        sizes = array.array(
+            "q", (folder / "sizes").read_bytes() if (folder / "sizes").exists() else b""
+        )
+    return run, sizes or [0]
+
+
+def faults_in(run):
+    """The listed faults that were shrunk in time, and the findings for each that was met."""
+    shrunk, met, findings = set(), set(), 0
+    for finding in run.findings:
+        symptoms = [finding, *finding.get("also", ())]
+        named = [(next((f.name for f in FAULTS if f.is_shown_by(s)), None), s) for s in symptoms]
+        met |= {name for name, _ in named if name}
+        shrunk |= {name for name, s in named if name and s["shrunk"] and s["seconds"] <= 130}
+        findings += any(name for name, _ in named)
+    return shrunk, findings / max(len(met), 1)
+
+
+def until_evidence(run):
+    return run.report.get("time", {}).get("until_evidence", float("inf"))
+
+
+def show_time(name, run):
+    time = run.report["time"]
+    whole = sum(time[use] for use in ("compiling", "kernels", "judging"))
+    shares = ", ".join(
+        f"{use} {time[use] / whole:.0%}" for use in ("compiling", "kernels", "judging")
+    )
+    print(f"  {name}: {run.report['jobs']} workers, {time['variants']} variants; {shares}")
+
+
+def liger(arguments, old):
+    for seed in range(1, arguments.seeds + 1):
+        words = [*arguments.ops, "--target", "liger", "--time", arguments.time, "--seed", seed]
+        ours, sizes = fuzz(baseline.OURS, *words, package="liger-kernel")
+        jobs = ["--jobs", ours.report["jobs"]]
+        theirs, their_sizes = fuzz(old, *words, *jobs, package="liger-kernel")
+        (found, each), (their_found, their_each) = faults_in(ours), faults_in(theirs)
+        show_time(f"liger, seed {seed}", ours)
+        print(f"  missed: {', '.join(f.name for f in FAULTS if f.name not in found)}")
+        yield Row(f"of {len(FAULTS)} faults, shrunk within 130 s", len(found), len(their_found), 20)
+        yield Row("findings for each cause", each, their_each, most=1.2)
+        yield Row("seconds until all of liger has evidence", until_evidence(ours), None, most=30)
+        cases = theirs.total("cases")
+        yield Row("cases", ours.total("cases"), cases, 5 * cases)
+        median = statistics.median(their_sizes)
+        yield Row("elements of the median case", statistics.median(sizes), median, median)
+
+
+def fla(arguments, _):
+    """Release 0.1 has no such target."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = [releases.install("fla-core", releases.NEWEST["fla-core"]), os.getenv("PYTHONPATH")]
+        words = "list", "--target", "fla", "--json", Path(folder, "report.json")
+        listed = Ulpgate(folder)(*words, PYTHONPATH=os.pathsep.join(map(str, filter(None, path))))
+    ops = [op["name"] for op in listed.report["ops"] if op["dtypes"]]
+    ops = arguments.ops or [ops[i * len(ops) // 40] for i in range(40)]
+    words = [*ops, "--target", "fla", "--time", arguments.time, "--seed", 1]
+    run, _ = fuzz(baseline.OURS, *words, package="fla-core")
+    show_time("fla", run)
+    yield Row(
+        f"seconds until {len(ops)} ops of fla have evidence", until_evidence(run), None, most=120
+    )
+
+
+def crash(_, old):
+    def seconds(build):
+        run, _ = fuzz(build, "--target", "mine.py", "--time", 2, "--seed", 1, target=CRASH)
+        (finding,) = (each for each in run.findings if each["kind"] == "crash")
+        return finding["seconds"] if "38" in finding.get("fails_when", "") else float("inf")
+
+    yield Row("seconds to meet and shrink a crash", seconds(baseline.OURS), seconds(old), most=10)
+
+
+def printed_by(build, script, *words):
+    command = [sys.executable, build.source / script, *map(str, words)]
+    done = subprocess.run(
+        command, env=build.environment, stdout=subprocess.PIPE, text=True, check=False
+    )
+    print(done.stdout, end="", flush=True)
+    return done.stdout
+
+
+def figure(pattern, text):
+    return float(found[1]) if (found := re.search(pattern, text)) else float("nan")
+
+
+def predicates(_, __):
+    printed = printed_by(baseline.OURS, "tests/bench/predicates.py")
+    yield Row("percent of fresh cases that agree", figure(r"([\d.]+)% of cases", printed), None, 95)
+
+
+def bugs(arguments, old):
+    for seed in range(1, arguments.seeds + 1):
+        ours, theirs = (
+            figure(r"(\d+) found,", printed_by(build, "tests/bugs/hunt.py", "--seed", seed))
+            for build in (baseline.OURS, old)
+        )
+        yield Row(f"known bugs found in time, seed {seed}", ours, theirs, 18)
+
+
+def pull_request(_, old):
+    ours, theirs = (
+        figure(r"cases on .*: ([\d.]+) s", printed_by(build, "tests/bench/pull_request.py"))
+        for build in (baseline.OURS, old)
+    )
+    yield Row("seconds of the pull-request job", ours, theirs, most=90)
+
+
+PARTS = {part.__name__: part for part in (liger, fla, crash, predicates, bugs, pull_request)}
+
+
+def main():
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"default all: {', '.join(PARTS)}")
+    parser.add_argument("--baseline", default=baseline.RELEASE, help="a commit or a build folder")
+    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--time", type=int, default=120)
+    parser.add_argument("--ops", nargs="+", default=[])
+    arguments = parser.parse_args()
+    if unknown := set(arguments.parts) - PARTS.keys():
+        parser.error(f"no part is named {unknown.pop()}")
+    if not has_gpu() and not arguments.ops:
+        print("skipped: there is no CUDA GPU")
+        return 0
+    old = baseline.find(arguments.baseline)
+    rows = [row for part in arguments.parts or PARTS for row in PARTS[part](arguments, old)]
+    print(f"{'':58}{'ours':>10}{'0.1':>10}", *rows, sep="\n")
+    return 0 if all(row.is_met for row in rows) or not has_gpu() else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
