@@ -58,6 +58,7 @@ def find(name):
         re.MULTILINE,
     )
     configure = ["cmake", "-B", "build", "-GNinja", "-DULPGATE_CUDA=OFF", "--log-level=WARNING"]
+    configure += ["-DULPGATE_TESTS=ON"]  # which has the benchmarks' programs
     targets = ["ulpgate", "trials", "python_trials", "hunts", "lib/ulpgate/cpu.so"]
     subprocess.run([*configure, *(f"-D{each}" for each in alike)], cwd=source, check=True)
     make = ["cmake", "--build", "build", "--target", *targets, "--", "--quiet"]

@@ -77,7 +77,7 @@ class Installed:
 
     def check_plug_ins(self):
         """One is built through find_package and one through pkg-config, and both are fuzzed."""
-        prefix, source = self.prefix, self.folder / "source"
+        prefix, source = self.prefix, self.folder / "plugin_source"
         shutil.copytree(ROOT / "tests/install/plugin", source)
         self.run("cmake", "-S", source, "-B", "plugin", f"-DCMAKE_PREFIX_PATH={prefix}")
         self.run("cmake", "--build", "plugin")
