@@ -49,10 +49,19 @@ static void print_finding(const json_t *finding)
     putchar('\n');
 }
 
-static void print_row(const json_t *result, int width)
+/* The key that tells solutions apart: each sample's folder may have a kernel.py. */
+static const char *label_of(const json_t *results)
+{
+    json_auto_t *names = json_object();
+    UG_EACH_ITEM (result, results)
+        json_object_set(names, ug_json_string_at(result, "name"), json_true());
+    return json_object_size(names) == json_array_size(results) ? "name" : "path";
+}
+
+static void print_row(const json_t *result, const char *label, int width)
 {
     static const char *const keys[] = {"tier_on_example", "tier_on_values", "tier_on_sizes"};
-    const char *name = ug_json_string_at(result, "name");
+    const char *name = ug_json_string_at(result, label);
     cli_put(stdout, name, 2);
     printf("%*s  %-11s", UG_MAX(width - (int)strlen(name), 0), "", outcome_of(result));
     for (int i = 0; i < UG_COUNT(keys); i++) {
@@ -76,17 +85,18 @@ void cli_print_solutions(const json_t *report, int status)
 {
     (void)status;
     const json_t *results = json_object_get(report, "results");
+    const char *label = label_of(results);
     int width = (int)strlen("solution"), passed = 0;
     UG_EACH_ITEM (finding, json_object_get(report, "findings"))
         print_finding(finding);
     UG_EACH_ITEM (result, results) {
-        width = UG_MAX(width, (int)strlen(ug_json_string_at(result, "name")));
+        width = UG_MAX(width, (int)strlen(ug_json_string_at(result, label)));
         passed += ug_json_flag_at(result, "passed");
     }
     printf("%-*s  %-11s%-9s%-9s%-9s%5s %9s  %s\n", width, "solution", "", "example", "values",
            "sizes", "cases", "declined", "kernels");
     UG_EACH_ITEM (result, results)
-        print_row(result, width);
+        print_row(result, label, width);
     printf("\n%d of %zu passed ", passed, json_array_size(results));
     cli_put(stdout, ug_json_string_at(report, "problem"), 2);
     fputs(" on ", stdout);

@@ -17,6 +17,7 @@ typedef struct progress {
     ug_verifier *verifier;
     const ug_verify_batch *batch;
     json_t *paths, *answers; /* by solution; an answer is null until it has come */
+    json_t *kept;            /* by solution, the files that keep those answers */
     json_t *description;
     ug_path folder; /* empty if nothing is kept */
     int count, done, jobs;
@@ -42,7 +43,7 @@ static bool start_worker(const progress *p, int index, ug_error *error)
     ug_frame_send_json(
         worker->socket,
         json_pack("{so? sf sf si si}", "device", device ? ug_json_text(device) : NULL, "memory",
-                  v->memory, "host_memory", ug_machine_memory() / 2 / p->jobs, "threads",
+                  v->memory, "host_memory", ug_machine_memory() / p->jobs, "threads",
                   UG_MAX(ug_cores() / p->jobs, 1), "sharers", (p->jobs + gpus - 1) / gpus));
     return true;
 }
@@ -80,24 +81,41 @@ static bool describe_problem(progress *p, ug_error *error)
 
 /* ---- Resuming ---- */
 
-static void choose_folder(progress *p)
+/* Each result's file is named for all that it depends on, so that what has been edited runs again.
+ * That is read before the solution runs, since it may be edited meanwhile. */
+static void name_kept_files(progress *p, const json_t *all)
 {
     const ug_verify_batch *b = p->batch;
-    json_auto_t *key = json_pack("[O ss i I f f f ii]", p->description, UG_VERSION, b->problem,
-                                 UG_RULE_VERSION, (json_int_t)b->seed, b->time, b->timeout,
-                                 p->verifier->memory, b->shard, b->shards);
-    if (b->folder && key && p->count > 1)
-        p->folder = ug_path_of("%s/%s", b->folder, ug_json_digest(key).text);
+    if (!b->folder || p->count == 1)
+        return;
+    json_auto_t *key =
+        json_pack("[O so i I f f f ii s]", p->description, UG_VERSION, ug_json_text(b->problem),
+                  UG_RULE_VERSION, (json_int_t)b->seed, b->time, b->timeout, p->verifier->memory,
+                  b->shard, b->shards, ug_digest_of_helpers(all).text);
+    p->folder = ug_path_of("%s/%s", b->folder, ug_json_digest(key).text);
+    UG_EACH_ITEM (file, p->paths) {
+        const char *path = json_string_value(file);
+        size_t size = 0;
+        ug_auto_free char *text = ug_file_read(path, UG_LARGEST_SOURCE, &size, UG_UNREAD);
+        json_array_append_new(p->kept,
+                              json_sprintf("%s/%s%s.json", p->folder.text,
+                                           ug_digest_of(path, strlen(path)).text,
+                                           ug_digest_of(text ? text : "", text ? size : 0).text));
+    }
 }
 
-/* Named for the solution's path and text, so that one that has been edited runs again. */
-static ug_path kept_file(const progress *p, int index)
+static const char *kept_file(const progress *p, int index)
 {
-    const char *path = json_string_value(json_array_get(p->paths, index));
-    size_t size = 0;
-    ug_auto_free char *text = ug_file_read(path, SIZE_MAX / 2, &size, UG_UNREAD);
-    return ug_path_of("%s/%s%s.json", p->folder.text, ug_digest_of(path, strlen(path)).text,
-                      ug_digest_of(text ? text : "", text ? size : 0).text);
+    return json_string_value(json_array_get(p->kept, index));
+}
+
+/* Another batch of this problem may have results in the same folder. */
+static void forget_kept(const progress *p)
+{
+    UG_EACH_ITEM (file, p->kept)
+        unlink(json_string_value(file));
+    if (*p->folder.text && rmdir(p->folder.text) == 0)
+        rmdir(p->batch->folder);
 }
 
 static void take_answer(progress *p, int index, json_t *answer, bool resumed)
@@ -105,7 +123,7 @@ static void take_answer(progress *p, int index, json_t *answer, bool resumed)
     const json_t *result = json_object_get(answer, "result");
     json_array_set_new(p->answers, index, answer);
     if (*p->folder.text && !resumed && !ug_json_flag_at(result, "unchecked"))
-        (void)ug_json_save(kept_file(p, index).text, answer, UG_UNREAD);
+        (void)ug_json_save(kept_file(p, index), answer, UG_UNREAD);
     p->done++;
     if (p->batch->show)
         p->batch->show(result, p->done, p->count, resumed);
@@ -114,7 +132,7 @@ static void take_answer(progress *p, int index, json_t *answer, bool resumed)
 static void resume(progress *p)
 {
     for (int i = 0; i < p->count && ug_is_folder(p->folder.text); i++) {
-        json_auto_t *answer = ug_json_load(kept_file(p, i).text, UG_UNREAD);
+        json_auto_t *answer = ug_json_load(kept_file(p, i), UG_UNREAD);
         if (json_is_object(json_object_get(answer, "result")))
             take_answer(p, i, json_incref(answer), true);
     }
@@ -195,12 +213,12 @@ json_t *ug_verify(ug_verifier *verifier, const ug_verify_batch *batch, ug_error 
     double started = ug_now();
     json_auto_t *all =
         ug_find_solutions(batch->problem, batch->solutions, batch->n_solutions, error);
-    json_auto_t *paths = json_array(), *answers = json_array();
+    json_auto_t *paths = json_array(), *answers = json_array(), *kept = json_array();
     for (size_t i = batch->shard; i < json_array_size(all); i += UG_MAX(batch->shards, 1)) {
         json_array_append(paths, json_array_get(all, i));
         json_array_append_new(answers, json_null());
     }
-    progress p = {verifier, batch, paths, answers, .count = (int)json_array_size(paths)};
+    progress p = {verifier, batch, paths, answers, kept, .count = (int)json_array_size(paths)};
     p.jobs = UG_MIN(verifier->jobs, p.count);
     bool ok = all && (p.count || ug_fail(error, UG_BAD_INPUT,
                                          "--shard %d/%d has no solution: there are only %zu",
@@ -209,13 +227,11 @@ json_t *ug_verify(ug_verifier *verifier, const ug_verify_batch *batch, ug_error 
         ok = start_worker(&p, w, error);
     if (!ok || !describe_problem(&p, error))
         return NULL;
-    choose_folder(&p);
+    name_kept_files(&p, all);
     resume(&p);
     share_out(&p);
-    if (*p.folder.text && p.done == p.count) {
-        ug_folder_remove(p.folder.text);
-        rmdir(batch->folder);
-    }
+    if (p.done == p.count)
+        forget_kept(&p);
     json_t *report = write_report(&p, ug_now() - started);
     json_decref(p.description);
     return report;

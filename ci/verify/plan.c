@@ -14,19 +14,25 @@ enum {
     PAST_ANY_BLOCK = 2053 /* a prime */
 };
 
+static int64_t within(int64_t value, int64_t least, int64_t most)
+{
+    return UG_MIN(UG_MAX(value, least), most);
+}
+
 ug_verify_plan ug_verify_plan_of(const json_t *description, uint64_t seed)
 {
-    ug_verify_plan plan = {.seed = seed,
-                           .examples = (int)ug_json_integer_at(description, "examples"),
-                           .base = (int)ug_json_integer_at(description, "base"),
-                           .elements = ug_json_number_at(description, "elements"),
-                           .has_model = ug_json_flag_at(description, "has_model")};
+    ug_verify_plan plan = {
+        .seed = seed,
+        .examples = (int)within(ug_json_integer_at(description, "examples"), 1, INT32_MAX / 2),
+        .base = (int)ug_json_integer_at(description, "base"),
+        .elements = ug_json_number_at(description, "elements"),
+        .has_constants = ug_json_flag_at(description, "has_constants")};
     UG_EACH_ITEM (each, json_object_get(description, "dims")) {
         if (plan.n_dims == UG_MOST_PROBLEM_DIMS)
             break;
         ug_problem_dim *dim = &plan.dims[plan.n_dims++];
         UG_FORMAT(dim->name, "%s", ug_json_string_at(each, "name"));
-        dim->size = ug_json_integer_at(each, "size");
+        dim->size = within(ug_json_integer_at(each, "size"), 1, INT64_MAX / 4);
         dim->builds = ug_json_flag_at(each, "builds");
     }
     return plan;
@@ -76,12 +82,36 @@ static uint64_t salt_of(const ug_verify_plan *plan, int step, int d, freedom f)
     return ug_hash_add(ug_hash_add(plan->seed, (uint64_t)step), whose);
 }
 
+static bool is_shrunk(const ug_verify_plan *plan)
+{
+    return plan->elements > SMALL && plan->n_dims;
+}
+
 /* Each of these makes an attempt, or gives false. */
+
+/* The last draw of the example. A solution may have a kernel for the example's shape alone, and
+ * call PyTorch for any other. So where other values are tried on smaller sizes, this draw has them.
+ */
+static bool at_full_size(const ug_verify_plan *plan, int attempt, ug_planned_case *c)
+{
+    static const struct {
+        const char *values;
+        bool trained;
+    } attempts[] = {{"large", true}, {"signed", true}, {"large", false}, {"signed", false}};
+    int at = attempt + (!is_shrunk(plan) ? UG_COUNT(attempts) : plan->has_constants ? 0 : 2);
+    if (at < UG_COUNT(attempts)) {
+        c->group = UG_OTHER_VALUES;
+        c->values = attempts[at].values;
+        c->trained = attempts[at].trained;
+        c->gives_way = true;
+    }
+    return at <= UG_COUNT(attempts);
+}
 
 static bool with_other_values(const ug_verify_plan *plan, int attempt, ug_planned_case *c)
 {
     c->group = UG_OTHER_VALUES;
-    int shrunk = plan->elements > SMALL && plan->n_dims ? FREEDOMS - EQUALS_TOGETHER : 0;
+    int shrunk = is_shrunk(plan) ? FREEDOMS - EQUALS_TOGETHER : 0;
     if (attempt < shrunk)
         shrink(plan, EQUALS_TOGETHER + attempt, cap_of(plan), c);
     return attempt <= shrunk;
@@ -130,7 +160,7 @@ static bool at_random(const ug_verify_plan *plan, int step, int attempt, ug_plan
     if (recipe < UG_COUNT(recipes))
         c->values = recipes[recipe];
     if (sort == 0) {
-        c->trained = recipe >= UG_COUNT(recipes) && plan->has_model;
+        c->trained = recipe >= UG_COUNT(recipes) && plan->has_constants;
         c->values = recipe >= UG_COUNT(recipes) && !c->trained ? "large" : c->values;
         return with_other_values(plan, attempt, c);
     }
@@ -157,7 +187,8 @@ static int steps_of_sizes(const ug_verify_plan *plan)
 
 int ug_verify_usual_steps(const ug_verify_plan *plan)
 {
-    return plan->examples + MORE_DRAWS + UG_COUNT(recipes) + plan->has_model + steps_of_sizes(plan);
+    return plan->examples + MORE_DRAWS + UG_COUNT(recipes) + plan->has_constants +
+           steps_of_sizes(plan);
 }
 
 static bool with_other_sizes(const ug_verify_plan *plan, int step, int attempt, ug_planned_case *c)
@@ -177,18 +208,20 @@ bool ug_verify_plan_case(const ug_verify_plan *plan, int step, int attempt, ug_p
     *c = (ug_planned_case){.example = plan->base, .draw = step, .values = "own"};
     for (int d = 0; d < plan->n_dims; d++)
         c->sizes[d] = plan->dims[d].size;
-    int at = step - 1 - MORE_DRAWS; /* among the other examples */
+    int at = step - MORE_DRAWS; /* among the other examples */
     c->repeats = step == 1;
     if (at >= 0 && at < plan->examples - 1)
         c->example = at + (at >= plan->base);
     if ((at -= plan->examples - 1) < 0)
         return attempt == 0;
-    if (at < UG_COUNT(recipes) + plan->has_model) {
+    if (at-- == 0)
+        return at_full_size(plan, attempt, c);
+    if (at < UG_COUNT(recipes) + plan->has_constants) {
         c->trained = at == UG_COUNT(recipes);
         c->values = c->trained ? "own" : recipes[at];
         return with_other_values(plan, attempt, c);
     }
-    at -= UG_COUNT(recipes) + plan->has_model;
+    at -= UG_COUNT(recipes) + plan->has_constants;
     c->group = UG_OTHER_SIZES;
     return at < steps_of_sizes(plan) ? with_other_sizes(plan, at, attempt, c)
                                      : at_random(plan, step, attempt, c);

@@ -18,7 +18,7 @@ typedef struct ug_verify_plan {
     int examples; /* a definition's workloads; otherwise 1 */
     int base;     /* the one that other cases are made from */
     double elements;
-    bool has_model;
+    bool has_constants; /* parameters that start as all 0 or 1 */
     int n_dims;
     ug_problem_dim dims[UG_MOST_PROBLEM_DIMS];
 } ug_verify_plan;
@@ -37,6 +37,7 @@ typedef struct ug_planned_case {
     const char *values; /* a recipe of python/ulpgate/verifier/values.py, or "own" */
     bool trained;       /* parameters that start as all 0 or 1 are moved */
     bool repeats;       /* it is called many times, and the last call is judged */
+    bool gives_way;     /* to the next attempt, even if no sizes would make a case of it */
     int64_t sizes[UG_MOST_PROBLEM_DIMS];
 } ug_planned_case;
 

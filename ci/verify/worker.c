@@ -141,10 +141,10 @@ static const json_t *shipped_outputs(void *context, bool on_example)
 
 static bool run_and_judge(verification *v, const json_t *prepared, bool repeats)
 {
-    bool is_example = v->ruling.now.group == UG_AS_GIVEN;
+    bool has_own_sizes = !json_object_size(json_object_get(v->ruling.now.json, "sizes"));
     double limit = v->timeout + slowness * ug_json_number_at(prepared, "seconds");
     /* For Triton's interpreter, which then gives up by itself. */
-    double patience = 0.8 * limit, effort = is_example ? patience : 3;
+    double patience = 0.8 * limit, effort = has_own_sizes ? patience : 3;
     if (!ask_runner(v,
                     json_pack("{ss sO sb sf sf}", "kind", "call", "call",
                               json_object_get(prepared, "call"), "repeats", repeats, "patience",
@@ -183,7 +183,7 @@ static bool try_case(verification *v, const ug_planned_case *c, json_t *tried)
         settled = ug_rule_on_doubt(&v->ruling, v->why.message);
     } else {
         /* What no sizes would mend needs no more attempts. */
-        settled = ug_frame_is(&prepared, "pointless");
+        settled = ug_frame_is(&prepared, "pointless") && !c->gives_way;
         if (!settled)
             json_object_set_new(v->worker->no_cases, digest.text, json_true());
     }

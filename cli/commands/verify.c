@@ -24,7 +24,7 @@ static const cli_flag flag_executor = {"--executor", "NAME",
 static const cli_flag flag_serve = {"--serve", "",
                                     "answer each line of JSON on standard input with a report"};
 
-enum { USUAL_TASKS = 8 }; /* on a cluster */
+enum { USUAL_TASKS = 8 /* on a cluster */, LONGEST_REQUEST = 64 << 10 };
 
 static bool read_shard(const char *text, ug_verify_batch *batch, ug_error *error)
 {
@@ -65,38 +65,62 @@ static bool read_verifier(const cli_arguments *arguments, ug_verifier *v, ug_err
     return true;
 }
 
+/* Null or absent leaves it as it is. */
+static bool read_seconds(const json_t *request, const char *key, double *seconds, ug_error *error)
+{
+    const json_t *given = json_object_get(request, key);
+    if (!given || json_is_null(given))
+        return true;
+    *seconds = json_number_value(given);
+    return (*seconds > 0 && *seconds < 1e9) ||
+           ug_fail(error, UG_BAD_INPUT, "%s must be a positive number of seconds", key);
+}
+
 static json_t *answer(ug_verifier *verifier, ug_verify_batch batch, const char *line,
                       ug_error *error)
 {
-    json_auto_t *request = json_loads(line, 0, NULL);
-    const char *solution;
-    if (!ug_json_expect(request, "a request", JSON_OBJECT, error) ||
+    static const char *const keys[] = {"problem", "solution", "seed", "time", "timeout"};
+    const char *unmarked = ug_after(line, "\xEF\xBB\xBF"), *solution;
+    json_auto_t *request = json_loads(unmarked ? unmarked : line, 0, NULL);
+    if (!ug_json_expect_keys(request, "a request", keys, UG_COUNT(keys), error) ||
         !ug_json_read_string(json_object_get(request, "problem"), "problem", &batch.problem,
                              error) ||
         !ug_json_read_string(json_object_get(request, "solution"), "solution", &solution, error) ||
         (json_object_get(request, "seed") &&
          !ug_json_read_integer(json_object_get(request, "seed"), "seed", 0, INT32_MAX, &batch.seed,
-                               error)))
+                               error)) ||
+        !read_seconds(request, "time", &batch.time, error) ||
+        !read_seconds(request, "timeout", &batch.timeout, error))
         return NULL;
     batch.solutions = &solution;
     batch.n_solutions = 1;
-    batch.time =
-        ug_json_number_at(request, "time") > 0 ? ug_json_number_at(request, "time") : batch.time;
-    batch.timeout = ug_json_number_at(request, "timeout") > 0
-                        ? ug_json_number_at(request, "timeout")
-                        : batch.timeout;
     json_t *report = ug_verify(verifier, &batch, error);
     if (report)
         ug_report_finish(report);
     return report;
 }
 
+/* Gives the line's length, of which `line` has what fits; or -1 at the end. */
+static int64_t read_line(char line[LONGEST_REQUEST + 1])
+{
+    int64_t length = 0;
+    int next;
+    for (; (next = getchar()) != EOF && next != '\n'; length++)
+        line[UG_MIN(length, LONGEST_REQUEST)] = (char)next;
+    line[UG_MIN(length, LONGEST_REQUEST)] = '\0';
+    return next == EOF && !length ? -1 : length;
+}
+
 static void serve(ug_verifier *verifier, const ug_verify_batch *defaults)
 {
-    ug_auto_free char *line = NULL;
-    for (size_t size = 0; getline(&line, &size, stdin) > 0;) {
+    static char line[LONGEST_REQUEST + 1];
+    for (int64_t length; (length = read_line(line)) >= 0;) {
         ug_error error;
-        json_auto_t *report = answer(verifier, *defaults, line, &error);
+        ug_error_set(&error, UG_BAD_INPUT,
+                     "a request is longer than %d KiB: it takes files' paths, not their texts",
+                     LONGEST_REQUEST >> 10);
+        json_auto_t *report =
+            length <= LONGEST_REQUEST ? answer(verifier, *defaults, line, &error) : NULL;
         report = report ? report : ug_report_of_error("verify", &error);
         json_dumpf(report, stdout, JSON_COMPACT);
         putchar('\n');

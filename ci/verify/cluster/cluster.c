@@ -2,6 +2,7 @@
 #include "ci/verify/cluster/cluster.h"
 
 #include "base/json_lists.h"
+#include "base/version.h"
 #include "ci/verify/ruling.h"
 #include "ci/verify/solutions.h"
 #include "fuzz/report/report.h"
@@ -32,16 +33,19 @@ typedef struct spreading {
 static bool add_digest(const char *path, void *key, ug_error *error)
 {
     size_t size = 0;
-    ug_auto_free char *text = ug_file_read(path, SIZE_MAX / 2, &size, error);
+    ug_auto_free char *text = ug_file_read(path, UG_LARGEST_SOURCE, &size, UG_UNREAD);
+    ug_digest digest =
+        ug_digest_of(text ? text : "", text ? size : 0); /* its task will say why not */
     json_array_append_new(key, ug_json_text(path));
-    return text && json_array_append_new(key, json_string(ug_digest_of(text, size).text)) == 0;
+    return json_array_append_new(key, json_string(digest.text)) == 0 || ug_fail_memory(error);
 }
 
 /* The folder is named for all that the shards' reports depend on, so that those can be kept. */
 static bool make_folder(spreading *s, ug_error *error)
 {
     const char *problem = s->batch->problem;
-    json_auto_t *key = json_pack("[O ii]", s->cluster->flags, s->count, UG_RULE_VERSION);
+    json_auto_t *key = json_pack("[O ii ss]", s->cluster->flags, s->count, UG_RULE_VERSION,
+                                 UG_VERSION, ug_digest_of_helpers(s->paths).text);
     bool ok = ug_is_folder(problem) ? ug_folder_walk(problem, ".json", add_digest, key, error)
                                     : add_digest(problem, key, error);
     UG_EACH_ITEM (path, s->paths)

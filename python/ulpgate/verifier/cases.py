@@ -54,6 +54,13 @@ class Extent(NamedTuple):
     is_finite: bool
 
 
+class Memory(NamedTuple):
+    """Bytes."""
+
+    for_float64: float
+    for_copies: float  # of a case's tensors. A GPU raises when it is full, but Linux kills
+
+
 class Models:
     """The example's model, and the latest other one."""
 
@@ -76,10 +83,11 @@ class Case:
     """Raises NoCase, or what the problem raises."""
 
     def __init__(
-        self, problem: Problem, models: Models, spec: Named, base: Extent | None, memory: float
+        self, problem: Problem, models: Models, spec: Named, base: Extent | None, memory: Memory
     ) -> None:
         """`spec` is from ci/verify/plan.c. `base` is None for an example."""
-        self._problem, self._memory, self.sizes = problem, memory, spec["sizes"]
+        self._problem, self._memory, self.sizes = problem, memory.for_float64, spec["sizes"]
+        self._for_copies = memory.for_copies
         self.seed = int(sources.digest(str((models.seed, spec["example"], spec["draw"])))[:12], 16)
         problem.load(self.sizes)  # whose imports say nothing of how long a call may take
         started = time.monotonic()
@@ -98,9 +106,28 @@ class Case:
         self.draws: str | None = None  # the operator in which the reference draws random numbers
         self.room = budgets.Room(0)
 
+    def _make_room(self, arguments: int, results: int) -> None:
+        """For so many bytes of each. The judge, the solution's process and the file between them
+        each have a copy, and the judge has its own results too."""
+        if (needed := 3 * arguments + 4 * results) > self._for_copies:
+            raise CannotRun(
+                f"at its own sizes the problem needs at least {needed / 2**30:,.1f} GiB, and this "
+                f"machine has {self._for_copies / 2**30:,.1f} for each job: use a GPU, or make the "
+                "sizes in the problem smaller"
+            )
+
     def _draw(self, spec: Named, most_elements: float) -> None:
         sources.seed_all(self.seed, self._problem.device)
-        with values.Drawing(spec["values"], most_elements) as drawing:
+        drawn = 0
+
+        def afford(elements: int) -> None:
+            nonlocal drawn
+            if elements > most_elements:
+                raise NoCase("its arguments are too large")
+            drawn += elements
+            self._make_room(4 * drawn, 0)
+
+        with values.Drawing(spec["values"], afford) as drawing:
             self.arguments = self._problem.arguments(spec["example"], self.sizes)
         drawing.finish(self.arguments)
         self.training = None
@@ -141,6 +168,7 @@ class Case:
             values.count_held(self.model) if self.model is not None else 0
         )
         self.extent = Extent(held, work, _is_finite(self.returned))
+        self._make_room(*(sum(t.nbytes for t in _tensors(v)) for v in (copies, self.returned)))
         results = _count(self.returned | self.written)
         self.bytes_kept = 16 * (held + results)
         self._bytes_needed = 8 * (2 * held + 5 * results + 3 * largest)

@@ -91,13 +91,20 @@ os.register_at_fork(after_in_child=_pool.forget)
 
 
 def _as_file(source: Source, name: str, folder: str) -> str:
-    """What a model wrote may be any text, so a string is a path only if it looks like one."""
+    """What a model wrote may be any text, so a string is a path only if it looks like one. For a
+    solution it must be one too, or "see kernel.py" would raise."""
     if isinstance(source, os.PathLike):
         return os.path.abspath(source)
     text = source if isinstance(source, str) else json.dumps(dict(source))
-    is_folder = name == "problem" and os.path.isdir(text)
-    if "\n" not in text and (text.endswith((".py", ".json")) or is_folder):
+    names_file = "\n" not in text and text.endswith((".py", ".json"))
+    if (
+        (names_file or os.path.isdir(text))
+        if name == "problem"
+        else (names_file and os.path.isfile(text))
+    ):
         return os.path.abspath(text)
+    if names_file:
+        text = f"raise FileNotFoundError({'there is no file ' + text!r})"
     path = Path(folder, name + (".json" if text.lstrip("\ufeff \t\r\n")[:1] == "{" else ".py"))
     path.write_bytes(text.encode(errors="replace"))
     return str(path)

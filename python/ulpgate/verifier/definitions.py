@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import inspect
 import math
 import os
 import re
@@ -13,7 +14,7 @@ import torch
 
 from ulpgate.verifier import sources, transfer
 from ulpgate.verifier.problem import Dim, Named, NoCase, Problem, Sizes
-from ulpgate.verifier.sources import BadInput, member
+from ulpgate.verifier.sources import BadInput, member, optional
 
 _UNGIVEN_SIZE = 16  # of a variable axis, where there is no workload
 _Draw = Callable[[list[int], torch.dtype], torch.Tensor]
@@ -81,6 +82,20 @@ def _find_workloads(path: Path, name: str) -> Path | None:
     return next((place for place in places if place.is_file()), None)
 
 
+def _check_given(given: Any, place: str) -> None:
+    """How a workload makes an input. A misspelt way must not pass for random numbers."""
+    kind = member(given, "type", str, place)
+    if kind not in ("random", "scalar", "safetensors", "custom"):
+        raise BadInput(
+            f'{place} has the type "{kind}", and not random, scalar, safetensors or custom'
+        )
+    if kind == "scalar" and not isinstance(given.get("value"), int | float):
+        raise BadInput(f'{place} needs "value", as a number, true or false')
+    if kind == "safetensors":
+        for key in ("path", "tensor_key"):
+            member(given, key, str, place)
+
+
 def name_results(returned: Any, names: list[str]) -> Named:
     if isinstance(returned, dict):
         return {name: returned[name] for name in names if name in returned}
@@ -98,14 +113,18 @@ class Definition(Problem):
         if "spec" in self._json and "reference" not in self._json:
             raise BadInput(f"{path} is a solution: its definition comes first")
         self.name = str(self._json.get("name") or path.stem)
-        self._text = sources.for_device(member(self._json, "reference", str, path), device)
+        self._text = sources.for_device(sources.text_in(self._json, "reference", path), device)
         self._axes, self.inputs, self.outputs = (
             member(self._json, key, dict, path) for key in ("axes", "inputs", "outputs")
         )
+        self._maker = optional(self._json, "custom_inputs_entrypoint", str, path)
+        self._constraints = sources.strings(self._json, "constraints", path)
         self._check_specs()
         file = _find_workloads(path, self.name)
         self._reads_meanings = file is not None and file.name == "workload.jsonl"
         lines = sources.read(file) if file else ""
+        if file and not lines.strip():
+            raise BadInput(f"{file} is empty. Without it, each variable axis is {_UNGIVEN_SIZE}")
         self.digest = sources.digest(text, lines, str(self._reads_meanings))
         self._workloads = [
             self._read_workload(line, f"{file}:{number}")
@@ -129,6 +148,11 @@ class Definition(Problem):
                 member(axis, key, sort, place)
         for name, spec in [*self.inputs.items(), *self.outputs.items()]:
             member(spec, "dtype", str, f"{self._path}: {name}")
+            if not all(
+                type(axis) in (str, int)
+                for axis in optional(spec, "shape", list, f"{self._path}: {name}")
+            ):
+                raise BadInput(f'{self._path}: {name} needs "shape", as a list of axes')
             try:
                 _dtype(spec)
             except ValueError as error:
@@ -140,7 +164,10 @@ class Definition(Problem):
         axes = member(workload, "axes", dict, place)
         for name in self._variables():
             member(axes, name, int, f'{place}: "axes"')
-        return {"axes": axes, "inputs": workload.get("inputs") or {}}
+        inputs = optional(workload, "inputs", dict, place)
+        for name, given in inputs.items():
+            _check_given(given, f"{place}: the input {name}")
+        return {"axes": axes, "inputs": inputs}
 
     def _plainness(self, example: int) -> tuple[bool, int]:
         """Other cases start from the smallest workload that has no axis of 0 or 1."""
@@ -149,9 +176,12 @@ class Definition(Problem):
 
     def _evaluate(self, expression: object, axes: Named) -> int:
         try:
-            return int(eval(str(expression), {"__builtins__": {}}, axes))
+            size = int(eval(str(expression), {"__builtins__": {}}, axes))
         except Exception as error:
             raise BadInput(f'{self._path}: "{expression}" is not a size: {error}') from error
+        if not 0 <= size <= sources.LARGEST_SIZE:
+            raise BadInput(f'{self._path}: "{expression}" is not a size from 0 to 2^40')
+        return size
 
     def _sizes(self, example: int, sizes: Sizes) -> Named:
         axes = {name: axis["value"] for name, axis in self._axes.items() if axis["type"] == "const"}
@@ -162,14 +192,21 @@ class Definition(Problem):
         return axes
 
     def _shape(self, spec: Named, axes: Named) -> list[int]:
-        return [axes.get(axis) or self._evaluate(axis, axes) for axis in spec.get("shape") or []]
+        sizes = (axes.get(axis, axis) for axis in spec.get("shape") or [])  # a name may be any text
+        return [self._evaluate(size, axes) for size in sizes]
 
     @functools.cached_property
     def _names(self) -> Named:
         names = vars(sources.execute("problem", f"{self._path}:reference", self._text))
-        for needed in filter(None, ("run", self._json.get("custom_inputs_entrypoint"))):
+        for needed in filter(None, ("run", self._maker)):
             if not callable(names.get(needed)):
                 raise BadInput(f"{self._path}: the reference has no function {needed}")
+        taken = list(inspect.signature(names["run"]).parameters)
+        if taken != list(self.inputs) and set(taken) == set(self.inputs):
+            raise BadInput(
+                f'{self._path}: "inputs" are passed in their order, and run takes '
+                f"{', '.join(taken)}. Were the file's keys sorted?"
+            )
         return names
 
     def load(self, sizes: Sizes) -> Named:
@@ -179,7 +216,7 @@ class Definition(Problem):
         """Not the axes of tensors that were captured."""
         workload = self._workloads[self.base]
         stored = [n for n, given in workload["inputs"].items() if given["type"] == "safetensors"]
-        fixed = {axis for name in stored for axis in self.inputs[name].get("shape") or []}
+        fixed = {axis for name in stored for axis in self.inputs.get(name, {}).get("shape") or []}
         free = (name for name in self._variables() if name not in fixed)
         return [Dim(name, max(workload["axes"][name], 1), False) for name in free]
 
@@ -193,8 +230,8 @@ class Definition(Problem):
     def arguments(self, example: int, sizes: Sizes) -> Named:
         axes, given = self._sizes(example, sizes), self._workloads[example]["inputs"]
         found = {name: each["value"] for name, each in given.items() if each["type"] == "scalar"}
-        if maker := self._json.get("custom_inputs_entrypoint"):
-            found = self._names[maker](axes | found, self.device) | found
+        if self._maker:
+            found = self._names[self._maker](axes | found, self.device) | found
         for name, spec in self.inputs.items():
             if given.get(name, {}).get("type") == "safetensors":
                 found[name] = self._read_stored(given[name])
@@ -202,7 +239,7 @@ class Definition(Problem):
                 with self.device:
                     found[name] = self._draw(name, spec, axes)
         found = {n: v.to(self.device) if torch.is_tensor(v) else v for n, v in found.items()}
-        for constraint in (self._json.get("constraints") or []) if sizes else []:
+        for constraint in self._constraints if sizes else []:
             with contextlib.suppress(NameError, SyntaxError):  # some are prose
                 if not eval(constraint, {"torch": torch} | axes | found):
                     raise NoCase(f"{constraint} does not hold")
@@ -230,14 +267,21 @@ class Definition(Problem):
         roots = [Path(root) for root in [os.environ.get("FLASHINFER_TRACE_DIR")] if root]
         roots += self._path.absolute().parents
         places = (root.joinpath(*parts[skip:]) for skip in range(len(parts)) for root in roots)
-        if not (file := next((place for place in places if place.is_file()), None)):
+        if not (file := next(filter(os.path.isfile, places), None)):
             raise BadInput(
                 f"{self._path}: a workload needs {given['path']}, which is in no folder above it: "
                 "set FLASHINFER_TRACE_DIR to the trace that has it"
             )
-        from safetensors.torch import load_file
+        from safetensors import SafetensorError, safe_open
 
-        return load_file(file)[given["tensor_key"]].clone()
+        try:
+            with safe_open(file, "pt") as stored:
+                tensor: torch.Tensor = stored.get_tensor(given["tensor_key"])
+        except (SafetensorError, OSError, RuntimeError, ValueError) as error:
+            is_pointer = file.stat().st_size < 1024 and b"git-lfs" in file.read_bytes()
+            cause = "it is only a pointer of Git LFS: run `git lfs pull`" if is_pointer else error
+            raise BadInput(f"{file}: {cause}") from error
+        return tensor.clone()
 
     def call(self, model: torch.nn.Module | None, arguments: Named) -> Named:
         return name_results(self._names["run"](*arguments.values()), list(self.outputs))

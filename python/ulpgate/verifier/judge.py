@@ -2,6 +2,7 @@
 
 import gc
 import json
+import math
 import os
 import platform
 import sys
@@ -15,8 +16,7 @@ from ulpgate.errors import describe, is_out_of_memory
 from ulpgate.reference import nests, words
 from ulpgate.reference.engine import WRONG, Verdict
 from ulpgate.reference.native import TIERS
-from ulpgate.verifier import budgets, cases, formats, sources, transfer
-from ulpgate.verifier.kernelbench import KernelBench
+from ulpgate.verifier import budgets, cases, formats, sources, transfer, values
 from ulpgate.verifier.problem import Named, NoCase, Pointless, Problem
 
 _WORTH_THREADS = 1 << 22  # elements
@@ -42,16 +42,18 @@ def _leaves(arguments: Named) -> Named:
 class _Opened:
     """A problem, and the cases of it that are kept for the next solution."""
 
-    def __init__(self, problem: Problem, seed: int, memory: float) -> None:
+    def __init__(self, problem: Problem, seed: int, memory: cases.Memory) -> None:
         self.problem, self.seed, self._memory = problem, seed, memory
         self.models = cases.Models(problem, seed)
-        self._room = budgets.Room(memory / 2)
+        self._room = budgets.Room(memory.for_float64 / 2)
         self._kept: dict[str, cases.Case] = {}
         self._latest: dict[str, cases.Case] = {}
         first = self.case(
             {"example": problem.base, "draw": 0, "values": "own", "sizes": {}, "trained": False}
         )
         self.extent = first.extent
+        parameters = first.model.parameters() if first.model is not None else []
+        self.has_constants = any(values.constant_of(each) is not None for each in parameters)
         tensors = [t for t in _leaves(first.arguments).values() if torch.is_tensor(t)]
         floats = [t.dtype for t in tensors if t.is_floating_point()] or [torch.float32]
         self.dtype = words.of_dtype(min(floats, key=lambda dtype: dtype.itemsize))
@@ -96,15 +98,19 @@ class _Judge:
             "examples": problem.examples,
             "base": problem.base,
             "elements": max(opened.extent.elements, opened.extent.work // 4),
-            "has_model": isinstance(problem, KernelBench),
+            "has_constants": opened.has_constants,
             "dims": [dim._asdict() for dim in problem.dims()],
             "environment": self._environment(),
         }
 
-    def _memory(self) -> float:
-        if self._job.get("memory") or self._device.type == "cpu":
-            return float(self._job.get("memory") or self._job["host_memory"])
-        return float(torch.cuda.mem_get_info()[1] / 2 / self._job["sharers"])
+    def _memory(self) -> cases.Memory:
+        on_cpu = self._device.type == "cpu"
+        share = (
+            self._job["host_memory"]
+            if on_cpu
+            else torch.cuda.mem_get_info()[1] / self._job["sharers"]
+        )
+        return cases.Memory(self._job.get("memory") or share / 2, share if on_cpu else math.inf)
 
     def _environment(self) -> Named:
         found = {"python": platform.python_version(), "torch": str(torch.__version__)}

@@ -29,7 +29,9 @@ _LEAST_OF_A_MODEL = 16
 
 
 def _integer(node: ast.AST) -> int | None:
-    return node.value if isinstance(node, ast.Constant) and type(node.value) is int else None
+    """If it could be a size."""
+    value = node.value if isinstance(node, ast.Constant) else None
+    return value if type(value) is int and value <= sources.LARGEST_SIZE else None
 
 
 class _Folding(ast.NodeTransformer):
@@ -39,6 +41,8 @@ class _Folding(ast.NodeTransformer):
         self.generic_visit(node)
         left, right = _integer(node.left), _integer(node.right)
         if left is None or right is None or type(node.op) not in _ARITHMETIC:
+            return node
+        if isinstance(node.op, ast.Pow | ast.LShift) and right > 64:
             return node
         return ast.copy_location(ast.Constant(_ARITHMETIC[type(node.op)](left, right)), node)
 
@@ -139,9 +143,11 @@ class KernelBench(Problem):
         self.digest = sources.digest(self._text)
         try:
             self._tree: ast.Module = _Folding().visit(ast.parse(self._text, str(path)))
+            self._dims = _find_dims(self._tree)
         except (SyntaxError, ValueError) as error:
             raise sources.BadInput(f"{path} is not Python: {describe(error)}") from error
-        self._dims = _find_dims(self._tree)
+        except (RecursionError, MemoryError) as error:  # the second is the parser's word for it
+            raise sources.BadInput(f"{path} is nested too deeply") from error
         self._latest: tuple[Sizes, Named] | None = None
 
     def dims(self) -> list[Dim]:

@@ -73,10 +73,7 @@ def _load_file(path: Path, problem: KernelBench | Definition, launches: Launches
     return Solution(_entry(module, "ModelNew", path))
 
 
-def _unpack(files: dict[str, str], place: Path) -> Path:
-    for name in files:
-        if PurePosixPath(name).is_absolute() or ".." in PurePosixPath(name).parts:
-            raise BadInput(f"{place}: the source {name} lies outside the solution's folder")
+def _unpack(files: dict[str, str]) -> Path:
     folder = _own_folder(*files, *files.values()) / "sources"
     for name, text in files.items():
         file = folder / name
@@ -91,9 +88,7 @@ def _build(spec: dict[str, Any], folder: Path, names: list[str], launches: Launc
     files = [str(folder / name) for name in names if name.endswith(_COMPILED)]
     cuda = [file for file in files if file.endswith(".cu")]
     is_sol, options = "languages" in spec, spec.get("compile_options")
-    words = [
-        str(word).lower() for key in ("dependencies", "languages") for word in spec.get(key) or []
-    ]
+    words = [word.lower() for key in ("dependencies", "languages") for word in spec.get(key) or []]
     libraries = [f"-l{name}" for name in ("cublas", "cudnn") if name in words]
     if cuda or spec.get("language") == "cuda":
         launches.require_cuda()
@@ -123,22 +118,40 @@ def _build(spec: dict[str, Any], folder: Path, names: list[str], launches: Launc
         files,
         extra_cflags=flags.get("cflags"),
         extra_cuda_cflags=flags.get("cuda_cflags"),
-        extra_ldflags=[*flags.get("ld_flags", []), *libraries],
+        extra_ldflags=[*(flags.get("ld_flags") or []), *libraries],
         extra_include_paths=[str(folder), f"{cutlass}/include", f"{cutlass}/tools/util/include"],
     )
 
 
-def _load_json(path: Path, problem: Definition, launches: Launches) -> Solution:
+def read_package(path: Path) -> tuple[dict[str, Any], dict[str, str]]:
+    """The `spec` of a solution's JSON, and the text of each of its files."""
     whole = sources.parse_object(sources.read(path), path)
-    spec = member(whole, "spec", dict, path)
-    file, _, name = member(spec, "entry_point", str, f'{path}: "spec"').partition("::")
+    spec, place = member(whole, "spec", dict, path), f'{path}: "spec"'
+    for key in ("dependencies", "languages"):
+        sources.strings(spec, key, place)
+    options = sources.optional(spec, "compile_options", dict, place)
+    for key in ("cflags", "cuda_cflags", "ld_flags"):
+        sources.strings(options, key, f'{path}: "compile_options"')
+    if not isinstance(spec.get("destination_passing_style"), bool | None):
+        raise BadInput(f'{place} needs "destination_passing_style", as true or false')
     files = {}
     for source in member(whole, "sources", list, path):
-        inner, text = (member(source, key, str, f"{path}: a source") for key in ("path", "content"))
-        files[inner] = sources.for_device(text, problem.device) if inner.endswith(".py") else text
-    if file not in files:
+        name = member(source, "path", str, f"{path}: a source")
+        if PurePosixPath(name).is_absolute() or ".." in PurePosixPath(name).parts:
+            raise BadInput(f"{path}: the source {name} lies outside the solution's folder")
+        files[name] = sources.text_in(source, "content", f"{path}: {name}")
+    if (file := member(spec, "entry_point", str, place).partition("::")[0]) not in files:
         raise BadInput(f"{path}: the entry point is in {file}, which is not among its sources")
-    folder, name = _unpack(files, path), name or "run"
+    return spec, files
+
+
+def _load_json(path: Path, problem: Definition, launches: Launches) -> Solution:
+    spec, files = read_package(path)
+    files |= {
+        n: sources.for_device(t, problem.device) for n, t in files.items() if n.endswith(".py")
+    }
+    file, _, name = spec["entry_point"].partition("::")
+    folder, name = _unpack(files), name or "run"
     if file.endswith(".py"):
         if any("cpp_extension" in text for text in files.values()):
             launches.watch_extensions()

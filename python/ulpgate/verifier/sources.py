@@ -2,6 +2,8 @@
 
 import ast
 import hashlib
+import importlib.util
+import io
 import json
 import linecache
 import random
@@ -13,6 +15,8 @@ from typing import Any
 
 import torch
 
+LARGEST_SIZE = 1 << 40
+_LARGEST = 16 << 20  # bytes, as in ci/verify/solutions.h
 _FOR_CPU = (
     (r"""(?:\bf)?(["'])cuda(:(\d+|\{[^{}"']*\}))?\1""", '"cpu"'),
     (r"\.cuda\([^()\n]*\)", ".cpu()"),
@@ -25,11 +29,13 @@ class BadInput(Exception):
 
 
 def read(path: Path) -> str:
-    """Without a byte-order mark, and with plain line ends."""
+    """As Python reads a module: without a byte-order mark, and with plain line ends."""
     try:
-        return path.read_text("utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise BadInput(f"{path} is not UTF-8 text: byte {error.start} is not valid") from error
+        if path.stat().st_size > _LARGEST:
+            raise BadInput(f"{path} is larger than the limit of {_LARGEST >> 20} MiB")
+        return importlib.util.decode_source(path.read_bytes())
+    except (SyntaxError, UnicodeError, LookupError) as error:
+        raise BadInput(f"{path} is not UTF-8 text: {error}") from error
     except OSError as error:
         raise BadInput(f"{path}: {error.strerror}") from error
 
@@ -39,17 +45,38 @@ def parse_object(text: str, place: object) -> dict[str, Any]:
         found = json.loads(text)
     except ValueError as error:
         raise BadInput(f"{place} is not JSON: {error}") from error
+    except RecursionError as error:
+        raise BadInput(f"{place} is nested too deeply") from error
     if not isinstance(found, dict):
         raise BadInput(f"{place} must hold a JSON object")
     return found
 
 
 def member(owner: object, key: str, kind: type, place: object) -> Any:
+    """An integer is a size."""
     value = owner.get(key) if isinstance(owner, dict) else None
-    if not isinstance(value, kind):
-        sort = {dict: "an object", list: "a list", str: "a string", int: "an integer"}[kind]
-        raise BadInput(f'{place} needs "{key}", as {sort}')
+    if type(value) is not kind or (isinstance(value, int) and not 0 <= value <= LARGEST_SIZE):
+        sort = {dict: "an object", list: "a list", str: "a string", int: "a size from 0 to 2^40"}
+        raise BadInput(f'{place} needs "{key}", as {sort[kind]}')
     return value
+
+
+def optional(owner: dict[str, Any], key: str, kind: type, place: object) -> Any:
+    """Empty if it is absent or null."""
+    return kind() if owner.get(key) is None else member(owner, key, kind, place)
+
+
+def strings(owner: dict[str, Any], key: str, place: object) -> list[str]:
+    found: list[str] = optional(owner, key, list, place)
+    if not all(isinstance(each, str) for each in found):
+        raise BadInput(f'{place} needs "{key}", as a list of strings')
+    return found
+
+
+def text_in(owner: object, key: str, place: object) -> str:
+    """A file's text that JSON holds, as read() would give it."""
+    text: str = member(owner, key, str, place)
+    return re.sub("\r\n?", "\n", text.removeprefix("\ufeff"))
 
 
 def digest(*texts: str) -> str:
@@ -78,7 +105,8 @@ def execute(
     module = sys.modules[name] = ModuleType(name)
     vars(module).update({k: v for k, v in (given or {}).items() if not k.startswith("__")})
     module.__file__ = path
-    linecache.cache[path] = len(text), None, text.splitlines(keepends=True), path  # Triton reads it
+    # Triton reads it. splitlines() would also break at a form feed, where Python does not.
+    linecache.cache[path] = len(text), None, list(io.StringIO(text)), path
     exec(compile(tree or text, path, "exec", dont_inherit=True), vars(module))
     return module
 

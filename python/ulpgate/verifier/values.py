@@ -28,9 +28,10 @@ _CASTS = ("to", "half", "bfloat16", "float", "double", "cpu", "cuda", "contiguou
 
 
 class Drawing(TorchFunctionMode):
-    def __init__(self, recipe: str, most_elements: float) -> None:
+    def __init__(self, recipe: str, afford: Callable[[int], None]) -> None:
+        """`afford` is told each tensor's elements before it is made, and may raise."""
         super().__init__()
-        self._name, self._most = recipe, most_elements
+        self._name, self._afford = recipe, afford
         self._uniform: list[torch.Tensor] = []
         self._has_changed = False
 
@@ -39,8 +40,7 @@ class Drawing(TorchFunctionMode):
         if name in FACTORIES:
             listed = (a for a in (*args, kwargs.get("size")) if isinstance(a, list | tuple))
             shape = next(listed, args)
-            if math.prod(size for size in shape if isinstance(size, int)) > self._most:
-                raise NoCase("its arguments are too large")
+            self._afford(math.prod(size for size in shape if isinstance(size, int)))
         made = func(*args, **kwargs)
         if self._name == "own":
             return made

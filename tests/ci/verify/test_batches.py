@@ -1,6 +1,7 @@
 """The command: its pieces, shards, interruptions and mistakes."""
 
 import json
+import re
 import signal
 import subprocess
 
@@ -54,7 +55,16 @@ def test_rows_that_depend_on_each_other_are_not_cut_apart(in_a_mebibyte):
     assert "its rows cannot be judged apart" in report["incomplete"]
 
 
-@pytest.mark.parametrize(("line", "words"), [("{", "request"), ('{"problem": "p.py"}', "solution")])
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("{", "request"),
+        ('\ufeff{"problem": "p.py"}\r', "solution"),
+        ('{"problem": "p.py", "solution": "s.py", "timout": 1}', "timout"),
+        ('{"problem": "p.py", "solution": "s.py", "time": "60"}', "time must be a positive number"),
+        pytest.param("[" * 10_000_000, "longer than 64 KiB", id="long"),
+    ],
+)
 def test_server_answers_a_bad_request_and_goes_on(in_a_mebibyte, line, words):
     report = in_a_mebibyte(SOFTMAX, RIGHT, line)
     assert report["exit_status"] == 2 and words in report["incomplete"]
@@ -78,6 +88,23 @@ def test_interrupted_batch_passes_nothing_unchecked_and_resumes(ulpgate):
     assert run.status == 0 and "a: passed, before the interruption" in run.err, run
     assert (ulpgate.folder / "loads").read_text() == "a"
     assert not (ulpgate.folder / ".ulpgate/verify").exists()
+
+
+@pytest.mark.soak  # for its two starts of PyTorch
+def test_resuming_runs_again_what_imports_an_edited_file(ulpgate):
+    files = {"s/one/kernel.py": solution("return x.softmax(axis)", top="from helper import axis")}
+    files["s/two/kernel.py"] = solution(
+        "return x.softmax(-1)", top="if not os.path.exists('go'): time.sleep(600)"
+    )
+    write(ulpgate.folder, files | {"problem.py": SOFTMAX, "s/one/helper.py": "axis = 1"})
+    process = ulpgate.start("verify", "problem.py", "s", "--device", "cpu")
+    assert process.stderr.readline() == "1/2  kernel: passed\n"
+    process.send_signal(signal.SIGINT)
+    ulpgate.finish(process)
+    write(ulpgate.folder, {"go": "", "s/one/helper.py": "axis = -2"})
+    run = verify(ulpgate, "problem.py", "s")
+    assert [r["passed"] for r in run.report["results"]] == [False, True], run
+    assert re.search(r"^s/two/kernel.py +passed", run.out, re.M)  # since their names are the same
 
 
 def test_shard_of_a_folder_of_json_on_two_workers(ulpgate):

@@ -62,6 +62,16 @@ def test_threads_get_their_own_verdicts(verify):
     assert [report["passed"] for report in reports] == [True, False, False] * 2
 
 
+def test_text_that_ends_like_a_files_name_is_a_failed_solution(verify):
+    report = verify(SOFTMAX, "The kernel is in softmax_kernel.py")
+    assert report["status"] == "error" and "there is no file The kernel" in report["reason"]
+
+
+def test_integer_too_large_for_a_size_is_no_dimension(verify):
+    salted = problem("return x.softmax(-1)", "torch.randn(8, dim) + SALT % 2", top="SALT = 2**70")
+    assert verify(salted, RIGHT)["passed"]
+
+
 def test_time_goes_on_to_cases_that_the_usual_ones_lack(verify):
     rare = solution("return x.softmax(-1) * (not 300 < x.shape[1] < 2000)")
     assert verify(SOFTMAX, rare)["passed"]
@@ -76,8 +86,13 @@ def test_time_goes_on_to_cases_that_the_usual_ones_lack(verify):
         (problem("return x.view(3)"), "the problem raises RuntimeError: shape"),
         (definition(axes={"tokens": {"type": "free"}}), 'the axis tokens has the type "free"'),
         (definition(outputs={"y": {"dtype": "float17"}}), '"float17" is not a dtype'),
+        (
+            json.dumps(definition(), sort_keys=True),
+            "run takes x, weight, eps. Were the file's keys",
+        ),
         (packaged({}), "is a solution: its definition comes first"),
         ("missing.py", "there is no such file"),
+        (problem("return x", sizes=(2**20, 2**20)), "needs at least 12,288.0 GiB"),
     ],
 )
 def test_problem_that_cannot_be_used_raises_with_the_cause(verify, text, words):
@@ -94,6 +109,29 @@ def test_uniform_inputs_do_not_hide_a_missing_relu(verify):
     )
     assert (report["tier_on_example"], report["tier"]) == ("fused", "wrong")
     assert report["findings"][0]["case"]["values"] == "signed"
+
+
+ONLY_THE_EXAMPLE = "if x.shape == (256, 512):\n    return {}\nreturn {}"
+
+
+def test_kernel_for_the_examples_shape_alone_meets_other_values(verify):
+    """They are tried on smaller sizes, where this calls PyTorch."""
+    large = problem("return x.relu()", "torch.rand(batch_size, dim)", (256, 512))
+    report = verify(large, solution(ONLY_THE_EXAMPLE.format("x + 0", "x.relu()")))
+    assert told(report) == [("value", "values")] and not report["findings"][0]["case"]["sizes"]
+    assert verify(large, solution(ONLY_THE_EXAMPLE.format("x.clamp(0)", "x.relu()")))["passed"]
+
+    large = problem("return x.exp()", "torch.rand(batch_size, dim)", (256, 512))  # which overflows
+    report = verify(large, solution(ONLY_THE_EXAMPLE.format("x.abs().exp()", "x.exp()")))
+    assert report["findings"][0]["case"]["values"] == "signed"
+
+
+def test_kernel_for_the_examples_shape_alone_meets_other_parameters(verify):
+    init = "self.norm = nn.LayerNorm(width)"
+    large = problem("return self.norm(x)", sizes=(256, 512), init=init)
+    forward = ONLY_THE_EXAMPLE.format("F.layer_norm(x, (512,))", "self.norm(x)")
+    report = verify(large, solution(forward, init=init))
+    assert told(report) == [("value", "values")] and report["findings"][0]["case"]["trained"]
 
 
 def test_other_values_keep_the_structure_that_the_problem_gives_them(verify):
@@ -195,6 +233,13 @@ def test_solutions_return_their_results_or_write_them(verify, trace):
         assert verify(trace, packaged(files, f"main.py::{entry}", language="python", **says))[
             "passed"
         ]
+
+
+def test_texts_inside_json_may_have_a_byte_order_mark_and_crlf(verify):
+    marked = "\ufeff" + NORM.replace("\n", "\r\n")
+    assert verify(definition(reference=marked), packaged({"my code/a.py": marked}, "my code/a.py"))[
+        "passed"
+    ]
 
 
 def test_every_workload_is_an_example(verify, trace):

@@ -41,6 +41,14 @@ PASSING = {
     ),
     "right_and_patches": solution("return x.softmax(-1)", top=PATCHING),
     "imports_a_helper": solution("return helper.softmax(x, -1)", top="import helper"),
+    "imports_a_package": solution("return last.softmax(x, -1)", top="from parts.deep import last"),
+    "with_a_form_feed": in_triton().replace("import triton,", "# \f \f \f\nimport triton,"),
+    "in_latin_1": ("# coding: latin-1\n# Schrödinger\n" + RIGHT).encode("latin-1"),
+    "changes_defaults": solution(
+        "print('x' * 100000)\nreturn x.softmax(-1)",
+        top="torch.set_default_dtype(torch.half); os.chdir('/'); assert not sys.stdin.read()",
+    ),
+    "in_inference_mode": solution("with torch.inference_mode():\n    return x.softmax(-1)"),
 }
 # With the kind of finding, and the cases that show it.
 FAILING = {
@@ -85,6 +93,7 @@ OTHERS = {
     "in_half": solution("return x.softmax(-1).half().float()"),
     "cut_short": RIGHT[:-9] + "(",
     "empty": "",
+    "softmax": "Sorry, I can't.",  # which is not what `from torch import softmax` imports
     "needs_cuda": solution(
         "return x.softmax(-1)",
         top="""
@@ -102,7 +111,7 @@ OTHERS = {
 def run(tmp_path_factory):
     folder = tmp_path_factory.mktemp("with spaces")
     texts = PASSING | OTHERS | {name: text for name, (text, *_) in FAILING.items()}
-    texts |= {"helper": "from torch import softmax"}
+    texts |= {"helper": "from torch import softmax", "parts/deep/last": "from helper import *"}
     texts["problem"] = b"\xef\xbb\xbf" + SOFTMAX.replace("\n", "\r\n").encode()
     write(folder, {f"all of them/{name}.py": text for name, text in texts.items()})
     return verify(Ulpgate(folder), "all of them/problem.py", "all of them")
