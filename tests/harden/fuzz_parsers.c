@@ -1,12 +1,19 @@
 /* libFuzzer targets for everything that ulpgate parses. PARSER names one, and SAMPLES the folder of
  * sound files that the input is used beside. Where a command reads the format and runs nothing, the
  * target is that whole command, printing included. It writes into the current folder. */
+#include "base/json_lists.h"
+#include "ci/converge/checkpoints/lora_config.h"
 #include "ci/gate/ledger.h"
 #include "ci/runner/config/config.h"
+#include "ci/verify/ruling.h"
+#include "ci/verify/solutions.h"
+#include "cli/show_verify.h"
 #include "dashboard/store/submission.h"
 #include "dashboard/web/server.h"
 #include "fuzz/case/case_json.h"
+#include "fuzz/report/report.h"
 #include "fuzz/workers/worker.h"
+#include "oracle/graph/graph_json.h"
 #include "tests/harden/mutate_json.h"
 
 #include <netinet/in.h>
@@ -46,6 +53,18 @@ static void run(const char *line)
     insist(status >= 0 && status <= UG_CANNOT_RUN, "an exit status that is none of ours");
 }
 
+/* A case's definition is read only for an op that is not known yet, so each replaces the last. */
+static bool load_case(const char *path, ug_case *c, ug_error *error)
+{
+    json_auto_t *json = ug_json_load(path, error);
+    json_t *definition = json_object_get(json, "definition");
+    if (!definition)
+        return ug_case_load(path, c, error);
+    json_object_set_new(json, "op", json_string("own"));
+    json_object_set_new(definition, "name", json_string("own"));
+    return ug_op_add(definition, error) >= 0 && ug_case_from_json(json, c, error);
+}
+
 static void try_case(const uint8_t *data, size_t size)
 {
     (void)data;
@@ -53,7 +72,7 @@ static void try_case(const uint8_t *data, size_t size)
     static ug_values values;
     ug_case c, again;
     ug_error error;
-    if (!ug_case_load(INPUT, &c, &error))
+    if (!load_case(INPUT, &c, &error))
         return;
     json_t *json = ug_case_to_json(&c);
     insist(ug_case_from_json(json, &again, &error), error.message);
@@ -68,6 +87,98 @@ static void try_case(const uint8_t *data, size_t size)
         insist(ug_values_make(&values, &c, graph, &error) ||
                    (graph->outline && error.kind == UG_BAD_INPUT),
                error.message);
+}
+
+/* A seed that is refused would leave all that lies behind its refusal untried. */
+static bool check_case(const char *path, void *context, ug_error *error)
+{
+    ug_case c;
+    (void)context;
+    return load_case(path, &c, error);
+}
+
+/* Makes a case of the catalogue one of a user's op that has the same graph. */
+static bool give_definition(const char *path, void *context, ug_error *error)
+{
+    ug_case c;
+    if (!ug_case_load(path, &c, error))
+        return false;
+    json_auto_t *json = ug_case_to_json(&c);
+    json_object_del(json, "options");
+    json_object_update_new(json, json_pack("{ss s{si ss s{} s[o]}}", "op", "own", "definition",
+                                           "format", 1, "name", "own", "options", "graphs",
+                                           ug_graph_to_json(ug_case_plan(&c)->graph)));
+    return ug_json_save(path, json, error) && check_case(path, context, error);
+}
+
+static void try_lora_config(const uint8_t *data, size_t size)
+{
+    (void)data;
+    (void)size;
+    static const char module[] = "model.layers.0.self_attn.q_proj";
+    json_auto_t *config = ug_lora_config_load(INPUT, UG_UNREAD);
+    insist(!ug_lora_config_difference(config, config), "a configuration differs from itself");
+    if (!config || ug_lora_config_variant(config)) /* of which nothing more is asked */
+        return;
+    insist(ug_lora_config_rank(config, module) > 0, "a rank that is not positive");
+    (void)ug_lora_config_class(config);
+    (void)ug_lora_config_scaling(config, module);
+    (void)ug_lora_config_targets(config, module);
+    (void)ug_lora_config_saves(config, module);
+}
+
+/* As one of a folder's files, whose imports say which of the others are solutions. */
+static void try_source(const uint8_t *data, size_t size)
+{
+    ug_error error;
+    insist(ug_file_write("solutions/input.py", data, size, &error) &&
+               ug_file_write("solutions/mine.py", "ModelNew", 8, &error),
+           error.message);
+    json_auto_t *found = ug_find_solutions(INPUT, (const char *[]){"solutions"}, 1, &error);
+    insist(ug_json_lists(found, "solutions/mine.py") && ug_json_lists(found, "solutions/input.py"),
+           "a solution went unnoticed");
+}
+
+static const json_t *shipped_outputs(void *messages, bool on_example)
+{
+    (void)on_example;
+    return json_object_get(messages, "shipped");
+}
+
+/* What the judge and a solution's process tell `verify`, from the plan to the printed report. */
+static void try_verdict(const uint8_t *data, size_t size)
+{
+    json_auto_t *messages = json_loadb((const char *)data, size, 0, NULL);
+    ug_verify_plan plan = ug_verify_plan_of(json_object_get(messages, "description"), size);
+    ug_solution_ruling ruling = ug_solution_ruling_begin("mine.py");
+    ug_planned_case c;
+    for (int step = 0; step < 32; step++)
+        for (int attempt = 0; ug_verify_plan_case(&plan, step, attempt, &c); attempt++)
+            for (int d = 0; d < plan.n_dims; d++)
+                insist(c.sizes[d] > 0 && attempt < 16, "a size below 1, or no last attempt");
+    UG_EACH_ITEM (each, json_object_get(messages, "calls")) {
+        ug_verify_plan_case(&plan, 4 * (int)each_at, 0, &c);
+        json_auto_t *json = ug_planned_case_to_json(&plan, &c);
+        ruling.now = (ug_ruled_case){c.group, json, "x (16, 4096) fp32"};
+        if (json_object_get(each, "mishap"))
+            ug_rule_on_mishap(&ruling, (uint64_t)ug_json_integer_at(each, "mishap") % UG_MISHAPS,
+                              ug_json_string_at(each, "message"));
+        else
+            ug_rule_on_results(&ruling, json_object_get(each, "call"),
+                               json_object_get(each, "measured"), shipped_outputs, messages);
+    }
+    json_auto_t *answer = ug_solution_ruling_end(&ruling, "fp32", 1);
+    json_auto_t *report = ug_report_begin(NULL, "verify");
+    json_t *result = json_object_get(answer, "result");
+    json_array_append(json_object_get(report, "results"), result);
+    json_array_extend(json_object_get(report, "findings"), json_object_get(answer, "findings"));
+    ug_report_finish(report);
+    bool passed = ug_json_flag_at(result, "passed");
+    insist(result && passed == !ug_json_integer_at(report, "exit_status"),
+           "the exit status is not the result's");
+    insist(!passed || (*ug_json_string_at(result, "tier") && !ug_json_is(result, "tier", "wrong")),
+           "it passed with no tier, or a wrong one");
+    cli_print_solutions(report, 0);
 }
 
 static void try_report(const uint8_t *data, size_t size)
@@ -164,10 +275,17 @@ static const struct parser {
     const char *name, *command;
     void (*also)(const uint8_t *data, size_t size);
     wrapping wrapping;
+    ug_file_visitor *prepare; /* each seed in the folder "corpus" */
+    const char *file;         /* another name for the input */
 } parsers[] =
     {
         {"case", .also = try_case},
-        {"outline", .also = try_case},
+        {"graph", .also = try_case, .prepare = give_definition},
+        {"outline", .also = try_case, .prepare = check_case},
+        {"source", .also = try_source},
+        {"verdict", .also = try_verdict},
+        {"lora_config", .also = try_lora_config},
+        {"index", "diff index.json /model_finding/values.safetensors", .file = "index.json"},
         {"finding", "explain " INPUT, .also = NULL},
         {"report", "gate " INPUT " --ledger /ulpgate.lock --markdown out --junit out",
          .also = try_report},
@@ -189,6 +307,8 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
     for (int i = 0; name && i < UG_COUNT(parsers); i++)
         parser = strcmp(parsers[i].name, name) == 0 ? &parsers[i] : parser;
     insist(parser && getenv("SAMPLES") && ug_ops_prepare(&error), "PARSER and SAMPLES are needed");
+    insist(!parser->prepare || ug_folder_walk("corpus", "", parser->prepare, NULL, &error),
+           error.message);
     return 0;
 }
 
@@ -201,7 +321,7 @@ size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t most, unsigned
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     ug_error error;
-    insist(ug_file_write(INPUT, data, size, &error), error.message);
+    insist(ug_file_write(parser->file ? parser->file : INPUT, data, size, &error), error.message);
     if (parser->command)
         run(parser->command);
     if (parser->also)

@@ -10,23 +10,66 @@ import shutil
 import subprocess
 
 import pytest
+from safetensors import safe_open
 from support.command import BUILD, ROOT, SOAK
 from support.dashboard import Postgres
+from support.solutions import write
 
 SAMPLES = ROOT / "tests/formats/1"
 PROGRAM = BUILD / "sanitized/tests/harden/fuzz_parsers"
 
-# The samples that each starts from, and its runs in the suite.
-PARSERS = {
-    "case": ("cases/*.json finding.json", 2000),
-    "outline": ("../../harden/outline_case.json", 2000),
-    "finding": ("finding.json model_finding/finding.json", 1000),
-    "report": ("*report.json", 150),
-    "ledger": ("ulpgate.lock", 150),
-    "configuration": ("ulpgate.yaml", 3000),
-    "safetensors": ("model_finding/*.safetensors", 2000),
-    "request": ("", 300),
-}
+HERE, SEEDS = ROOT / "tests/harden", BUILD / "lib/ulpgate/seeds"
+
+
+def released(*patterns):
+    """The samples of every version of the formats."""
+    paths = (path for pattern in patterns for path in sorted(SAMPLES.parent.glob(f"*/{pattern}")))
+    return [path.read_bytes() for path in paths]
+
+
+def of_each_op():
+    folders = (folder for folder in sorted(SEEDS.iterdir()) if folder.name != "reported")
+    return [min(folder.iterdir()).read_text() for folder in folders]
+
+
+def cases():
+    first = json.loads(of_each_op()[0])
+    return [
+        *released("cases/*.json", "finding.json"),
+        *of_each_op(),
+        first | {"order": "after_larger"},
+    ]
+
+
+def outlines():
+    """The sample, and it with the keys that it lacks."""
+    plain, more = (json.loads((HERE / "outline_case.json").read_text()) for _ in range(2))
+    outline = more["definition"]["outline"]
+    outline["dims"][1] |= {"least": 2}
+    outline["inputs"][0] |= {"quirks": ["nan", "inf", "by_columns"]}
+    outline["inputs"][1] |= {"quirks": ["empty"], "constraint": "ends"}
+    outline["inputs"][4] |= {"ignored_by": "scale"}
+    outline["repeatable"] = {"dim": "x_0", "outputs": [{"powers": {"x_0": 1}, "elements": 4}]}
+    more["tensors"]["x"] = {"values": "normal", "accent": "nans", "amount": 0.5, "layout": "vast"}
+    given = {"tensors": {"x": {"values": "example", "example": 2}}}
+    given["sizes"] = outline["examples"][1]["sizes"]
+    repeated = {"repeats": 3, "tensors": {"x": {"layout": "contiguous"}}}
+    keys = repeated, {"order": "same_buffers", "garbage": True}, given
+    return [plain, more, *(more | {"tensors": {}} | each for each in keys)]
+
+
+def lora_configs():
+    plain = {"peft_type": "LORA", "r": 8, "lora_alpha": 16, "task_type": "CAUSAL_LM"}
+    listed = {"target_modules": ["q_proj"], "modules_to_save": ["lm_head"], "use_rslora": True}
+    listed |= {"layers_to_transform": [0], "layers_pattern": "layers", "exclude_modules": ["x"]}
+    patterns = {"rank_pattern": {"q_.*": 4}, "alpha_pattern": {"layers.0.*": 2}, "use_dora": False}
+    return [plain | listed, plain | patterns | {"target_modules": ".*(q|v)_proj"}]
+
+
+def indexes():
+    with safe_open(SAMPLES / "model_finding/values.safetensors", "numpy") as file:
+        return [{"metadata": {}, "weight_map": dict.fromkeys(file.keys(), "values.safetensors")}]
+
 
 PROJECT = "/api/v1/projects/samples"
 PATHS = ["/", "/healthz", "/assets/site.js", "/p/samples/", "/p/samples/series/1"]
@@ -42,6 +85,24 @@ def requests():
     bodies = [json.dumps(json.loads(p.read_text())) for p in sorted(SAMPLES.glob("*report.json"))]
     for path, body in [("/session", ""), *(("/api/v1/reports", body) for body in bodies)]:
         yield f"POST {path} HTTP/1.1\r\n{head}Content-Length: {len(body)}\r\n\r\n{body}"
+
+
+# What each starts from, and its runs in the suite.
+PARSERS = {
+    "case": (cases, 2000),
+    "graph": (of_each_op, 500),
+    "outline": (outlines, 2000),
+    "finding": (lambda: released("finding.json", "model_finding/finding.json"), 1000),
+    "report": (lambda: released("*report.json"), 150),
+    "ledger": (lambda: released("ulpgate.lock"), 150),
+    "configuration": (lambda: released("ulpgate.yaml"), 3000),
+    "safetensors": (lambda: released("model_finding/*.safetensors"), 2000),
+    "index": (indexes, 500),
+    "lora_config": (lora_configs, 1000),
+    "source": (lambda: ["import a.b as c, d  # e\r\nfrom .mine import (f,\n"], 200),
+    "verdict": (lambda: [(HERE / "verify_messages.json").read_text()], 500),
+    "request": (requests, 300),
+}
 
 
 @pytest.fixture
@@ -60,13 +121,10 @@ def database(parser):
 @pytest.mark.parametrize("parser", PARSERS)
 def test_parser_survives(tmp_path, parser, database):
     assert PROGRAM.exists(), "run ./dev test, which builds it"
-    patterns, runs = PARSERS[parser]
+    seeds, runs = PARSERS[parser]
     corpus = tmp_path / "corpus"
-    corpus.mkdir()
-    for i, path in enumerate(p for pattern in patterns.split() for p in SAMPLES.glob(pattern)):
-        shutil.copy(path, corpus / str(i))
-    for i, request in enumerate(requests() if database else []):
-        (corpus / str(i)).write_bytes(request.encode())
+    write(corpus, {str(i): seed for i, seed in enumerate(seeds())})
+    shutil.copy(SAMPLES / "model_finding/values.safetensors", tmp_path)  # which the index names
 
     length = ["-max_total_time=600"] if SOAK else [f"-runs={runs}", "-seed=1"]
     flags = ["-close_fd_mask=3", "-max_len=200000", "-timeout=60", "-malloc_limit_mb=512"]
