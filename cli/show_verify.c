@@ -3,6 +3,8 @@
 
 #include "base/json_lists.h"
 
+static const char *const tier_keys[] = {"tier_on_example", "tier_on_values", "tier_on_sizes"};
+
 static const char *outcome_of(const json_t *result)
 {
     return ug_json_flag_at(result, "passed")      ? "passed"
@@ -28,8 +30,9 @@ static void describe_case(ug_text *text, const json_t *finding)
         ug_text_add(text, "%s values", ug_json_string_at(c, "values"));
     if (ug_json_flag_at(c, "trained"))
         ug_text_add(text, "parameters that are no longer all 0 or 1");
-    UG_EACH_MEMBER (name, size, json_object_get(c, "sizes"))
-        ug_text_join(text, ", ", "%s = %lld", name, json_integer_value(size));
+    UG_EACH_MEMBER (name, size, json_object_get(c, "sizes")) /* one with no name is "the 64" */
+        ug_text_join(text, ", ", "%s %s %lld", name, ug_after(name, "the ") ? "changed to" : "=",
+                     json_integer_value(size));
 }
 
 static void print_finding(const json_t *finding)
@@ -60,12 +63,11 @@ static const char *label_of(const json_t *results)
 
 static void print_row(const json_t *result, const char *label, int width)
 {
-    static const char *const keys[] = {"tier_on_example", "tier_on_values", "tier_on_sizes"};
     const char *name = ug_json_string_at(result, label);
     cli_put(stdout, name, 2);
     printf("%*s  %-11s", UG_MAX(width - (int)strlen(name), 0), "", outcome_of(result));
-    for (int i = 0; i < UG_COUNT(keys); i++) {
-        const char *tier = ug_json_string_at(result, keys[i]);
+    for (int i = 0; i < UG_COUNT(tier_keys); i++) {
+        const char *tier = ug_json_string_at(result, tier_keys[i]);
         cli_put_tier(*tier ? tier : "-", tier, 9);
     }
     ug_auto_text kernels = {0};
@@ -79,6 +81,29 @@ static void print_row(const json_t *result, const char *label, int width)
         cli_field("first declined", ug_json_string_at(result, "declined_reason"));
     if (ug_json_flag_at(result, "passed") && ug_json_is(result, "tier", "lossy"))
         cli_field("lossy", "as the reference is when it is run as shipped");
+}
+
+/* Says what the table's words mean, for those that it has. */
+static void print_key(const json_t *results)
+{
+    static const char *const words[][2] = {
+        {"fused", "passes: as accurate as float32 arithmetic with one rounding at the end"},
+        {"eager", "passes: as accurate as plain PyTorch, which rounds after every step"},
+        {"lossy", "less accurate than that, as TF32 is: passes only where the reference is too"},
+        {"wrong", "fails: no rounding explains it"}};
+    static const char row[] = "  %-10s%s\n";
+    putchar('\n');
+    printf(row, "example",
+           "the worst on the problem's own inputs; then on other values, and other sizes");
+    printf(row, "declined", "other cases that it refused, as by an assertion: they fail nothing");
+    for (int i = 0; i < UG_COUNT(words); i++) {
+        bool shown = false;
+        UG_EACH_ITEM (result, results)
+            for (int k = 0; k < UG_COUNT(tier_keys); k++)
+                shown |= ug_json_is(result, tier_keys[k], words[i][0]);
+        if (shown)
+            printf(row, words[i][0], words[i][1]);
+    }
 }
 
 void cli_print_solutions(const json_t *report, int status)
@@ -97,9 +122,10 @@ void cli_print_solutions(const json_t *report, int status)
            "sizes", "cases", "declined", "kernels");
     UG_EACH_ITEM (result, results)
         print_row(result, label, width);
-    printf("\n%d of %zu passed ", passed, json_array_size(results));
+    print_key(results);
+    putchar('\n');
     cli_put(stdout, ug_json_string_at(report, "problem"), 2);
-    fputs(" on ", stdout);
+    printf(": %d of %zu passed, on ", passed, json_array_size(results));
     cli_put(stdout, ug_json_string_at(json_object_get(report, "environment"), "device"), 2);
     printf(", in %.1f s\n", ug_json_number_at(report, "seconds"));
 }

@@ -120,7 +120,8 @@ def run(tmp_path_factory):
 def test_each_solution_in_a_folder_has_one_result(run):
     assert run.status == 1, run
     assert [r["name"] for r in run.report["results"]] == sorted(PASSING | FAILING | OTHERS)
-    assert f"{len(PASSING)} of {len(run.results)} passed" in run.out
+    assert f"problem: {len(PASSING)} of {len(run.results)} passed, on cpu" in run.out
+    assert "  wrong     fails: no rounding explains it" in run.out
     assert f"{len(run.results)}/{len(run.results)}  " in run.err
 
 
