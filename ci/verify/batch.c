@@ -205,6 +205,8 @@ static json_t *write_report(const progress *p, double seconds)
                           "seed", (json_int_t)b->seed, "shard",
                           b->shards > 1 ? json_pack("[ii]", b->shard + 1, b->shards) : NULL,
                           "interrupted", interrupted, "seconds", ug_json_figure(seconds)));
+    json_object_update_new(report, json_pack("{so so*}", "problem_path", ug_json_text(b->problem),
+                                             "time", b->time > 0 ? json_real(b->time) : NULL));
     return report;
 }
 

@@ -137,7 +137,8 @@ static json_t *merge(const spreading *s, ug_error *error)
             return NULL;
         }
         dtype = first ? ug_json_string_at(first, "dtype") : dtype;
-        json_object_update_new(report, ug_json_pick(it->report, "problem seed environment"));
+        json_object_update_new(
+            report, ug_json_pick(it->report, "problem problem_path time seed environment"));
         json_array_extend(json_object_get(report, "findings"),
                           json_object_get(it->report, "findings"));
     }
