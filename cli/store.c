@@ -8,6 +8,11 @@ const cli_flag flag_data = {"--data", "DIR",
 const cli_flag flag_database = {"--database", "URL",
                                 "an existing PostgreSQL instead: postgresql://USER@HOST/NAME"};
 
+const char *cli_store_folder(const cli_arguments *arguments)
+{
+    return cli_value(arguments, &flag_data) ? cli_value(arguments, &flag_data) : DATA_FOLDER;
+}
+
 bool cli_store_open(const cli_arguments *arguments, cli_store_use use, cli_store *store,
                     ug_error *error)
 {
@@ -17,7 +22,7 @@ bool cli_store_open(const cli_arguments *arguments, cli_store_use use, cli_store
     if (folder && address)
         return ug_fail(error, UG_BAD_INPUT, "give --data or --database, not both");
     if (!address) {
-        folder = folder ? folder : DATA_FOLDER;
+        folder = cli_store_folder(arguments);
         if (use == CLI_TO_LOOK && !ug_cluster_exists(folder))
             return ug_fail(error, UG_BAD_INPUT,
                            "%s holds no dashboard; give --data or --database as to `ulpgate serve`",

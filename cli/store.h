@@ -18,6 +18,9 @@ typedef struct cli_store {
     PGconn *connection; /* unless it is opened to serve */
 } cli_store;
 
+/* The folder of the private PostgreSQL. */
+const char *cli_store_folder(const cli_arguments *arguments);
+
 /* Only to look does not create a data folder. Close the store even after a failure. */
 bool cli_store_open(const cli_arguments *arguments, cli_store_use use, cli_store *store,
                     ug_error *error);

@@ -5,6 +5,7 @@
 #include "dashboard/store/tokens.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 #define USUAL_PROJECT "default"
 
@@ -18,13 +19,11 @@ enum { CREATE, LIST, REVOKE, ACTIONS };
 /* Such a token opens nothing on the server that was meant, if that is in another folder. */
 static void tell_if_new(const cli_arguments *arguments, const json_t *earlier, const char *project)
 {
-    const char *folder = cli_value(arguments, &flag_data);
     bool known = false;
     UG_EACH_ITEM (token, earlier)
         known |= ug_json_is(token, "project", project);
     ug_path place = ug_path_of("the database that was named");
-    if (!cli_value(arguments, &flag_database) &&
-        !realpath(folder ? folder : CLI_WORK_FOLDER "/dashboard", place.text))
+    if (!cli_value(arguments, &flag_database) && !realpath(cli_store_folder(arguments), place.text))
         place = ug_path_of("its folder");
     if (!json_array_size(earlier))
         cli_complain(ug_path_of("this is the first token of a new, empty dashboard in %s. If yours "
@@ -33,6 +32,32 @@ static void tell_if_new(const cli_arguments *arguments, const json_t *earlier, c
                          .text);
     else if (!known)
         cli_complain(ug_path_of("this is the first token of a new project, %s", project).text);
+}
+
+/* `ulpgate serve &` may have been the line before. */
+static bool has_dashboard_soon(const char *folder)
+{
+    enum { TRIES = 40, MICROSECONDS = 50000 };
+    for (int i = 0; i < TRIES && !ug_is_folder(folder); i++)
+        usleep(MICROSECONDS);
+    return ug_is_folder(folder);
+}
+
+/* A script may make its token before it first serves. A person is more often in the wrong folder.
+ */
+static bool may_begin_dashboard(const cli_arguments *arguments, ug_error *error)
+{
+    const char *folder = cli_store_folder(arguments);
+    char answer[16];
+    if (cli_value(arguments, &flag_data) || cli_value(arguments, &flag_database) ||
+        !isatty(STDERR_FILENO) || tcgetpgrp(STDIN_FILENO) != getpgrp() ||
+        has_dashboard_soon(folder))
+        return true;
+    fputs("This folder has no dashboard. Begin a new, empty one here? [y/N] ", stderr);
+    return (fgets(answer, sizeof answer, stdin) && (*answer == 'y' || *answer == 'Y')) ||
+           ug_fail(error, UG_BAD_INPUT,
+                   "%s holds no dashboard; give --data or --database as to `ulpgate serve`",
+                   folder);
 }
 
 static bool create(const cli_arguments *arguments, PGconn *connection, ug_error *error)
@@ -105,7 +130,7 @@ static int run(const cli_arguments *arguments, ug_error *error)
     int action = choose_action(arguments, error);
     cli_store store = {0};
     bool ok =
-        action >= 0 &&
+        action >= 0 && (action != CREATE || may_begin_dashboard(arguments, error)) &&
         cli_store_open(arguments, action == CREATE ? CLI_TO_ADD : CLI_TO_LOOK, &store, error) &&
         actions[action](arguments, store.connection, error);
     cli_store_close(&store);

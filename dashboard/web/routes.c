@@ -69,7 +69,10 @@ static bool check_bearer(visit *v, ug_grant *grant)
         return false;
     if (!ug_token_check(v->connection, token, grant, &v->error))
         return fail(v);
-    return grant->valid || ug_reply_refuse(v->reply, 401, "the token is unknown or revoked");
+    return grant->valid ||
+           ug_reply_refuse(v->reply, 401,
+                           "the token is unknown or revoked; `ulpgate token create` must be run in "
+                           "this server's folder, or with its --data or --database");
 }
 
 /* Refuses unless a token opens the visit's project, or with none any. `readable` gets the projects

@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from xml.etree import ElementTree
 
 import pytest
+from support.command import BUILD
 from support.dashboard import NOW, Server, finding, iso, model, op, report
 
 REPORTS = "/api/v1/reports"
@@ -201,6 +202,13 @@ def test_a_token_for_a_new_dashboard_or_project_says_so(ulpgate):
     assert f"new, empty dashboard in {ulpgate.folder}/.ulpgate/dashboard" in first.err
     assert again.err == "" and "a new project, b" in other.err
     assert all(len(run.out.split()) == 1 for run in (first, again, other))
+
+
+def test_at_a_terminal_a_token_begins_a_dashboard_only_if_that_is_wanted(tmp_path):
+    command = ["script", "-qec", f"{BUILD / 'ulpgate'} token create", "/dev/null"]
+    run = subprocess.run(command, cwd=tmp_path, input="\n", capture_output=True, text=True)
+    assert "Begin a new, empty one here?" in run.stdout and "holds no dashboard" in run.stdout
+    assert run.returncode == 2 and not list(tmp_path.iterdir())
 
 
 def test_it_reconnects_when_postgresql_comes_back(server, postgres, project):
