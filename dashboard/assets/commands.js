@@ -20,8 +20,15 @@ function pythonPath({ argument }) {
   return `PYTHONPATH="$PWD/src${own}\${PYTHONPATH:+:$PYTHONPATH}" `;
 }
 
+function verifyCommand({ detail, verification: v }) {
+  const device = v.environment?.device === "cpu" && "cpu";
+  const files = [v.problem_path, detail.path].map(shellWord).join(" ");
+  return `ulpgate verify ${files}${flags({ seed: v.seed, time: v.time, device })}`;
+}
+
 // A case is written out as the server has it, since a double cannot hold every seed.
-function checkOf({ finding, detail, training, case: failing }, setup) {
+function checkOf({ finding, detail, training, verification, case: failing }, setup) {
+  if (verification) return { run: verifyCommand({ detail, verification }) };
   const target = flags({
     target: setup.argument ?? detail.target ?? finding.target,
     device: setup.device,
@@ -124,7 +131,8 @@ function nextSteps(page) {
             : "No commit is known to pass: set GOOD to an old one, once you have seen it pass.",
           bisect,
         ),
-      finding.status !== "fixed" &&
+      !page.verification && // which the gate does not judge
+        finding.status !== "fixed" &&
         finding.status !== "accepted" &&
         commandBlock(
           "Accept",

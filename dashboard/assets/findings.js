@@ -29,7 +29,9 @@ const findingTitle = (f) =>
 const findingWords = (f) =>
   f.layer
     ? `at step ${text(f.step)}, in ${text(f.layer)}`
-    : text(f.fails_when ?? f.summary ?? f.check);
+    : f.arguments
+      ? `on ${text(CASE_GROUPS[f.on])}: ${text(f.arguments)}`
+      : text(f.fails_when ?? f.summary ?? f.check);
 const runLink = (run) =>
   run &&
   h("a", { href: pageLink("run", run.id), title: run.subject }, h("code", shortCommit(run.commit)));

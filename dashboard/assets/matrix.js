@@ -4,8 +4,10 @@
 const KINDS = [
   ["model", "Models"],
   ["op", "Ops"],
+  ["quantised op", "Quantised ops"],
   ["own op", "Your own ops"],
   ["checkpoint", "Checkpoints"],
+  ["solution", "Solutions"],
 ];
 
 // What the ledger accepts needs none, and nor does what the gate lets go undecided.
@@ -76,11 +78,14 @@ function matrix(cells, drawCell) {
 // A dtype that is skipped does not say whose its op is, so `all` the cells tell.
 function matrices(cells, drawCell, all = cells) {
   const own = new Set(all.filter((c) => c.own).map((c) => `${c.target} ${c.name}`));
-  const kindOf = (c) => (c.kind === "op" && own.has(`${c.target} ${c.name}`) ? "own op" : c.kind);
+  const kindOf = (c) => kindOfSeries(c, own.has(`${c.target} ${c.name}`));
+  // A solution's target is its problem. There may be hundreds, so they go down and not across.
+  const turned = (c) =>
+    c.kind === "solution" ? { ...c, name: c.target, variant: c.name, target: "verify" } : c;
   const order = ([c]) => KINDS.findIndex(([kind]) => kind === kindOf(c)) + 1 || KINDS.length + 1;
   return groupBy(cells, kindOf)
     .sort((a, b) => order(a) - order(b))
     .map((ofKind) =>
-      card(KINDS[order(ofKind) - 1]?.[1] ?? ofKind[0].kind, matrix(ofKind, drawCell)),
+      card(KINDS[order(ofKind) - 1]?.[1] ?? ofKind[0].kind, matrix(ofKind.map(turned), drawCell)),
     );
 }

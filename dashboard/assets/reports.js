@@ -1,10 +1,17 @@
 // What a run's reports say of the run itself.
 "use strict";
 
+const environmentOf = ({ environment, problem }) => ({
+  ...(problem && { target: problem }),
+  ...Object.fromEntries(entries(environment)),
+});
+
 // Each target and runner's environment, once.
 function environmentsOf(reports) {
   const all = reports.flatMap((report) =>
-    list(report.environments).length ? list(report.environments) : list([report.environment]),
+    list(report.environments).length
+      ? list(report.environments)
+      : list([report.environment && environmentOf(report)]),
   );
   const named = all.map((e) => ({
     target: "unknown",

@@ -14,6 +14,7 @@ const MEANINGS = {
   stale: "it has not been measured lately",
 };
 const DTYPES = ["fp32", "bf16", "fp16"];
+const CASE_GROUPS = { example: "its example", values: "other values", sizes: "other sizes" };
 const TOLERANCES = [
   ["losses", "Losses", "first", "circle"],
   ["log_probabilities", "Log-probabilities", "second", "rect"],
@@ -47,6 +48,8 @@ const someOf = (names, most = 3) =>
 const stateOf = (result) =>
   text(text(result.status).toLowerCase() === "judged" ? result.tier : result.status).toLowerCase();
 const nameOf = (series) => series.name + (series.variant ? ` (${series.variant})` : "");
+const kindOfSeries = ({ kind, name }, own) =>
+  kind !== "op" ? kind : own ? "own op" : settings.quantised.includes(name) ? "quantised op" : kind;
 const placeOf = (series) => `${text(series.target)} on ${text(series.runner)}`;
 const shortCommit = (commit) => (commit ? commit.slice(0, 7) : "no commit");
 

@@ -145,6 +145,15 @@ static void describe_training(json_t *row, const json_t *result)
                        "kernels", json_is_object(kernels) ? ug_json_sorted_keys(kernels) : NULL));
 }
 
+/* With the same seed a solution meets the same cases, but for those that `--time` adds. */
+static void describe_solution(json_t *row, const json_t *report)
+{
+    if (!json_object_get(report, "time"))
+        json_object_update_new(
+            row, json_pack("{sO so}", "pinned", json_object_get(row, "state"), "inputs",
+                           json_sprintf("%lld", ug_json_integer_at(report, "seed"))));
+}
+
 void ug_figures_read(json_t *row, const json_t *result, const json_t *report)
 {
     uint64_t basis = hash_text(set_scores(row, result), ug_json_string_at(result, "size"));
@@ -154,6 +163,8 @@ void ug_figures_read(json_t *row, const json_t *result, const json_t *report)
     set_error(row, result);
     if (ug_json_is(result, "kind", "op"))
         describe_op(row, result, report);
+    else if (ug_json_is(result, "kind", "solution"))
+        describe_solution(row, report);
     else
         describe_training(row, result);
 }

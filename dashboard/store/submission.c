@@ -201,9 +201,12 @@ static bool keep_body(ug_submission *s, json_t *report, const char *text, size_t
 static bool read_report(ug_submission *s, json_t *report, ug_error *error)
 {
     const json_t *run = json_object_get(report, "run");
-    json_t *heading =
-        ug_json_pick(report, "command seconds exit_status incomplete interrupted rule "
-                             "environment environments gate configured setups");
+    json_t *heading = ug_json_pick(
+        report, "command seconds exit_status incomplete interrupted rule "
+                "environment environments gate configured setups problem problem_path time");
+    if (json_object_get(report, "problem")) /* as text, since a double cannot hold every seed */
+        json_object_set_new(heading, "seed",
+                            json_sprintf("%lld", ug_json_integer_at(report, "seed")));
     json_object_update_new(heading, ug_json_pick(run, "started shard"));
     json_object_set_new(s->run, "heading", heading);
     json_object_set_new(s->run, "digest", json_string(digest_of(report).text));

@@ -23,6 +23,19 @@ typedef struct reader {
     bool searched;
 } reader;
 
+static bool is_of_solutions(const reader *r)
+{
+    return ug_json_is(r->report, "command", "verify");
+}
+
+/* A solution's target is its problem, and all those of a report have one dtype. */
+static bool read_problem(const reader *r, const char **fallbacks, ug_error *error)
+{
+    const json_t *first = json_array_get(json_object_get(r->report, "results"), 0);
+    return ug_read_label(r->report, "problem", UG_LONGEST_LABEL, NULL, &fallbacks[TARGET], error) &&
+           ug_read_label(first, "dtype", UG_LONGEST_LABEL, "", &fallbacks[DTYPE], error);
+}
+
 /* Only the reports of `ci` name a runner. In the others, a finding's target is the path typed. */
 static bool read_parts(const reader *r, const json_t *item, const char **parts, ug_error *error)
 {
@@ -31,6 +44,8 @@ static bool read_parts(const reader *r, const json_t *item, const char **parts, 
     if (!ug_read_label(environment, "target", UG_LONGEST_LABEL, "unknown", &fallbacks[TARGET],
                        error))
         return ug_fail_at(error, "environment");
+    if (is_of_solutions(r) && !read_problem(r, fallbacks, error))
+        return false;
     for (int i = 0; i < PARTS; i++)
         if (!ug_read_label(item, part_names[i], UG_LONGEST_LABEL, fallbacks[i], &parts[i], error))
             return false;
@@ -130,6 +145,9 @@ static bool read_result(reader *r, const json_t *result, size_t index, ug_error 
     ug_figures_read(row, result, r->report);
     if (json_object_get(r->report, "gate"))
         json_object_set_new(row, "blocks", json_boolean(ug_json_flag_at(result, "blocks")));
+    /* As a solution may be, where its reference is. */
+    if (state == UG_STATE_LOSSY && ug_json_flag_at(result, "passed"))
+        json_object_set_new(row, "accepted", json_true());
     if (json_object_get(result, "reason") || json_object_get(result, "accepted"))
         json_object_set_new(row, "notes", ug_json_pick(result, "reason accepted"));
     json_object_set_new(r->submission->runners, parts[RUNNER], json_true());
@@ -139,7 +157,7 @@ static bool read_result(reader *r, const json_t *result, size_t index, ug_error 
 /* The slug of the report's result that a finding belongs to, or null. */
 static json_t *series_of(const reader *r, const char *const *finding, const char *model)
 {
-    static const char *const kinds[] = {"op", "checkpoint", "model"};
+    static const char *const kinds[] = {"op", "solution", "checkpoint", "model"};
     const char *parts[PARTS];
     memcpy(parts, finding, sizeof parts);
     parts[NAME] = *model ? model : finding[NAME];
@@ -197,6 +215,8 @@ static json_t *fails_in_base(const json_t *finding)
 static json_t *evidence_of(const reader *r, const json_t *finding, const char *const *parts,
                            const char *model)
 {
+    if (is_of_solutions(r)) /* as for a model, only the whole run can be made again */
+        return json_pack("{ss sb}", "culprit", parts[NAME], "trained", true);
     bool trained = *model || json_object_get(finding, "check");
     const char *setting = ug_json_string_at(json_object_get(finding, "setting"), "name");
     const char *culprit = *setting && strlen(setting) <= UG_LONGEST_LABEL           ? setting
@@ -241,8 +261,9 @@ static bool read_finding(reader *r, const json_t *finding, size_t index, json_t 
     if (json_object_get(seen, slug.text))
         return true;
     json_object_set_new(seen, slug.text, json_true());
-    json_t *brief = ug_json_pick(finding, "name kind tier dtype tensor model variant summary "
-                                          "fails_when step layer check known flaky pinned");
+    json_t *brief =
+        ug_json_pick(finding, "name kind tier dtype tensor model variant summary "
+                              "fails_when step layer check known flaky pinned on arguments");
     if (json_object_get(finding, "evidence") || json_object_get(finding, "reproducer"))
         json_object_set_new(brief, "explained", json_true());
     json_object_update_new(brief, json_pack("{ss ss ss*}", "target", parts[TARGET], "runner",

@@ -2,8 +2,10 @@
 #include "dashboard/web/template.h"
 
 #include "base/file.h"
+#include "base/json_lists.h"
 #include "dashboard/common/files.h"
 #include "dashboard/web/page.h"
+#include "oracle/graph/op.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -76,6 +78,22 @@ static void add_scripts(ug_text *html, const char *root, const char *view)
     }
 }
 
+/* The catalogue's ops that take or give codes of 8 bits or fewer. */
+static json_t *list_quantised_ops(void)
+{
+    json_t *names = json_array();
+    for (int op = 0; op < ug_op_count(); op++) {
+        const ug_graph *graph = ug_op_graph(op);
+        for (int i = 0; i < ug_graph_ports(graph); i++) {
+            ug_storage storage = graph->tensors[i].storage;
+            if (ug_storage_is_codes(storage) && storage != UG_CODES_INT32 &&
+                storage != UG_CODES_BOOL)
+                ug_json_list_once(names, ug_op_at(op)->name);
+        }
+    }
+    return names;
+}
+
 static void add_settings(ug_text *text, const char *root, const ug_frame *frame)
 {
     json_t *pages = json_object();
@@ -87,9 +105,9 @@ static void add_settings(ug_text *text, const char *root, const ug_frame *frame)
                                       page->under));
     }
     json_auto_t *json =
-        json_pack("{ss ss? ss sb sb ss so}", "view", frame->view, "project", frame->project, "root",
-                  root, "static", frame->is_static, "private", frame->is_private, "home",
-                  UG_HOME_PAGE, "pages", pages);
+        json_pack("{ss ss? ss sb sb ss so so}", "view", frame->view, "project", frame->project,
+                  "root", root, "static", frame->is_static, "private", frame->is_private, "home",
+                  UG_HOME_PAGE, "pages", pages, "quantised", list_quantised_ops());
     ug_json_format(text, json);
 }
 

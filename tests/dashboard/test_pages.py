@@ -96,7 +96,7 @@ def walk_through(browser, url):
     browser.all(".culprit")[0].click()
     browser.arrive("finding")
     assert all(words in browser.text for words in ("fixed", "x (2, 3)", "width is odd", "y[1, 2]"))
-    assert "may not run alone" in browser.text
+    assert "may not run alone" not in browser.text  # this one needs no other file
     heats = [block.get_attribute("class") for block in browser.all(".map g")]
     assert heats == ["heat0", "heat1", "heat2", "heat0", "heat4", "heat6"]
     downloads = [browser.link(f"Download {x}").get_attribute("href") for x in ("repro", "case")]

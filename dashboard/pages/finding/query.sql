@@ -12,6 +12,7 @@ SELECT json_build_object(
     -- How the last run that showed it was made, for the commands that make it again.
     'command', last.heading -> 'command',
     'setups', last.heading -> 'setups',
+    'verification', CASE WHEN last.heading ->> 'command' = 'verify' THEN last.heading END,
     'training', (SELECT json_build_object('seed', item ->> 'seed', 'size', item -> 'size')
                  FROM results r, reports,
                  LATERAL (SELECT body::json -> 'results' -> (r.ordinal - 1) OFFSET 0) posted (item)

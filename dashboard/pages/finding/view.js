@@ -95,9 +95,9 @@ function caseText(value, indent = "") {
 
 // Only a reproducer's own text is posted.
 function reproducerNeeds({ reproducer, folder, case: failing }) {
-  const needs = text(reproducer.name).endsWith(".c")
-    ? "ulpgate/target.h and any tensors.bin"
-    : "any tensors.bin, *_adapter.py and triton_repairs.py";
+  const inC = text(reproducer.name).endsWith(".c");
+  if (!inC && !/tensors\.pt|(import|from) repro_|^CASE: dict/m.test(reproducer.text)) return null;
+  const needs = inC ? "ulpgate/target.h and any tensors.bin" : "any tensors.* and .py files";
   return [
     `It may not run alone. It needs ${needs} from `,
     folder ? h("code", text(folder)) : "the finding's folder",
@@ -127,6 +127,7 @@ views.finding = (page) => {
   const download = (name, words, saved) =>
     button(fileLink(`findings/${finding.id}/${name}`), words, saved);
   const has = (part) => part?.constructor === Object;
+  const hasCase = has(detail.case) && !page.verification; // that `replay` takes
   const shrunk = detail.shrunk !== false && !detail.carried;
   return [
     heading(
@@ -142,7 +143,7 @@ views.finding = (page) => {
         ]).join(""),
       ],
       has(reproducer) && download("reproducer", "Download reproducer", text(reproducer.name)),
-      has(detail.case) && download("case.json", "Download case", "case.json"),
+      hasCase && download("case.json", "Download case", "case.json"),
       finding.series && button(pageLink("series", finding.series), "History"),
       culprit &&
         button(`${pageLink("findings")}#q=${encodeURIComponent(unisolated(culprit))}`, "Its cause"),
@@ -151,6 +152,8 @@ views.finding = (page) => {
       "section.card",
       facts([
         [detail.model ? "The call" : shrunk ? "Smallest case" : "A case", text(detail.summary)],
+        ["Solution", text(detail.path)],
+        ["Fails", detail.arguments && findingWords(detail)],
         ["Fails when", text(detail.fails_when)],
         ["Message", detail.message && h("span.lines", text(detail.message))],
         [
@@ -189,7 +192,7 @@ views.finding = (page) => {
     ),
     h("div", { id: "next" }, nextSteps(page)),
     has(detail.evidence) && evidenceCard(detail.evidence),
-    has(detail.case) &&
+    hasCase &&
       card(
         "The case",
         h("pre.lines", caseText(detail.case)),

@@ -88,6 +88,16 @@ function layerPlot(drift) {
   );
 }
 
+const solutionFacts = (result) => [
+  ["File", text(result.path)],
+  ...Object.entries(CASE_GROUPS).map(([group, words]) => [
+    `On ${words}`,
+    result[`tier_on_${group}`] ? pill(text(result[`tier_on_${group}`])) : "no case decided",
+  ]),
+  ["The reference", result.reference_tier && `is ${text(result.reference_tier)} as it is shipped`],
+  ["First refusal", text(result.declined_reason)],
+];
+
 function resultFacts(result) {
   const { drift, failure } = result;
   const site = (of, place) =>
@@ -112,13 +122,19 @@ function resultFacts(result) {
     ],
     ...entries(result.tolerance).map(([key, t]) => [
       TOLERANCES.find(([known]) => known === key)?.[1] ?? key,
-      `tolerance ${figure(t.value, 2)} (limit ${figure(t.limit, 2)}), level ${level(number(t.level)) || "–"}`,
+      `tolerance ${figure(t.value, 2)} (limit ${figure(t.limit, 2)}), ` +
+        (t.undecided
+          ? "undecided: a run that learnt nothing would pass"
+          : `level ${level(number(t.level)) || "–"}`),
     ]),
+    ...(result.kind === "solution" ? solutionFacts(result) : []),
     [
       "Kernels",
-      entries(result.kernels)
-        .map(([name]) => name)
-        .join(", "),
+      Array.isArray(result.kernels)
+        ? result.kernels.map(text).join(", ") || "none was seen"
+        : entries(result.kernels)
+            .map(([name]) => name)
+            .join(", "),
     ],
     [
       "Not run",
@@ -143,7 +159,8 @@ function resultFacts(result) {
 }
 
 function resultCard({ series, result }) {
-  const outputs = entries(result.outputs).map(([name, o]) => [
+  // A solution's outputs have no tiers of their own.
+  const outputs = entries(result.kind === "solution" ? {} : result.outputs).map(([name, o]) => [
     name,
     pill(text(o.tier ?? "undecided")),
     figure(o.worst_error ?? (o.tier === "fused" ? o.worst_score : null)),

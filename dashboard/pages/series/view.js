@@ -240,7 +240,7 @@ views.series = ({ series, points, related, findings, stale, retired, more, repos
           latest?.level > 0 && `level ${level(latest.level)}`,
           latest?.accepted && "accepted",
           latest?.blocks && "blocks the gate",
-          points.some((p) => p.own) ? "your own op" : series.kind,
+          points.some((p) => p.own) ? "your own op" : kindOfSeries(series, false),
           placeOf(series),
           text(latest?.notes?.reason),
         ]).join(""),
