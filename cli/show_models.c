@@ -21,11 +21,19 @@ static const char *tier_or_status(const json_t *result)
     return *tier ? tier : ug_json_string_at(result, "status");
 }
 
-void cli_show_model_progress(const json_t *result)
+void cli_show_model_step(const json_t *run)
+{
+    ug_auto_text text = {0};
+    describe_run(&text, run);
+    ug_text_add(&text, ": step %lld of %d\n", ug_json_integer_at(run, "step") + 1, UG_STEPS);
+    cli_put(stderr, ug_text_get(&text), 0);
+}
+
+void cli_show_model_progress(const json_t *result, int number, int count)
 {
     ug_auto_text text = {0};
     describe_run(&text, result);
-    ug_text_add(&text, ": %s\n", tier_or_status(result));
+    ug_text_add(&text, ": %s (%d of %d)\n", tier_or_status(result), number, count);
     cli_put(stderr, ug_text_get(&text), 0);
 }
 
@@ -130,9 +138,13 @@ static void print_table(const json_t *results)
         if (drift) {
             print_figure("%.3g", 8, ug_json_number_at(drift, "value"));
             print_figure("%.3g", 6, ug_json_number_at(drift, "limit"));
-            for (int f = 0; f < UG_COUNT(figures); f++)
-                print_figure("%.1e", 9,
-                             ug_json_number_at(json_object_get(tolerance, figures[f]), "value"));
+            for (int f = 0; f < UG_COUNT(figures); f++) {
+                const json_t *figure = json_object_get(tolerance, figures[f]);
+                if (ug_json_flag_at(figure, "undecided"))
+                    printf(" undecided");
+                else
+                    print_figure("%.1e", 9, ug_json_number_at(figure, "value"));
+            }
             print_figure("%.0e", 7, ug_json_number_at(result, "level"));
         }
         putchar('\n');

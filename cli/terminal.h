@@ -25,7 +25,8 @@ void cli_print_finding(const json_t *finding, const json_t *environment);
 /* A result's losses beside float64's, and their distance from it beside the band. */
 void cli_print_curves(const json_t *result);
 /* A line on standard error for a result that has just come in. */
-void cli_show_model_progress(const json_t *result);
+void cli_show_model_progress(const json_t *result, int number, int count);
+void cli_show_model_step(const json_t *run);
 
 typedef void cli_printer(const json_t *report, int status);
 cli_printer cli_print_report, cli_print_models, cli_print_checkpoints;

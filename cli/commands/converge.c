@@ -61,7 +61,8 @@ static int run(const cli_arguments *arguments, ug_error *error)
                         .dtypes_named = cli_value(arguments, &flag_dtype) != NULL,
                         .findings = cli_findings_folder(),
                         .scratch = CLI_WORK_FOLDER "/scratch",
-                        .show = cli_show_model_progress};
+                        .show = cli_show_model_progress,
+                        .show_step = cli_show_model_step};
     c.dtypes = c.checkpoints ? UG_CASE_DTYPES : UG_BIT(UG_FP32) | UG_BIT(UG_BF16);
     int64_t seed = 0, jobs = UG_MIN(ug_cores(), 8);
     if (!cli_dtypes(arguments, &flag_dtype, &c.dtypes, error) ||

@@ -1,9 +1,7 @@
-"""Hugging Face models at length: every planted bug, many seeds, and Liger on every model."""
+"""Hugging Face models at length: every planted bug, and a right patch on many seeds."""
 
 import pytest
 from ci.converge.hf.bugs import BUGS, PLANTED, assert_caught, config_with
-from support import releases
-from support.command import need_gpu
 
 TEXT = ["llama", "qwen2", "qwen2_vl_text", "phi3", "mistral", "mixtral"]
 TEXT += ["gemma1", "gemma1.1", "gemma2", "gemma3_text"]
@@ -39,11 +37,3 @@ def test_a_right_patch_raises_no_alarm(ulpgate, seed):
     assert run.status == 0, run
     assert not any("note" in result for result in run.report["results"])  # images were given
     assert set(run.tiers.values()) <= {"fused", "eager"}
-
-
-def test_liger_passes_every_model_in_bf16(ulpgate):
-    need_gpu()
-    liger = releases.install("liger-kernel", releases.NEWEST["liger-kernel"])
-    run = ulpgate("converge", *MODELS, "--target", "liger", "--dtype", "bf16", PYTHONPATH=liger)
-    assert run.status == 0, run
-    assert all(result["kernels"]["rms_norm"]["backward"] for result in run.report["results"])

@@ -198,8 +198,9 @@ static json_t *judge(const checker *c, const ug_saved_runs *training, ug_checks 
     return result;
 }
 
-static bool take_training(checker *c, size_t index, const json_t *planned, ug_error *error)
+static bool take_training(checker *c, size_t index, const json_t *trainings, ug_error *error)
 {
+    const json_t *planned = json_array_get(trainings, index);
     ug_path key = ug_path_of("%zu", index);
     const json_t *outcomes;
     while (!(outcomes = json_object_get(c->finished, key.text)))
@@ -219,8 +220,8 @@ static bool take_training(checker *c, size_t index, const json_t *planned, ug_er
                                ? judge(c, &training, &checks, error)
                                : NULL;
     c->used |= json_object_size(json_object_get(result, "kernels")) > 0;
-    if (result && c->convergence->show)
-        c->convergence->show(result);
+    if (result)
+        c->convergence->show(result, (int)index + 1, (int)json_array_size(trainings));
     ug_folder_remove(folder.text);
     ug_checks_free(&checks);
     return result != NULL;
@@ -232,7 +233,7 @@ bool ug_converge_checkpoints(const ug_convergence *convergence, json_t *report, 
     json_auto_t *trainings = list_trainings(convergence);
     bool ok = begin(&c, trainings, error);
     for (size_t i = 0; ok && i < json_array_size(trainings); i++)
-        ok = take_training(&c, i, json_array_get(trainings, i), error);
+        ok = take_training(&c, i, trainings, error);
     if (ok && !c.used && ug_report_total(report, NULL, "cases") &&
         !ug_report_total(report, NULL, "failed"))
         ug_report_fall_short(report, "no kernel of the target ran");

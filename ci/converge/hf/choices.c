@@ -70,6 +70,7 @@ bool ug_keep_top_classes(ug_comparison *rows)
         return false;
     ug_keep_classes(&rows->exact, classes, true);
     ug_keep_classes(&rows->candidate, classes, false);
+    ug_keep_classes(&rows->untrained, classes, false);
     for (int i = 0; i < UG_RIGHT_RUNS; i++)
         ug_keep_classes(&rows->right[i], classes, false);
     return true;

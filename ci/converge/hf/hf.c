@@ -45,6 +45,7 @@ static bool gather(ug_child *server, const ug_convergence *c, json_t *report, ug
                    ug_error *error)
 {
     json_t *environment = json_object_get(report, "environment");
+    int ended = 0, runs = 0;
     while (ug_server_listen(server, c, "Python", message, error)) {
         if (ug_frame_is(message, "end"))
             return true;
@@ -54,7 +55,11 @@ static bool gather(ug_child *server, const ug_convergence *c, json_t *report, ug
         if (ug_frame_is(message, "environment")) {
             json_object_set_new(environment, "target", ug_json_text(c->pool.target.name));
             json_object_update(environment, json_object_get(message->json, "environment"));
+            runs = (int)ug_json_integer_at(message->json, "runs");
+        } else if (ug_frame_is(message, "step")) {
+            c->show_step(message->json);
         } else {
+            c->show(json_object_get(message->json, "result"), ++ended, runs);
             ug_report_add_model(report, c, json_incref(message->json));
         }
     }
@@ -134,7 +139,8 @@ static void introduce_target(ug_hf_job *job)
                   ug_json_text(*accelerator ? accelerator : ug_processor_name()));
     json_object_update_missing(environment, json_object_get(job->target, "environment"));
     ug_frame_send_json(UG_PARENT_SOCKET,
-                       json_pack("{ss so}", "kind", "environment", "environment", environment));
+                       json_pack("{ss so si}", "kind", "environment", "environment", environment,
+                                 "runs", ug_hf_count_runs(job)));
 }
 
 bool ug_hf_server(const ug_server *server, ug_error *error)

@@ -2,6 +2,7 @@
 #include "ci/converge/hf/runs.h"
 
 #include "base/json_lists.h"
+#include "base/process.h"
 
 /* In seconds. The first is for any one kernel call or stretch between two. */
 static const double default_timeout = 120, longest_baseline_run = 3600;
@@ -83,22 +84,34 @@ bool ug_hf_candidate_start(ug_hf_candidate *c, const ug_hf_job *job, const ug_su
                            const ug_frame *plan, ug_hf_errand errand, ug_refusal *refusal)
 {
     double timeout = ug_json_number_at(job->server->job, "timeout");
-    *c = (ug_hf_candidate){.timeout = timeout > 0 ? timeout : default_timeout};
+    *c = (ug_hf_candidate){.timeout = timeout > 0 ? timeout : default_timeout,
+                           .job = job,
+                           .subject = subject,
+                           .shown = ug_now()};
     json_t *task = describe("candidate", subject), *probed = json_array();
     for (int step = 0; step < UG_STEPS; step++)
         if (ug_step_is_probed(step))
             json_array_append_new(probed, json_integer(step));
-    json_object_update_new(task, json_pack("{sO ss ss so sb si ss*}", "target",
+    json_object_update_new(task, json_pack("{sO ss ss so sb si ss* sb sb}", "target",
                                            json_object_get(job->server->job, "target"), "dtype",
                                            ug_dtypes[subject->dtype].name, "variant",
                                            ug_variant_names[subject->variant], "probed", probed,
                                            "between", errand.between, "stop_at", errand.stop_at,
-                                           "only", errand.only));
+                                           "only", errand.only, "repeats", errand.probe != NULL,
+                                           "every_module", errand.every_module));
     if (!ug_server_fork(job->server, &c->child, task, &refusal->error))
         return refuse(refusal);
-    if (ug_frame_send(c->child.socket, plan) && errand.only)
+    if (ug_frame_send(c->child.socket, plan) && errand.probe)
         ug_frame_send(c->child.socket, errand.probe);
     return true;
+}
+
+static void show_step(ug_hf_candidate *c)
+{
+    if (ug_now() - c->shown < UG_SECONDS_BETWEEN_STEPS_SHOWN)
+        return;
+    ug_frame_send_json(c->job->socket, ug_describe_step(c->subject, c->step));
+    c->shown = ug_now();
 }
 
 /* Whether the message only says how the candidate is getting on. */
@@ -117,6 +130,7 @@ static bool note_progress(ug_hf_candidate *c)
         UG_FORMAT(c->layer, "%s", ug_json_string_at(json, "layer"));
         UG_FORMAT(c->op, "%s", ug_json_string_at(json, "op"));
         c->entries += *c->op != '\0';
+        show_step(c);
     } else {
         return false;
     }

@@ -8,6 +8,7 @@ typedef struct ug_hf_job {
     const ug_server *server;
     const json_t *target; /* what it offers: `fused_loss` and `ops` */
     const char *size;
+    int socket; /* of a model supervisor, to the fork server */
 } ug_hf_job;
 
 /* Why a subject gets no verdict. */
@@ -38,6 +39,9 @@ typedef struct ug_hf_candidate {
     json_t *counts;   /* so far, by kernel: [forward, backward] */
     double timeout;
     bool begun, compiling;
+    const ug_hf_job *job;
+    const ug_subject *subject;
+    double shown; /* when it began, or its step was last shown */
 
     /* Where it was last heard of. `op` is empty outside a watched call. */
     int step, entries; /* into watched calls, forward or backward */
@@ -50,10 +54,11 @@ typedef struct ug_hf_candidate {
 
 /* With none of these, a candidate trains and shows its calls at the probed steps. */
 typedef struct ug_hf_errand {
-    bool between;     /* it shows those at the other steps instead */
-    const char *only; /* it puts in this one op, and takes one step at the weights of `probe` */
-    const ug_frame *probe;
-    int stop_at; /* in place of that entry it raises an exception, which shows the call */
+    bool between;          /* it shows those at the other steps instead */
+    const ug_frame *probe; /* it takes one step, at these weights */
+    const char *only;      /* for which it puts in this one op */
+    bool every_module;     /* or in which it shows each module's call, changed or not */
+    int stop_at;           /* in place of that entry it raises an exception, which shows the call */
 } ug_hf_errand;
 
 bool ug_hf_candidate_start(ug_hf_candidate *c, const ug_hf_job *job, const ug_subject *subject,

@@ -4,6 +4,7 @@
 #include "base/json_lists.h"
 #include "ci/converge/hf/calls.h"
 #include "ci/converge/hf/choices.h"
+#include "ci/converge/hf/modules.h"
 #include "fuzz/report/report.h"
 
 #include <math.h>
@@ -26,8 +27,9 @@ typedef struct trial {
     ug_frame probes[UG_STEPS]; /* kept for their weights */
     ug_frame failed_call;      /* the first */
     misrouting misrouted;      /* the first */
-    bool shows_calls;          /* at least one could be judged in place */
-    json_t *unjudged;          /* by op, why a call of it could not be judged in place */
+    ug_hf_module_faults modules;
+    bool shows_calls; /* at least one could be judged in place */
+    json_t *unjudged; /* by op, why a call of it could not be judged in place */
 } trial;
 
 static bool offers_fused_loss(const ug_hf_job *job)
@@ -52,6 +54,13 @@ static int list_subjects(const ug_hf_job *job, int model, ug_subject subjects[MO
             subjects[count++] = (ug_subject){name, variant,   dtype,
                                              seed, job->size, ug_json_string_at(json, "findings")};
     return count;
+}
+
+int ug_hf_count_runs(const ug_hf_job *job)
+{
+    ug_subject subjects[MOST_SUBJECTS];
+    return list_subjects(job, 0, subjects) *
+           (int)json_array_size(json_object_get(job->server->job, "models"));
 }
 
 static bool compare(trial *t, const ug_frame *candidate, const char *group, const char *name,
@@ -80,12 +89,22 @@ static void check_routing(trial *t, const ug_frame *probe, int step)
     }
 }
 
+/* After the baseline has answered a probe. */
+static const json_t *module_calls(const trial *t)
+{
+    return json_object_get(t->baseline->answers[1].json, "modules");
+}
+
 static void assess_probe(trial *t, ug_hf_candidate *candidate)
 {
     ug_frame *probe = &t->probes[candidate->step];
     ug_frame_move(probe, &candidate->message);
+    if (ug_hf_modules_are_settled(&t->modules))
+        json_object_del(probe->json, "modules");
     if (!ug_hf_baseline_ask(t->baseline, probe, &t->refusal))
         return;
+    ug_hf_modules_count(t->assessment, module_calls(t), t->unjudged);
+    ug_hf_modules_find_faults(&t->modules, module_calls(t), candidate->step);
     check_routing(t, probe, candidate->step);
     ug_comparison gradient;
     UG_EACH_MEMBER (name, place, ug_frame_group(probe, "gradients"))
@@ -120,10 +139,13 @@ static void assess_run(trial *t, const ug_frame *run)
         return;
     if (compare(t, run, "figures", "losses", &values))
         ug_band_add_figure(band, UG_LOSSES, "losses", &values);
-    if (compare(t, run, "figures", "log_probabilities", &values) && ug_keep_top_classes(&values))
+    if (compare(t, run, "figures", "log_probabilities", &values) &&
+        ug_frame_tensor(&t->baseline->answers[0], "figures", "untrained", &values.untrained) &&
+        ug_keep_top_classes(&values))
         ug_band_add_figure(band, UG_TOP_LOG_PROBABILITIES, "log_probabilities", &values);
     UG_EACH_MEMBER (name, each, ug_frame_group(run, "weights"))
-        if (compare(t, run, "weights", name, &values))
+        if (compare(t, run, "weights", name, &values) &&
+            ug_frame_tensor(&t->baseline->plan, "weights", name, &values.untrained))
             ug_band_add_figure(band, UG_WEIGHTS, name, &values);
 }
 
@@ -249,7 +271,30 @@ static suspect find_culprit(const trial *t, int step)
     return worst;
 }
 
-/* A wrong call is the best account of a failure. Drift comes before routing, which it upsets. */
+/* A module whose every kernel is right may still call them wrongly, or have other settings. */
+static void search_every_module(trial *t, int step)
+{
+    ug_hf_candidate c;
+    ug_refusal ignored;
+    if (ug_hf_candidate_start(&c, t->job, t->subject, &t->baseline->plan,
+                              (ug_hf_errand){.probe = &t->probes[step], .every_module = true},
+                              &ignored) &&
+        ug_hf_candidate_next(&c, &ignored) && ug_hf_baseline_ask(t->baseline, &c.message, &ignored))
+        ug_hf_modules_find_faults(&t->modules, module_calls(t), step);
+    ug_hf_candidate_end(&c);
+}
+
+/* `op` may be empty. */
+static void blame_drift(trial *t, int step, const char *op)
+{
+    if (!t->modules.any && t->baseline->child.pid)
+        search_every_module(t, step);
+    if (!ug_hf_modules_blame(t->assessment, &t->modules, true, op))
+        ug_assess_blame(t->assessment, op);
+}
+
+/* A wrong call is the best account of a failure, and then a wrong module. Drift comes before
+ * routing, which it upsets. */
 static void account_for_failure(trial *t)
 {
     const misrouting *m = &t->misrouted;
@@ -258,6 +303,8 @@ static void account_for_failure(trial *t)
     ug_assessment_failed_at(t->assessment, &in_place);
     bool drifted = ug_band_drifted(ug_assessment_band(t->assessment), &drift);
     bool misrouted = m->found && !(drifted && drift.site.step <= m->step);
+    if (!drifted && !misrouted)
+        ug_hf_modules_blame(t->assessment, &t->modules, !in_place, "");
     if (drifted ? in_place : !misrouted)
         return;
     suspect culprit = find_culprit(t, misrouted ? m->step : drift.site.step);
@@ -269,8 +316,8 @@ static void account_for_failure(trial *t)
         ug_hf_blame_call(t->assessment,
                          (ug_site){drift.site.step, ug_json_string_at(lossy, "layer")},
                          &t->failed_call);
-    else if (*culprit.op)
-        ug_assess_blame(t->assessment, culprit.op);
+    else
+        blame_drift(t, drift.site.step, culprit.op);
 }
 
 static void add_note(const trial *t, json_t *result)
@@ -308,6 +355,7 @@ static json_t *assess(const ug_hf_job *job, const ug_subject *subject, ug_hf_bas
     json_t *assessed = ug_assessment_finish(t.assessment);
     add_note(&t, json_object_get(assessed, "result"));
     json_decref(t.unjudged);
+    ug_hf_modules_free(&t.modules);
     ug_frame_free(&t.failed_call);
     for (int step = 0; step < UG_STEPS; step++)
         ug_frame_free(&t.probes[step]);
@@ -318,8 +366,10 @@ static json_t *assess(const ug_hf_job *job, const ug_subject *subject, ug_hf_bas
     return not_made(subject, &t.refusal);
 }
 
-void ug_hf_supervise(int socket, const void *job, int model)
+void ug_hf_supervise(int socket, const void *shared, int model)
 {
+    ug_hf_job own = *(const ug_hf_job *)shared, *job = &own;
+    own.socket = socket;
     ug_subject subjects[MOST_SUBJECTS];
     int count = list_subjects(job, model, subjects);
     ug_hf_baseline baseline = {0};

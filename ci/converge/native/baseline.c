@@ -66,20 +66,22 @@ bool ug_baseline_probe(ug_baseline *b, const ug_network *candidate, int step, ug
     return true;
 }
 
-/* Of the whole tensors if `weight` is null. */
+/* The whole tensor if `weight` is null. */
+static ug_tensor part_of(ug_tensor all, const ug_weight *weight)
+{
+    ug_tensor part = weight ? weight->wire->tensor : all;
+    part.dtype = all.dtype;
+    part.data = (char *)all.data + (weight ? weight->offset : 0) * ug_dtypes[all.dtype].bytes;
+    return part;
+}
+
 static ug_comparison compare(const ug_tensor *runs, const ug_tensor *candidate,
                              const ug_weight *weight)
 {
-    ug_comparison c;
-    for (int i = 0; i <= UG_ARITHMETICS; i++) {
-        ug_tensor *to = i < UG_RIGHT_RUNS  ? &c.right[i]
-                        : i == UG_AS_EXACT ? &c.exact
-                                           : &c.candidate;
-        ug_tensor all = i < UG_ARITHMETICS ? runs[i] : *candidate;
-        *to = weight ? weight->wire->tensor : all;
-        to->dtype = all.dtype;
-        to->data = (char *)all.data + (weight ? weight->offset : 0) * ug_dtypes[all.dtype].bytes;
-    }
+    ug_comparison c = {.exact = part_of(runs[UG_AS_EXACT], weight),
+                       .candidate = part_of(*candidate, weight)};
+    for (int i = 0; i < UG_RIGHT_RUNS; i++)
+        c.right[i] = part_of(runs[i], weight);
     return c;
 }
 
@@ -99,6 +101,7 @@ static ug_tensor figure_of(ug_training_log *record, ug_figure figure)
 
 void ug_baseline_compare(ug_baseline *b, ug_training_log *candidate, ug_assessment *a)
 {
+    const ug_tensor initial = {.data = b->course.initial_weights, .dtype = UG_FP32};
     for (int figure = 0; figure < UG_FIGURES; figure++) {
         ug_tensor runs[UG_ARITHMETICS], own = figure_of(candidate, figure);
         for (int i = 0; i < UG_ARITHMETICS; i++)
@@ -106,6 +109,8 @@ void ug_baseline_compare(ug_baseline *b, ug_training_log *candidate, ug_assessme
         for (int i = 0; i < (figure == UG_WEIGHTS ? b->exact->n_weights : 1); i++) {
             const ug_weight *weight = figure == UG_WEIGHTS ? &b->exact->weights[i] : NULL;
             ug_comparison values = compare(runs, &own, weight);
+            values.untrained =
+                weight ? part_of(initial, weight) : b->records[UG_AS_EXACT].untrained;
             ug_band_add_figure(ug_assessment_band(a), figure, weight ? weight->name : NULL,
                                &values);
         }

@@ -64,6 +64,11 @@ const ug_model *ug_model_find(const char *name, ug_error *error)
     for (int i = 0; i < ug_model_count; i++)
         names[i] = ug_models[i].name;
     int index = ug_choose("model", name, names, ug_model_count, error);
+    if (index < 0 && *name && !ug_after(name, "mini")) {
+        ug_error natives = *error;
+        ug_error_set(error, natives.kind, "%s. For a Hugging Face model, write hf:%s",
+                     natives.message, name);
+    }
     return index < 0 ? NULL : &ug_models[index];
 }
 

@@ -2,6 +2,7 @@
 #include "ci/converge/native/native.h"
 
 #include "base/json_lists.h"
+#include "base/process.h"
 #include "ci/converge/native/job.h"
 #include "ci/converge/native/model.h"
 #include "ci/converge/verdict/failure.h"
@@ -14,13 +15,14 @@
 typedef struct run {
     ug_subject subject;
     bool begun;
+    double shown;     /* when it began, or its step was last shown */
     json_t *assessed; /* null until it has ended */
 } run;
 
 typedef struct dispatcher {
     const ug_convergence *convergence;
     ug_pool *pool;
-    int n_runs;
+    int n_runs, n_ended;
     run *runs, *at_slot[UG_MAX_JOBS]; /* the last that each worker was given */
     uint64_t busy;
 } dispatcher;
@@ -82,6 +84,7 @@ static bool hand_out(dispatcher *d, ug_error *error)
         if (!ug_pool_send_with(d->pool, slot, UG_JOB, order, error))
             return false;
         r->begun = true;
+        r->shown = ug_now();
         d->at_slot[slot] = r;
         d->busy |= UINT64_C(1) << slot;
     }
@@ -122,9 +125,23 @@ static bool collect(dispatcher *d, ug_error *error)
     if (json_object_get(answer, "error") || json_object_get(answer, "device_lost"))
         ug_pool_dismiss(d->pool, slot);
     d->pool->shared->slots[slot].layer[0] = '\0';
-    if (d->convergence->show)
-        d->convergence->show(json_object_get(r->assessed, "result"));
+    d->convergence->show(json_object_get(r->assessed, "result"), ++d->n_ended, d->n_runs);
     return true;
+}
+
+static void show_steps(void *context)
+{
+    const dispatcher *d = context;
+    for (int slot = 0; d->busy && slot < d->pool->options.jobs; slot++) {
+        run *r = d->at_slot[slot];
+        const ug_worker_slot *place = &d->pool->shared->slots[slot];
+        if (!UG_HAS(d->busy, slot) || ug_now() - r->shown < UG_SECONDS_BETWEEN_STEPS_SHOWN ||
+            !place->layer[0])
+            continue;
+        json_auto_t *step = ug_describe_step(&r->subject, place->step);
+        d->convergence->show_step(step);
+        r->shown = ug_now();
+    }
 }
 
 /* Only for the first finding of its op and kind, since one takes many times the case's size. */
@@ -152,13 +169,11 @@ static void add_reproducer(const dispatcher *d, const json_t *earlier, json_t *f
 /* In the order that they were asked for, whichever ended first. */
 static void report_runs(const dispatcher *d, json_t *report, const char *why_not)
 {
-    ug_convergence quiet = *d->convergence;
-    quiet.show = NULL;
     for (run *r = d->runs; r < d->runs + d->n_runs; r++) {
         json_t *finding = json_object_get(r->assessed, "finding");
         if (finding && !ug_pool_interrupted(d->pool))
             add_reproducer(d, json_object_get(report, "findings"), finding);
-        ug_report_add_model(report, &quiet,
+        ug_report_add_model(report, d->convergence,
                             r->assessed ? r->assessed
                                         : ug_assessment_not_made(&r->subject, "error", why_not));
     }
@@ -169,6 +184,8 @@ bool ug_converge_native(const ug_convergence *convergence, json_t *report, ug_er
     dispatcher d = {.convergence = convergence};
     ug_pool_options options = convergence->pool;
     bool ok = list_runs(&d, error);
+    options.tick = show_steps;
+    options.context = &d;
     options.jobs =
         UG_MAX(1, UG_MIN(options.jobs, d.n_runs / __builtin_popcount(convergence->variants)));
     if (ok && (ok = (d.pool = ug_pool_start(&options, error)) != NULL)) {

@@ -90,12 +90,10 @@ static void mix(ug_graph *g)
     ug_output(g, "y", ug_sum(ug_mul(ug_dot(gated, down_weight, hidden), shares), experts));
 }
 
-/* PyTorch's AdamW; the rate and the moments' corrections for the step are inputs. With a smaller
- * eps, a gradient that is all rounding error moves its weight as far as any other does, and the
- * final weights of two right runs differ by whatever the unluckiest element makes them. */
+/* PyTorch's AdamW; the rate, eps and the moments' corrections for the step are inputs. */
 static void adamw(ug_graph *g)
 {
-    const double decay = 0.01, eps = 1e-4;
+    const double decay = 0.01;
     ug_shape all = UG_SHAPE(ug_dim_feature(g, "elements"));
     ug_node weights = ug_input_with(g, "weights", all, wide_constant);
     ug_node gradient = ug_input_with(g, "gradient", all, wide_constant);
@@ -104,11 +102,12 @@ static void adamw(ug_graph *g)
     ug_node mean_correction = ug_input_with(g, "mean_correction", UG_NO_AXES, wide_constant);
     ug_node square_correction = ug_input_with(g, "square_correction", UG_NO_AXES, wide_constant);
     ug_node rate = ug_input_with(g, "rate", UG_NO_AXES, wide_constant);
+    ug_node eps = ug_input_with(g, "eps", UG_NO_AXES, wide_constant);
     gradient = ug_scale(gradient, 1 / ug_value(ug_option(g, "loss_scale", UG_CHOICES(1))));
 
     mean = ug_add(ug_scale(mean, UG_BETA1), ug_scale(gradient, 1 - UG_BETA1));
     square = ug_add(ug_scale(square, UG_BETA2), ug_scale(ug_mul(gradient, gradient), 1 - UG_BETA2));
-    ug_node size = ug_shift(ug_sqrt(ug_mul(square, square_correction)), eps);
+    ug_node size = ug_add(ug_sqrt(ug_mul(square, square_correction)), eps);
     ug_node update = ug_add(ug_div(ug_mul(mean, mean_correction), size), ug_scale(weights, decay));
     ug_output_with(g, "new_weights", ug_sub(weights, ug_mul(update, rate)), all, UG_FLOAT32);
     ug_output_with(g, "new_mean", mean, all, UG_FLOAT32);

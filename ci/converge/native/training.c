@@ -66,7 +66,7 @@ typedef struct optimiser {
     ug_network *network;
     char *memory;
     ug_tensor state[2][3]; /* the weights and their two moments: before a step, and after it */
-    ug_tensor scalars[3];  /* the two corrections, and the rate */
+    ug_tensor scalars[4];  /* the two corrections, the rate and eps */
     int now;
 } optimiser;
 
@@ -76,22 +76,27 @@ static bool begin_optimiser(optimiser *o, ug_network *n, const ug_course *course
     ug_tensor form = n->all_weights;
     form.dtype = n->dtype == UG_FP64 ? UG_FP64 : UG_FP32;
     size_t bytes = UG_ROUND_UP(ug_tensor_bytes(&form), (size_t)UG_ALIGNMENT);
-    *o = (optimiser){n, backend->allocate(backend, 6 * bytes + (size_t)3 * UG_ALIGNMENT), .now = 0};
+    *o = (optimiser){n, backend->allocate(backend, 6 * bytes + (size_t)4 * UG_ALIGNMENT), .now = 0};
     ug_auto_free char *start = ug_allocate(3 * bytes, error);
     bool ok = (o->memory && start) || ug_fail_memory(error);
     for (int i = 0; ok && i < 6; i++) {
         form.data = o->memory + i * bytes;
         o->state[i / 3][i % 3] = form;
     }
-    for (size_t i = 0; ok && i < 3; i++)
+    for (size_t i = 0; ok && i < 4; i++)
         o->scalars[i] =
             (ug_tensor){.data = o->memory + 6 * bytes + i * UG_ALIGNMENT, .dtype = form.dtype};
     if (ok)
         ug_dtype_store(start, course->initial_weights, form.dtype, n->elements);
-    /* A step then changes a layer's outputs by as much whatever its width. */
-    double rate = 0.2 / course->blueprint.sizes.width;
+    /* A step then changes a layer's outputs by as much whatever its width. Eps is about the size
+     * of a weight's gradient: with less, one that is all rounding error moves its weight as far as
+     * any other does, and right runs end as far apart as the unluckiest element makes them. */
+    const ug_model_sizes *sizes = &course->blueprint.sizes;
+    double rate = 0.1 / sizes->width,
+           eps = 1 / sqrt((double)sizes->width * sizes->batch * sizes->seq);
     return ok && backend->put(backend, o->memory, start, 3 * bytes, error) &&
-           put_number(backend, &o->scalars[2], rate, error);
+           put_number(backend, &o->scalars[2], rate, error) &&
+           put_number(backend, &o->scalars[3], eps, error);
 }
 
 static ug_tensor flatten(ug_tensor row)
@@ -106,7 +111,7 @@ static bool update(optimiser *o, int step, ug_error *error)
     ug_tensor tensors[UG_FEW_TENSORS] = {flatten(before[0]), flatten(n->all_gradients),
                                          flatten(before[1]), flatten(before[2]),
                                          o->scalars[0],      o->scalars[1],
-                                         o->scalars[2]};
+                                         o->scalars[2],      o->scalars[3]};
     ug_tensor results[] = {flatten(after[0]), flatten(after[1]), flatten(after[2])};
     int64_t sizes[UG_MAX_DIMS] = {n->elements};
     double scale = loss_scale(n->dtype);
@@ -141,6 +146,8 @@ static bool record_prediction(const ug_training *t, ug_training_log *record, ug_
     if (!ug_fetch(t->network->backend, &t->network->log_probabilities->tensor, all, error))
         return false;
     ug_keep_classes(all, t->course->top_classes, t->arithmetic == UG_AS_EXACT);
+    if (t->arithmetic == UG_AS_EXACT)
+        ug_keep_classes(&record->untrained, t->course->top_classes, false);
     return true;
 }
 
@@ -167,6 +174,9 @@ bool ug_train(const ug_training *t, ug_training_log *record, ug_error *error)
     bool ok = (t->arithmetic != UG_AS_EXACT || begin_course(t->course, n, error)) &&
               ug_feed_tables(n, &t->course->blueprint, n->dtype, error) &&
               begin_optimiser(&o, n, t->course, error);
+    if (ok && record && t->arithmetic == UG_AS_EXACT)
+        ok = run_step(t, &o, UG_STEPS, UG_PREDICTION, error) &&
+             ug_fetch(backend, &n->log_probabilities->tensor, &record->untrained, error);
     for (int step = 0; ok && step < UG_STEPS; step++) {
         double stored = 0;
         ok = run_step(t, &o, step, UG_BACKWARD, error) &&
@@ -188,6 +198,7 @@ void ug_training_log_free(ug_training_log *record)
 {
     free(record->log_probabilities.data);
     free(record->weights.data);
+    free(record->untrained.data);
     *record = (ug_training_log){0};
 }
 

@@ -19,6 +19,7 @@ typedef struct ug_course {
 typedef struct ug_training_log {
     double losses[UG_STEPS];
     ug_tensor log_probabilities, weights;
+    ug_tensor untrained; /* only of the exact run: those log-probabilities at the first weights */
 } ug_training_log;
 
 typedef struct ug_training {

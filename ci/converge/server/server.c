@@ -68,7 +68,7 @@ void ug_server_share_out(const ug_server *server, const ug_server_work *work)
         ug_heard heard = ug_children_listen(children, jobs, busy ? 1 : 0, &frame, &i);
         if (heard == UG_HEARD_FRAME) {
             ug_frame_send(UG_PARENT_SOCKET, &frame);
-            shares[i].sent++;
+            shares[i].sent += !ug_frame_is(&frame, "step");
         } else if (heard == UG_HEARD_DEATH) {
             ug_child_fail(&children[i], "the process that judges it", &error);
             work->ended(work->context, shares[i].index, shares[i].sent, &error);

@@ -15,6 +15,8 @@ struct ug_assessment {
     ug_outcome outcome;
     ug_tally tally; /* under the subject's dtype, whichever a call has */
     json_t *kernels, *unfused;
+    json_t *of_modules; /* their results, as a report's `outputs` */
+    ug_tier modules_tier;
     ug_band band;
 
     /* Of the calls and faults, the earliest of the worst tier. */
@@ -35,6 +37,7 @@ ug_assessment *ug_assessment_begin(const ug_subject *subject, ug_error *error)
     a->band.dtype = subject->dtype;
     a->kernels = json_object();
     a->unfused = json_object();
+    a->of_modules = json_object();
     return a;
 }
 
@@ -140,6 +143,39 @@ void ug_assess_fault(ug_assessment *a, ug_site site, const char *op, const char 
         a->failure = ug_failure_in_words(&a->subject, site, "run", op, kind, message);
 }
 
+static int tier_at(const json_t *object, const char *key)
+{
+    return ug_choose("tier", ug_json_string_at(object, key), ug_tier_names, UG_TIERS, UG_UNREAD);
+}
+
+void ug_assess_module(ug_assessment *a, const char *name, const json_t *tiers)
+{
+    raise_count(a, name, "judged", 1);
+    UG_EACH_MEMBER (result, word, tiers) {
+        ug_path key = ug_path_of("%s.%s", name, result);
+        const json_t *before = json_object_get(a->of_modules, key.text);
+        int own = tier_at(tiers, result), worst = UG_MAX(own, tier_at(before, "tier"));
+        json_object_set_new(a->of_modules, key.text,
+                            json_pack("{ss? sI sI}", "tier",
+                                      worst < 0 ? NULL : ug_tier_names[worst], "cases",
+                                      ug_json_integer_at(before, "cases") + 1, "evidence",
+                                      ug_json_integer_at(before, "evidence") + (own >= 0)));
+        if (own >= UG_EAGER) /* what is worse comes with its fault */
+            a->modules_tier = UG_EAGER;
+    }
+}
+
+void ug_assess_module_fault(ug_assessment *a, ug_site site, const char *name, ug_tier tier,
+                            const char *tensor, const char *message)
+{
+    a->modules_tier = UG_MAX(a->modules_tier, tier);
+    if (!takes_over(a, tier, site.step))
+        return;
+    a->failure = ug_failure_in_words(&a->subject, site, "module", name, "value", message);
+    json_object_update_new(a->failure, json_pack("{ss so}", "tier", ug_tier_names[tier], "tensor",
+                                                 ug_json_text(tensor)));
+}
+
 ug_band *ug_assessment_band(ug_assessment *a)
 {
     return &a->band;
@@ -206,7 +242,7 @@ json_t *ug_assessment_not_made(const ug_subject *subject, const char *status, co
 
 static json_t *describe_outputs(const ug_assessment *a)
 {
-    json_t *outputs = json_object();
+    json_t *outputs = a->of_modules;
     for (int op = 0; op < ug_op_count(); op++) {
         const ug_graph *graph = ug_op_graph(op);
         for (int r = 0; r < ug_graph_ports(graph); r++) {
@@ -224,7 +260,7 @@ static json_t *describe_outputs(const ug_assessment *a)
 /* Of a kernel that was not judged in place, all that is known is that it is as good as eager. */
 static ug_tier worst_tier(const ug_assessment *a, int64_t *judged)
 {
-    ug_tier tier = UG_FUSED;
+    ug_tier tier = a->modules_tier;
     for (int op = 0; op < ug_op_count(); op++)
         tier = UG_MAX(tier, ug_tally_read(&a->tally, op, a->subject.dtype)->tier);
     *judged = 0;

@@ -36,6 +36,12 @@ void ug_assess_outcome(ug_assessment *a, ug_site site, const ug_case *c, const u
 void ug_assess_fault(ug_assessment *a, ug_site site, const char *op, const char *kind,
                      const char *message);
 
+/* One call of a module in which that kernel ran, held against the module that it replaced. `tiers`
+ * has a tier's name, or "undecided", for each result. */
+void ug_assess_module(ug_assessment *a, const char *name, const json_t *tiers);
+void ug_assess_module_fault(ug_assessment *a, ug_site site, const char *name, ug_tier tier,
+                            const char *tensor, const char *message);
+
 /* For its gradients and figures. */
 ug_band *ug_assessment_band(ug_assessment *a);
 

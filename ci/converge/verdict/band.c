@@ -14,7 +14,8 @@ static const char *const figure_names[UG_FIGURES] = {"losses", "log_probabilitie
 void ug_band_free(ug_band *band)
 {
     json_decref(band->ratios);
-    band->ratios = NULL;
+    json_decref(band->zeros);
+    band->ratios = band->zeros = NULL;
 }
 
 /* Of `run` from `exact`, or if that is null of `exact` from zero. With `rms`, each element's is
@@ -44,17 +45,25 @@ static double euclidean(const ug_tensor *exact, const ug_tensor *run)
     return sqrt(measure(exact, run, NULL).squares);
 }
 
-double ug_drift_ratio(const ug_comparison *gradient, ug_dtype dtype)
+/* `of_zeros` is the ratio that a gradient of zeros would have. */
+static double drift_ratio(const ug_comparison *gradient, ug_dtype dtype, double *of_zeros)
 {
     const ug_tensor *exact = &gradient->exact;
+    *of_zeros = 0;
     if (ug_tensor_elements(exact) < UG_FEWEST_ELEMENTS)
         return 0;
     /* The floor: storing a gradient at all costs about this much. */
-    double unit = euclidean(exact, NULL) * ug_dtypes[dtype].roundoff / 4;
+    double size = euclidean(exact, NULL), unit = size * ug_dtypes[dtype].roundoff / 4;
     for (int i = 0; i < UG_RIGHT_RUNS; i++)
         unit = fmax(unit, euclidean(exact, &gradient->right[i]));
     double own = euclidean(exact, &gradient->candidate);
+    *of_zeros = size == 0 ? 0 : size / unit;
     return isinf(unit) ? NAN : own == 0 ? 0 : own / unit;
+}
+
+double ug_drift_ratio(const ug_comparison *gradient, ug_dtype dtype)
+{
+    return drift_ratio(gradient, dtype, &(double){0});
 }
 
 /* "model.layers.2.mlp.up_proj.weight" is in "model.layers.2", and "norm.weight" in "norm". */
@@ -69,12 +78,17 @@ static int layer_length(const char *parameter)
 
 void ug_band_add_gradient(ug_band *band, ug_site site, const ug_comparison *gradient)
 {
-    double ratio = ug_drift_ratio(gradient, band->dtype);
+    double of_zeros, ratio = drift_ratio(gradient, band->dtype, &of_zeros);
     band->unbounded |= isnan(ratio);
     if (ug_tensor_elements(&gradient->exact) < UG_FEWEST_ELEMENTS || isnan(ratio))
         return;
-    if (!band->ratios)
+    if (!band->ratios) {
         band->ratios = json_object();
+        band->zeros = json_object();
+    }
+    if (of_zeros > 0)
+        json_array_append_new(ug_json_member(band->zeros, site.layer, JSON_ARRAY),
+                              json_pack("[io]", site.step, ug_json_number(of_zeros)));
     json_array_append_new(ug_json_member(band->ratios, site.layer, JSON_ARRAY),
                           json_pack("[io]", site.step, ug_json_number(ratio)));
     band->probed |= UG_BIT(site.step);
@@ -101,6 +115,14 @@ void ug_band_add_figure(ug_band *band, ug_figure figure, const char *name,
         ug_dtype_load(band->losses, values->candidate.data, values->candidate.dtype, steps);
         ug_dtype_load(band->exact_losses, values->exact.data, values->exact.dtype, steps);
     }
+
+    double flat[UG_STEPS];
+    for (int step = 0; step < UG_STEPS; step++)
+        flat[step] = band->exact_losses[0];
+    ug_tensor untrained =
+        figure == UG_LOSSES ? (ug_tensor){flat, UG_FP64, 1, {UG_STEPS}, {1}} : values->untrained;
+    reading->signal = fmax(reading->signal, fmin(measure(exact, &untrained, &rms).largest,
+                                                 measure(exact, NULL, &rms).largest));
 }
 
 static double worst_right(const ug_reading *reading)
@@ -159,6 +181,21 @@ static double figure_limit(const ug_band *band, ug_figure figure)
                           one_rounding);
 }
 
+/* One that is not may still fail a run, and cannot pass it. */
+static bool is_decided(const ug_band *band, ug_figure figure)
+{
+    return figure_limit(band, figure) < band->tolerances[figure].signal;
+}
+
+/* The parameters whose gradients could be zeros, and stay inside the band. */
+static size_t count_undecided(const ug_band *band)
+{
+    size_t count = 0;
+    UG_EACH_MEMBER (parameter, probes, band->zeros)
+        count += drift_of(probes) <= ug_band_drift_limit(band);
+    return count;
+}
+
 /* How far the loss at one step may be from the exact one. */
 static double loss_allowance(const ug_band *band, int step)
 {
@@ -197,7 +234,7 @@ bool ug_band_left(const ug_band *band, ug_departure *first)
 
 const char *ug_band_lacks(const ug_band *band)
 {
-    bool finite = !band->unbounded;
+    bool finite = !band->unbounded, decided = false;
     for (int step = 0; step < UG_STEPS; step++)
         if (ug_step_is_probed(step) && !UG_HAS(band->probed, step) && finite)
             return "its gradients were not compared at every probed step";
@@ -205,9 +242,15 @@ const char *ug_band_lacks(const ug_band *band)
         if (!band->tolerances[figure].taken)
             return "it did not train to the end";
         finite = finite && isfinite(figure_limit(band, figure));
+        decided |= is_decided(band, figure);
     }
-    return finite ? NULL
-                  : "right implementations do not stay finite on this model, so there is no band";
+    if (!finite)
+        return "right implementations do not stay finite on this model, so there is no band";
+    if (2 * count_undecided(band) >= json_object_size(band->zeros))
+        return "rounding is as large as most of this model's gradients, so zeros would pass";
+    return decided ? NULL
+                   : "right implementations end so far apart that a run which learnt nothing "
+                     "would pass";
 }
 
 /* The smallest power of ten that is not below it. */
@@ -227,12 +270,16 @@ static json_t *describe_tolerance(const ug_band *band, ug_figure figure)
         least = fmin(least, reading->right[i]);
     }
     double spread = least > 0 ? worst_right(reading) / least : 1;
-    return json_pack(
-        "{so so so so so}", "value", ug_json_figure(reading->value), "level",
-        ug_json_figure(level_of(reading->value)), "limit",
-        ug_json_figure(figure_limit(band, figure)), "noise",
-        ug_json_figure(spread * sqrt(ug_noise_margin(UG_NOISE_OF_TRAINING, band->dtype))), "right",
-        right);
+    double noise = spread * sqrt(ug_noise_margin(UG_NOISE_OF_TRAINING, band->dtype));
+    json_t *json = json_pack("{so so so so}", "value", ug_json_figure(reading->value), "limit",
+                             ug_json_figure(figure_limit(band, figure)), "signal",
+                             ug_json_figure(reading->signal), "right", right);
+    json_object_update_new(json, is_decided(band, figure)
+                                     ? json_pack("{so so}", "level",
+                                                 ug_json_figure(level_of(reading->value)), "noise",
+                                                 ug_json_figure(noise))
+                                     : json_pack("{sb}", "undecided", true));
+    return json;
 }
 
 static json_t *describe_drift(const ug_band *band)
@@ -246,10 +293,10 @@ static json_t *describe_drift(const ug_band *band)
     }
     ug_departure worst = worst_drift(band);
     double noise = band->dtype == UG_FP32 ? 4 : 2; /* between the ratios of two right kernels */
-    return json_pack("{so so so si so so}", "value", ug_json_figure(worst.value), "limit",
+    return json_pack("{so so so si so so sI}", "value", ug_json_figure(worst.value), "limit",
                      ug_json_figure(worst.limit), "noise", ug_json_figure(noise), "step",
-                     worst.site.step, "parameter", ug_json_text(worst.site.layer), "layers",
-                     layers);
+                     worst.site.step, "parameter", ug_json_text(worst.site.layer), "layers", layers,
+                     "undecided", (json_int_t)count_undecided(band));
 }
 
 static json_t *describe_curves(const ug_band *band)
@@ -268,17 +315,19 @@ void ug_band_describe(const ug_band *band, json_t *result)
     if (band->probed)
         json_object_set_new(result, "drift", describe_drift(band));
     json_auto_t *tolerances = json_object();
-    double loosest = 0;
+    double loosest = NAN;
     for (int figure = 0; figure < UG_FIGURES; figure++) {
         const ug_reading *reading = &band->tolerances[figure];
         if (!reading->taken)
             continue;
         json_object_set_new(tolerances, figure_names[figure], describe_tolerance(band, figure));
-        loosest = fmax(loosest, reading->value);
+        if (is_decided(band, figure))
+            loosest = fmax(loosest, reading->value);
     }
     if (json_object_size(tolerances))
-        json_object_update_new(result, json_pack("{sO so}", "tolerance", tolerances, "level",
-                                                 ug_json_figure(level_of(loosest))));
+        json_object_set(result, "tolerance", tolerances);
+    if (!isnan(loosest))
+        json_object_set_new(result, "level", ug_json_figure(level_of(loosest)));
     if (band->tolerances[UG_LOSSES].taken)
         json_object_set_new(result, "curves", describe_curves(band));
 }

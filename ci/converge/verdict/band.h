@@ -9,6 +9,7 @@
 typedef struct ug_reading {
     bool taken;
     double value, right[UG_RIGHT_RUNS];
+    double signal;    /* the tolerance that would pass a run which learnt nothing, or gave zeros */
     char tensor[160]; /* in which the candidate was worst */
 } ug_reading;
 
@@ -16,6 +17,7 @@ typedef struct ug_reading {
 typedef struct ug_band {
     ug_dtype dtype;
     json_t *ratios;  /* for each parameter, [step, ratio] of each probe */
+    json_t *zeros;   /* the same for a gradient of zeros, of those parameters that have one */
     uint32_t probed; /* a mask of steps */
     bool unbounded;  /* a right run's gradient was not finite */
     ug_reading tolerances[UG_FIGURES];
@@ -48,7 +50,7 @@ double ug_band_drift_limit(const ug_band *band);
 bool ug_band_drifted(const ug_band *band, ug_departure *first);
 bool ug_band_left(const ug_band *band, ug_departure *first);
 
-/* What has not been measured yet, or where a right run was itself not finite; else null. */
+/* What has not been measured yet, or why the band is too wide to pass a run; else null. */
 const char *ug_band_lacks(const ug_band *band);
 
 /* Adds `drift`, `tolerance`, `level` and `curves`, as far as they were measured. */

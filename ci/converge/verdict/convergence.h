@@ -20,8 +20,12 @@ typedef struct ug_convergence {
     uint64_t seed;
     ug_model_size size;
     bool checkpoints;
-    const char *findings, *scratch;     /* folders; what is put in the second is removed again */
-    void (*show)(const json_t *result); /* as each comes in; may be null */
+    const char *findings, *scratch; /* folders; what is put in the second is removed again */
+    /* As each result comes in. Each kind of run counts its own. */
+    void (*show)(const json_t *result, int number, int count);
+    /* For a run that takes long: its `name`, `variant` and `dtype`, and the `step` that it is at.
+     */
+    void (*show_step)(const json_t *run);
 } ug_convergence;
 
 static inline bool ug_convergence_interrupted(const ug_convergence *convergence)
@@ -29,7 +33,12 @@ static inline bool ug_convergence_interrupted(const ug_convergence *convergence)
     return convergence->pool.interrupts && *convergence->pool.interrupts;
 }
 
-/* Takes over what ug_assessment_finish() gave, and shows it. */
+enum { UG_SECONDS_BETWEEN_STEPS_SHOWN = 5 };
+
+/* What show_step() is given. */
+json_t *ug_describe_step(const ug_subject *subject, int step);
+
+/* Takes over what ug_assessment_finish() gave. */
 void ug_report_add_model(json_t *report, const ug_convergence *convergence, json_t *assessed);
 
 #endif

@@ -34,6 +34,7 @@ typedef struct ug_site {
  * right runs round in different ways and owe nothing to the candidate; the first is eager. */
 typedef struct ug_comparison {
     ug_tensor exact, candidate, right[UG_RIGHT_RUNS];
+    ug_tensor untrained; /* only of final weights and predictions: the same before the first step */
 } ug_comparison;
 
 typedef enum ug_figure { UG_LOSSES, UG_TOP_LOG_PROBABILITIES, UG_WEIGHTS, UG_FIGURES } ug_figure;

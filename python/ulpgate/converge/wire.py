@@ -14,13 +14,14 @@ Tensors = dict[str, torch.Tensor]
 Message = dict[str, Any]  # its "tensors" are Tensors by group
 
 DTYPES = dlpack.CASE_DTYPES | {"fp64": torch.float64, "int64": torch.int64}
+DTYPES["uint8"] = torch.uint8  # for bytes, which no snapshot is
 _NAMES = {dtype: name for name, dtype in DTYPES.items()}
 
 
 def snapshot(tensor: torch.Tensor) -> torch.Tensor:
     """A contiguous copy on the host, in a dtype that C knows."""
     wide = torch.float32 if tensor.is_floating_point() else torch.int64
-    dtype = tensor.dtype if tensor.dtype in _NAMES else wide
+    dtype = tensor.dtype if tensor.is_floating_point() and tensor.dtype in _NAMES else wide
     dense = tensor.detach().to_dense()
     return dense.to("cpu", dtype, copy=True, memory_format=torch.contiguous_format)
 

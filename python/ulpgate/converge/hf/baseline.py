@@ -9,7 +9,7 @@ import torch
 from ulpgate import errors
 from ulpgate.api import Unsupported
 from ulpgate.converge import wire
-from ulpgate.converge.hf import arithmetic, configs, data, models, provenance, shrinking
+from ulpgate.converge.hf import arithmetic, configs, data, models, originals, provenance, shrinking
 from ulpgate.converge.hf.routing import Routing
 from ulpgate.converge.hf.training import Trainer
 from ulpgate.converge.wire import Message, Tensors
@@ -33,11 +33,11 @@ class Baseline:
         self._device = device
         config = configs.shrunk(job["model"], shrinking.SIZES[job["size"]])
         models.check_small(config)
-        self._model = models.build(config, job["seed"])
-        for name, now in provenance.replaced(self._model).items():
+        self.model = models.build(config, job["seed"])
+        for name, now in provenance.replaced(self.model).items():
             raise Leak(f"{name} is {now.__module__}.{now.__name__}")
-        self.note = ""
-        with_images = data.sees(self._model) and job["model"] != "qwen2_vl_text"
+        self.note, self.classes = "", provenance.classes(self.model)
+        with_images = data.sees(self.model) and not configs.is_text_part(job["model"])
         try:
             self._make_plan(job, with_images)
         except Exception as error:
@@ -49,11 +49,11 @@ class Baseline:
 
     def _make_plan(self, job: Message, with_images: bool) -> None:
         size, seed = shrinking.SIZES[job["size"]], job["seed"]
-        batches = data.batches(self._model, size, seed, job["steps"] + 1, with_images)
+        batches = data.batches(self.model, size, seed, job["steps"] + 1, with_images)
         tensors = {f"batch {step}": batch for step, batch in enumerate(batches)}
-        tensors["weights"] = models.initial_weights(self._model, seed)
+        tensors["weights"] = models.initial_weights(self.model, seed)
         first_token = int(batches[0]["input_ids"][0, 0])
-        tensors["frozen rows"] = models.make_faint(self._model, tensors["weights"], first_token)
+        tensors["frozen rows"] = models.make_faint(self.model, tensors["weights"], first_token)
         self.plan: Message = job | {"tensors": tensors}
         self._trainers: dict[tuple[str, torch.dtype], Trainer] = {}
         self._runs: dict[tuple[str, torch.dtype], tuple[bytes, dict[str, Tensors]]] = {}
@@ -77,12 +77,15 @@ class Baseline:
         if (way, dtype) not in self._runs or self._runs[way, dtype][0] != digest.digest():
             trainer = self.trainer(way, dtype)
             run = trainer.train(lambda step: Routing(trainer.layers, choices[step]))
+            if way == "exact":
+                trainer.load(self.plan["tensors"]["weights"])
+                run["figures"]["untrained"] = trainer.predict(Routing(trainer.layers)).cpu()
             self._runs[way, dtype] = digest.digest(), run
         return self._runs[way, dtype][1]
 
     def trainer(self, way: str, dtype: torch.dtype) -> Trainer:
         if (way, dtype) not in self._trainers:
-            model, context = arithmetic.arrange(self._model, way, dtype, self._device)
+            model, context = arithmetic.arrange(self.model, way, dtype, self._device)
             trainer = Trainer(model, self.plan, dtype, context)
             with _proving_clean(model):
                 trainer.gradients(0, Routing(trainer.layers))
@@ -107,14 +110,17 @@ def serve(line: wire.Line, job: Message, device: str) -> None:
     baseline = None
     with _refusing(line, "transformers cannot run it once it is shrunk"):
         baseline = Baseline(job, devices.choose(device).torch)
-        line.send("plan", baseline.plan["tensors"], note=baseline.note)
+        line.send("plan", baseline.plan["tensors"], note=baseline.note, classes=baseline.classes)
     while baseline:
         request = line.receive()
         answer = baseline.gradients if request["kind"] == "probe" else baseline.run
         with _refusing(line, f"transformers cannot run it in {request['dtype']} on {device}"):
             for way in _WAYS:
                 dtype = wire.DTYPES["fp64" if way == "exact" else request["dtype"]]
-                line.send(way, answer(way, dtype, request))
+                tensors, modules = answer(way, dtype, request), []
+                if way == "eager":
+                    modules = originals.judge(baseline.trainer(way, dtype).model, request)
+                line.send(way, tensors, modules=modules)
 
 
 @contextlib.contextmanager

@@ -22,8 +22,9 @@ from ulpgate.triton import preparing
 
 def serve(line: wire.Line, job: Message, device_name: str, signature_of: SignatureOf) -> None:
     if "model" in job:  # at once, or a target that hangs would leave C waiting to send them
-        job["tensors"] = line.receive()["tensors"]
-        job["probe"] = line.receive() if "only" in job else None
+        plan = line.receive()
+        job |= {"tensors": plan["tensors"], "classes": plan["classes"]}
+        job["probe"] = line.receive() if job["repeats"] else None
     watcher = Watcher(line.send)
     api.on_compiling(lambda active: line.send("compiling", active=bool(active)))
     try:
@@ -81,9 +82,10 @@ class _Candidate:
         if asks_bf16 and not torch.cuda.is_bf16_supported(including_emulation=False):
             raise Unsupported(f"{torch.cuda.get_device_name(device)} has no bf16")
         how = {"fused_loss": job["variant"] == "fused_loss", "only": job.get("only")}
+        how["model_type"] = configs.patched_type(job["model"], config)
         model = target.build(config, dtype, device, seed=job["seed"], **how)
         preparing.decline_if_faulty(dtype)
-        watcher.attach(model)
+        watcher.attach(model, job["classes"])
         watcher.stop_at = job["stop_at"]
         self._trainer = Trainer(model, job, dtype, self._watching)
         self._routings: list[Routing] = []
@@ -100,17 +102,22 @@ class _Candidate:
     def _repeat(self, probe: Message) -> None:
         self._trainer.load(probe["tensors"]["weights"])
         routing = self._begin(probe["step"])
-        self._watcher.probing = False
+        self._watcher.probing, self._shows_modules = False, self._job["every_module"]
         self._end(probe["step"], routing, self._trainer.gradients(probe["step"], routing)[1])
 
     @contextlib.contextmanager
     def _watching(self) -> Iterator[None]:
-        with self._watcher.watching() if torch.is_grad_enabled() else contextlib.nullcontext():
+        with contextlib.ExitStack() as stack:
+            if torch.is_grad_enabled() and self._shows_modules:
+                stack.enter_context(self._watcher.swaps.watching(self._job["every_module"]))
+            if torch.is_grad_enabled():
+                stack.enter_context(self._watcher.watching())
             yield
 
     def _begin(self, step: int) -> Routing:
         self._line.send("at", step=step)
         self._watcher.probing = (step in self._job["probed"]) != self._job["between"]
+        self._shows_modules = self._watcher.probing and not self._job["between"]
         self._routings.append(Routing(self._trainer.layers))
         return self._routings[-1]
 
@@ -120,9 +127,12 @@ class _Candidate:
         totals = {name: [counts[name, "forward"], counts[name, "backward"]] for name, _ in counts}
         self._line.send("counts", counts=totals)
         if step in self._job["probed"]:
+            modules, packed = self._watcher.swaps.take()
             tensors = {
+                "modules": packed,
                 "weights": self._trainer.weights(),
                 "gradients": wire.snapshots(gradients),
                 "choices": wire.snapshots(routing.choices),
             }
-            self._line.send("probe", tensors, step=step, dtype=self._job["dtype"])
+            about = {key: self._job[key] for key in ("dtype", "every_module")}
+            self._line.send("probe", tensors, step=step, modules=modules, **about)

@@ -40,18 +40,33 @@ _RELEASED: dict[str, Settings] = {
     "gemma1.1": {"model_type": "gemma", "hidden_act": "gelu_pytorch_tanh"},
     "gemma3": {"vision_config": {"vision_use_head": False}},
     "qwen2_vl": _QWEN_VL,
-    "qwen2_vl_text": {"model_type": "qwen2_vl", **_QWEN_VL},  # which has no head of its own
     "glm4v": {"text_config": {"rope_parameters": _HALF_MULTIMODAL_ROPE}},
     "glm4v_moe": {"text_config": {"head_dim": 128, "rope_parameters": _HALF_MULTIMODAL_ROPE}},
     "qwen2_5_vl": _QWEN_VL,
     "qwen3_vl": _QWEN_VL,
     "qwen3_vl_moe": _QWEN_VL,
+    "pixtral": {"hidden_act": "silu"},
+    "bamba": {"attn_layer_indices": [9, 18, 27]},
+    "hunyuan_v1_moe": {"num_experts": 64, "moe_topk": 8},
 }
+# These, with no head of their own, are trained in the model that they were released in.
+_TOWERS: dict[str, Settings] = {
+    "pixtral": {
+        "model_type": "llava",
+        "text_config": {"model_type": "mistral", "sliding_window": None},
+        "vision_feature_select_strategy": "full",
+    }
+}
+_HEADS = (
+    modeling_auto.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES,
+    modeling_auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES,
+    {"mllama_text_model": "MllamaForCausalLM"},
+)
 
 
 def shrunk(name: str, size: Size) -> Any:
     """`name` is a model_type, or the path of a config.json or of its folder."""
-    given = _given(name)
+    given = _whole(_given(name))
     model_type = given.pop("model_type")
     if model_type not in CONFIG_MAPPING:
         near = difflib.get_close_matches(model_type, list(CONFIG_MAPPING.keys()), n=1)
@@ -74,14 +89,33 @@ def shrunk(name: str, size: Size) -> Any:
 
 def model_class(config: Any) -> Any:
     """One that is trained on next tokens, with images if it can take them."""
-    for names in (
-        modeling_auto.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES,
-        modeling_auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES,
-        {"mllama_text_model": "MllamaForCausalLM"},
-    ):
+    for names in _HEADS:
         if config.model_type in names:
             return getattr(transformers, names[config.model_type])
     raise Unsupported(f"transformers has no causal language model of the type {config.model_type}")
+
+
+def is_text_part(name: str) -> bool:
+    """Whether it names only the language model of one that can take images."""
+    return "text_config" in _whole(given := _given(name)) and given["model_type"].endswith("_text")
+
+
+def patched_type(name: str, config: Any) -> str:
+    """The model_type that a patch is asked for."""
+    given = _given(name)["model_type"]
+    return str(given if given in _TOWERS else config.model_type)
+
+
+def _whole(given: Settings) -> Settings:
+    """The model that a part with no head belongs to."""
+    model_type = given["model_type"]
+    if model_type in _TOWERS:
+        return copy.deepcopy(_TOWERS[model_type]) | {"vision_config": given}
+    whole = model_type.removesuffix("_text")
+    if any(model_type in names for names in _HEADS) or whole not in _HEADS[0]:
+        return given
+    settings = _given(whole)
+    return settings | {"text_config": settings.get("text_config", {}) | given}
 
 
 def _given(name: str) -> Settings:
@@ -101,6 +135,10 @@ def _join_vision_to_text(settings: Settings, size: Size) -> None:
     vision = settings["vision_config"]
     text_width = (settings.get("text_config") or settings)["hidden_size"]
     width = vision.get("hidden_size")
+    if type(settings.get("vision_feature_layer")) is int:  # LLaVA, which leaves out the last layer
+        settings["vision_feature_layer"] = -1
+    if "out_hidden_size" in settings:  # Muse Glimmer
+        settings["out_hidden_size"] = width * vision["merge_size"] ** 2
     if "out_hidden_size" in vision:
         vision["out_hidden_size"] = text_width
     elif "embed_dim" in vision:  # Qwen2-VL, whose hidden_size is that of the output

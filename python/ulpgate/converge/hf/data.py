@@ -76,10 +76,10 @@ class _Images:
         if "pixel_values" not in self._takes or self._token is None:
             raise Unsupported("it takes no pixel_values, or has no image token")
         if "image_grid_thw" in self._takes:  # a list of patches
-            depth = 3 * getattr(vision, "temporal_patch_size", 1)
+            depth = 3 * _either(vision, "temporal_patch_size", "patch_temporal")
             shape: tuple[int, ...] = (size.patches**2, depth * vision.patch_size**2)
             self._fixed["image_grid_thw"] = torch.tensor([[1, size.patches, size.patches]] * rows)
-            count = (size.patches // vision.spatial_merge_size) ** 2
+            count = (size.patches // _either(vision, "spatial_merge_size", "merge_size")) ** 2
         elif "aspect_ratio_ids" in self._takes:  # tiles, reached by cross-attention
             shape = (1, vision.max_num_tiles, 3, vision.image_size, vision.image_size)
             self._fixed["aspect_ratio_ids"] = torch.full((rows, 1), 2)
@@ -88,7 +88,7 @@ class _Images:
         else:
             sides = torch.tensor(vision.image_size).expand(2)
             shape = (*[1] * ("pixel_attention_mask" in self._takes), 3, *sides.tolist())
-            if _requires(model, "image_sizes"):
+            if _requires(model, "image_sizes") or vision.model_type == "pixtral":
                 self._fixed["image_sizes"] = sides.repeat(rows, 1)
             count = _count_tokens(model, torch.ones(rows, *shape), self._fixed) // rows
         self.end = 1 + count
@@ -111,6 +111,10 @@ class _Images:
             tiles[:, 0] = 0
             batch["cross_attention_mask"] = tiles
         return batch | self._fixed
+
+
+def _either(config: Any, *keys: str) -> int:
+    return next((int(getattr(config, key)) for key in keys if hasattr(config, key)), 1)
 
 
 def _requires(model: Any, name: str) -> bool:

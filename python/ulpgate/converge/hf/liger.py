@@ -53,6 +53,8 @@ def declare(watcher: Watcher) -> None:
             for name, parameter in inspect.signature(function).parameters.items()
             if name in _SWITCHES
         }
+        if fused_loss and "fused_linear_cross_entropy" not in switches:
+            raise api.Unsupported(f"Liger has no fused loss for {model_type}")
         watcher.expected = {
             _SWITCHES[name][0]: _SWITCHES[name] for name in switches if switches[name]
         }

@@ -69,10 +69,12 @@ class Target:
         seed: int = 0,
         fused_loss: bool = False,
         only: str | None = None,
+        model_type: str | None = None,
         make: Callable[[], Any] | None = None,
     ) -> Any:
         """The patched model. With `only`, just that op is put in. `make` may load it."""
-        given = {"model_type": config.model_type, "config": config, "fused_loss": fused_loss}
+        given = {"model_type": model_type or config.model_type}
+        given |= {"config": config, "fused_loss": fused_loss}
         chosen = [patch for patch in self.patches if only is None or only in patch.ops]
 
         def apply(on_model: bool) -> None:

@@ -35,6 +35,10 @@ class Layers:
         return "loss"
 
 
+def classes(model: Any) -> dict[str, str]:
+    return {name: repr(type(module)) for name, module in model.named_modules()}
+
+
 def replaced(model: Any) -> dict[str, Any]:
     """What the model's source files define, and now stands for something from elsewhere."""
     found = {}
@@ -66,6 +70,7 @@ class Tracer:
         model: Any,
         seen: Callable[[Foreign], None],
         entered: Callable[[], None] = lambda: None,
+        originals: Mapping[str, str] = {},
     ) -> None:
         self._seen, self._entered = seen, entered
         self.failed: list[Foreign] = []  # the calls on tensors that an exception reached
@@ -73,6 +78,12 @@ class Tracer:
         # A part of torch or of another model is foreign too, where a patch has put it in.
         members = [getattr(each, "forward", each) for each in replaced(model).values()]
         self._moved = {getattr(inspect.unwrap(each), "__code__", None) for each in members}
+        now = classes(model)
+        self._swapped = {
+            id(module)
+            for name, module in model.named_modules()
+            if originals.get(name, now[name]) != now[name]
+        }
 
     @contextlib.contextmanager
     def tracing(self, active: bool = True) -> Iterator[None]:
@@ -97,7 +108,7 @@ class Tracer:
             call = Foreign(str(frame.f_locals["self"]), "a custom operator")
             if call.name.startswith(("aten.", "prims.", "profiler.", "transformers.")):
                 return None
-        elif _is_own(frame) and code not in self._moved:
+        elif _is_own(frame) and code not in self._moved and not self._is_swapped(frame):
             return None
         else:
             is_method = code.co_name in ("forward", "__call__", "<lambda>") and code.co_argcount
@@ -126,6 +137,9 @@ class Tracer:
             nodes = [call.node, *(each.grad_fn for each in results)]
             self._seen(call._replace(node=next(filter(None, nodes), None)))
         return self._on_event
+
+    def _is_swapped(self, frame: FrameType) -> bool:
+        return frame.f_code.co_name == "forward" and id(frame.f_locals.get("self")) in self._swapped
 
     def _is_helper(self, frame: FrameType) -> bool:
         for outer in _outwards(frame):

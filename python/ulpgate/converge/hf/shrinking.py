@@ -3,6 +3,7 @@
 Nothing is ever made larger. The rules work on the dictionaries that transformers stores.
 """
 
+import math
 import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -32,7 +33,7 @@ _EXPERTS = "(moe_)?(num|n)_(local_|routed_)?experts"
 _CHOSEN = r"num_experts_per_tok(en)?|moe_top_?k|moe_k|top_k_experts|num_selected_experts"
 _TOKEN = r"\w+_token_(id|index)"
 _NOISE = r"\w*(dropout|pdrop|layerdrop|drop_path|jitter_noise)\w*"
-_LAYER_NUMBERS = r"\w+_layers|\w*layers?_(indices|indexes|ids|idxs)|\w+_idxs"
+_LAYER_NUMBERS = r"\w+_layers|\w*layers?_(indices|indexes|ids|idxs)|\w+_idxs|deepstack_\w+"
 _OVERRIDES = "per_layer_config"  # settings by the number of the layer that has them
 _BY_LAYER = ("no_rope_layers",)  # a flag for each layer, in spite of its name
 
@@ -45,6 +46,7 @@ def shrink(settings: Settings, size: Size) -> None:
         _cut_layers(part, max(layers, 1))
         _narrow(part, width, heads=2 if sees else 4)
         _cap_all(part, _limits(size))
+        _cap(part.get("compress_rates") or {}, r"\w+", size.positions // 4)
         _fill_in(part)
         _cap(part, "image_size", size.patches * PATCH_PIXELS)
         _cap(part, "patch_size", PATCH_PIXELS)
@@ -52,6 +54,8 @@ def shrink(settings: Settings, size: Size) -> None:
             part[key] = type(part[key])(0)
         for key in _keys(part, r"\w*softcap\w*|logits_soft_cap", (int, float)):
             part[key] = min(part[key], 2.0 if "attn" in key else 4.0)  # scores are about 1
+        if "qk_scale_factor" in part:  # as for weights, in models.py
+            part["qk_scale_factor"] = min(part["qk_scale_factor"], 1.5)
         if "use_cache" in part:
             part["use_cache"] = False
     _move_special_tokens(settings, size.vocabulary)
@@ -78,7 +82,10 @@ def _limits(size: Size) -> dict[str, int]:
         "n_groups?|topk_group|first_k_dense_replace|num_dense_layers|num_global_layers": 1,
         "num_kv_shared_layers|num_nextn_predict_layers": 0,
         r"\w+_lora_rank|hidden_size_per_layer_input": size.width // 2,
-        r"linear_num_\w+_heads": 4,
+        r"linear_num_\w+_heads|index_n_heads": 4,
+        "projector_hidden_size": size.width,
+        "pos_emb_(height|width)": size.patches // 2,  # which is a window's side too
+        "num_position_embeddings": size.patches**2,
         r"(mamba_)?chunk_size|mamba_d_state|(ssm_)?state_size": 8,
     }
 
@@ -152,6 +159,11 @@ def _narrow(part: Settings, width: int, heads: int) -> None:
         _cap_all(overrides, {_HEAD_WIDTH: 2 * head, _KV_HEADS: 1})
     if "qk_nope_head_dim" in part:
         part["qk_head_dim"] = part["qk_nope_head_dim"] + part["qk_rope_head_dim"]
+    if "mamba_n_heads" in part and _keys(part, "mamba_d_head"):
+        _cap(part, "mamba_d_ssm", 2 * width)
+        inner = part.get("mamba_d_ssm") or part["mamba_expand"] * width
+        part["mamba_d_head"] = math.gcd(part["mamba_d_head"], inner // 4)
+        part["mamba_n_heads"] = inner // part["mamba_d_head"]
     for rope in _rope_settings(part):
         _narrow_rope(rope, (_first(part, "head_dim") or head) / old_head)
 

@@ -13,10 +13,9 @@ from ulpgate.converge.hf.arithmetic import Context
 from ulpgate.converge.hf.routing import Routing
 from ulpgate.converge.wire import Message, Tensors
 
-# Calm enough that rounding is not blown up: with a small eps, Adam makes a gradient that is mostly
-# noise into full steps.
-_RATE_BY_WIDTH = 0.2
-_ADAM: dict[str, Any] = {"betas": (0.9, 0.95), "eps": 1e-4, "weight_decay": 0.01}
+# As in ci/converge/native/training.c.
+_RATE_BY_WIDTH = 0.1
+_ADAM: dict[str, Any] = {"betas": (0.9, 0.95), "weight_decay": 0.01}
 _FP16_LOSS_SCALE = 256  # without one, gradients underflow
 
 
@@ -79,8 +78,9 @@ class Trainer:
         initial = self._plan["tensors"]["weights"]
         flat = _joined(initial).to(self._device, wide)
         masters = _parted(flat, initial)
-        rate = _RATE_BY_WIDTH / shrinking.SIZES[self._plan["size"]].width
-        optimizer, steps = torch.optim.AdamW([flat], rate, **_ADAM), self._plan["steps"]
+        size, steps = shrinking.SIZES[self._plan["size"]], self._plan["steps"]
+        eps = (size.width * size.batch * size.positions) ** -0.5
+        optimizer = torch.optim.AdamW([flat], _RATE_BY_WIDTH / size.width, eps=eps, **_ADAM)
         self.load(masters)
         losses = []
 
@@ -94,14 +94,18 @@ class Trainer:
                 _parted(flat.grad, initial)[name][int(row)] = 0
 
         loop.train(optimizer, range(steps), backward, after_step=lambda _: self.load(masters))
-        self.model.eval()
-        batch = self._batch(steps)
-        del batch["labels"]
-        with torch.no_grad(), routing_at(steps).watched(), self.context():
-            logits = self.model(**batch).logits
-        scores = logits.flatten(0, -2).double().log_softmax(-1)
+        scores = self.predict(routing_at(steps))
         figures = {"losses": torch.stack(losses), "log_probabilities": scores}
         return {"figures": wire.snapshots(figures), "weights": wire.snapshots(masters)}
+
+    def predict(self, routing: Routing) -> torch.Tensor:
+        """The log-probabilities on the last batch."""
+        self.model.eval()
+        batch = self._batch(self._plan["steps"])
+        del batch["labels"]
+        with torch.no_grad(), routing.watched(), self.context():
+            logits: torch.Tensor = self.model(**batch).logits
+        return logits.flatten(0, -2).double().log_softmax(-1)
 
     def _batch(self, step: int) -> Tensors:
         return {

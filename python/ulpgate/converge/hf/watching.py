@@ -7,12 +7,13 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-import torch
 from torch import Tensor
 
 from ulpgate import api, errors
 from ulpgate.converge import wire
 from ulpgate.converge.hf import provenance
+from ulpgate.converge.hf.swaps import Swaps
+from ulpgate.converge.hf.taps import tapped
 from ulpgate.converge.wire import Tensors
 
 
@@ -39,36 +40,6 @@ class Call:
         return {"op": self.op, "options": dict(self.options), "wanted": names}
 
 
-class _Tap(torch.autograd.Function):
-    """Passes tensors on in the same memory, and shows their gradients as they come back."""
-
-    @staticmethod
-    def forward(ctx: Any, show: Callable[..., None], *tensors: Tensor) -> tuple[Tensor, ...]:
-        ctx.show = show
-        ctx.set_materialize_grads(False)
-        return tuple(tensor.detach() for tensor in tensors)
-
-    @staticmethod
-    def backward(ctx: Any, *gradients: Tensor | None) -> tuple[Tensor | None, ...]:
-        ctx.show(gradients)
-        return None, *gradients
-
-
-def _tapped(tensors: Tensors, show: Callable[[Tensors], None]) -> Tensors:
-    """Those that need gradients. One that gets none is shown as zeros."""
-    live = {name: each for name, each in tensors.items() if each.requires_grad}
-    forms = {name: (each.shape, each.dtype) for name, each in live.items()}
-
-    def arrive(gradients: Sequence[Tensor | None]) -> None:
-        arrived = {name: g for name, g in zip(forms, gradients, strict=True) if g is not None}
-        absent = {n: torch.zeros(s, dtype=d) for n, (s, d) in forms.items() if n not in arrived}
-        show(arrived | absent)
-
-    if not live or not torch.is_grad_enabled():
-        return {}
-    return dict(zip(live, _Tap.apply(arrive, *live.values()), strict=True))
-
-
 class Watcher:
     """`send` is a Line's. Calls are seen only inside `watching()`."""
 
@@ -82,9 +53,11 @@ class Watcher:
         self._entries = 0
         self._unfinished: tuple[Call, Tensors] | None = None  # and the inputs that it was tapped at
 
-    def attach(self, model: Any) -> None:
+    def attach(self, model: Any, originals: Mapping[str, str] = {}) -> None:
+        """`originals` are the unpatched model's provenance.classes()."""
         self._layers = provenance.Layers(model)
-        self._tracer = provenance.Tracer(model, self._count_foreign, self._at)
+        self._tracer = provenance.Tracer(model, self._count_foreign, self._at, originals)
+        self.swaps = Swaps(model, originals)
 
     @contextlib.contextmanager
     def watching(self) -> Iterator[None]:
@@ -122,6 +95,7 @@ class Watcher:
         self, call: Call, kernel: Callable[..., Any], args: dict[int, Any], kwargs: dict[str, Any]
     ) -> Any:
         layer, judged = self._layers.current(), self.probing and not call.unjudged
+        self.swaps.note(call.op, is_judged=not call.unjudged)
         record = {"inputs": call.snapshots(call.inputs)} if judged else {}
 
         def leave(direction: str, group: str, results: Tensors) -> None:
@@ -152,7 +126,7 @@ class Watcher:
                 record["upstream"] = call.snapshots(upstream)
 
         wanted = {name: t for name, t in call.inputs.items() if name not in call.no_gradients}
-        aliases = _tapped(wanted, lambda gradients: leave("backward", "gradients", gradients))
+        aliases = tapped(wanted, lambda gradients: leave("backward", "gradients", gradients))
         for name, alias in aliases.items():
             _replace_first(call.inputs[name], alias, args, kwargs)
         enter()
@@ -167,7 +141,7 @@ class Watcher:
                 f"the kernel has no backward pass, so {', '.join(aliases)} would get no gradient"
             )
         leave("forward", "outputs", outputs)
-        for index, alias in _tapped(outputs, begin_backward).items():
+        for index, alias in tapped(outputs, begin_backward).items():
             results[int(index)] = alias
         return tuple(results) if isinstance(returned, tuple | list) else results[0]
 
@@ -184,6 +158,7 @@ class Watcher:
             self._at(layer)
 
         self.counts[call.name, "forward"] += 1
+        self.swaps.note(call.name, is_judged=False)
         if call.node:
             call.node.register_prehook(backward)
 

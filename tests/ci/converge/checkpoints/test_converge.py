@@ -3,6 +3,7 @@
 import shlex
 from pathlib import Path
 
+import pytest
 from support.checkpoints import DTYPES, tiers
 from support.command import EXAMPLE
 
@@ -34,26 +35,33 @@ def test_right_code_passes_every_check_and_an_unknown_model_does_not(ulpgate, tm
     assert not [path for path in (tmp_path / ".ulpgate").rglob("[!.]*") if path.is_file()]
 
 
-def test_each_check_fails_on_its_planted_fault_and_says_how_to_see_it_again(ulpgate):
-    run = ulpgate("converge", "--checkpoints", "--target", FAULTY)
+PLANTED = {
+    "fp32": {"full": {"resume value"}, "lora": {"resume value", "merge value"}},
+    "bf16": {"full": {"world_size value"}, "lora": {"world_size value", "merge_kernel value"}},
+    "fp16": {
+        "full": {"world_size value", "keys missing", "dtype dtype", "values value"},
+        "lora": {"world_size exception", "keys extra"},
+    },
+}
+
+
+@pytest.mark.parametrize(
+    "dtype", ["fp16", *(pytest.param(each, marks=pytest.mark.soak) for each in ("fp32", "bf16"))]
+)
+def test_each_check_fails_on_its_planted_fault_and_says_how_to_see_it_again(ulpgate, dtype):
+    run = ulpgate("converge", "--checkpoints", "--target", FAULTY, "--dtype", dtype)
     assert run.status == 1, run
-    found = {key: set() for key in by_run(run.report["results"])}
+    found = {result["variant"]: set() for result in run.report["results"]}
     for finding in run.findings:
-        found[finding["variant"], finding["dtype"]].add(f"{finding['check']} {finding['kind']}")
+        found[finding["variant"]].add(f"{finding['check']} {finding['kind']}")
     # The state that breaks resuming also tells one rank from two, by about as much as rounding.
-    for variant in ("full", "lora"):
-        found[variant, "fp32"].discard("world_size value")
-    assert found == {
-        ("full", "fp32"): {"resume value"},
-        ("lora", "fp32"): {"resume value", "merge value"},
-        ("full", "bf16"): {"world_size value"},
-        ("lora", "bf16"): {"world_size value", "merge_kernel value"},
-        ("full", "fp16"): {"world_size value", "keys missing", "dtype dtype", "values value"},
-        ("lora", "fp16"): {"world_size exception", "keys extra"},
-    }, run
+    for checks in found.values() if dtype == "fp32" else ():
+        checks.discard("world_size value")
+    assert found == PLANTED[dtype], run
     for result in run.report["results"]:
         assert result["patched"] and result["kernels"]["rms_norm"] == {"forward": 1, "backward": 1}
-    assert "training under FSDP: RuntimeError: a frozen weight is not where it was" in run.out
+    raised = "training under FSDP: RuntimeError: a frozen weight is not where it was" in run.out
+    assert raised == (dtype == "fp16")
 
     for finding in run.findings:
         if finding["kind"] != "exception":

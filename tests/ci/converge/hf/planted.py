@@ -10,10 +10,11 @@ from pathlib import Path
 
 import torch
 import torch.nn.functional as F
+from own_modules import SWAPS
 
 import ulpgate
 
-NO_KERNELS = ("nothing", "router_only")
+NO_KERNELS = ("nothing", "loss_only", *SWAPS)
 bug = os.environ.get("PLANTED")  # for replay, which has no config
 calls = itertools.count()
 
@@ -161,6 +162,17 @@ def patch_routers(model):
 
     chosen(model)
     replace(model, "MixtralTopKRouter", lambda _: forward)
+
+
+@ulpgate.patch
+def swap_modules(model):
+    if chosen(model) in SWAPS:
+        for layer in model.model.layers:
+            SWAPS[bug](layer)
+    if bug == "loss_only":
+        model.loss_function = lambda logits, labels, *_, **__: F.cross_entropy(
+            logits.flatten(0, 1).float(), shifted(labels)
+        )
 
 
 @ulpgate.patch("cross_entropy")

@@ -11,15 +11,20 @@ from typing import NamedTuple
 import pytest
 from ci.converge.hf.bugs import BUGS, PLANTED, assert_caught, config_with
 from support import releases
-from support.command import ROOT, Ulpgate
+from support.command import ROOT, SOAK, Ulpgate
 from support.processes import processes_in, wait_until
 
 EXAMPLE = ROOT / "examples" / "python" / "patch_llama.py"
-FAULTS = ["crash", "hang", "exception", "declined", "nothing"]
-FAULTS += ["forward_only", "nan_gradient_from_step_5"]
-QUICK_BUGS = ["halved_weight_gradient", "wrong_eps", "rope_backward_sign", "mean_counts_ignored"]
-QUICK_BUGS += ["last_expert_never_chosen"]
-BY_TYPE = ["hf:mixtral", "hf:gemma2", "hf:qwen2_vl", "hf:lama", "hf:vit"]
+# What is slow, or has its like among the others, joins them in the soak.
+FAULTS = ["crash", "exception", "declined", "nothing", "forward_only"]
+FAULTS += ["hang", "nan_gradient_from_step_5", "loss_only"] * SOAK
+QUICK_BUGS = ["halved_weight_gradient", "wrong_eps"]
+SWAPS = ["doubled_eps", "scale_moved_between_modules"]
+BY_TYPE = ["hf:mixtral", *["hf:gemma2", "hf:qwen2_vl"] * SOAK, "hf:lama", "hf:vit"]
+
+
+def in_soak(*values):
+    return pytest.param(*values, marks=pytest.mark.soak)
 
 
 def by_name(report):
@@ -27,8 +32,7 @@ def by_name(report):
 
 
 def run_mixed(folder):
-    models = [config_with(folder, name) for name in [*FAULTS, *QUICK_BUGS]]
-    models += [config_with(folder, "router_only", model_type="mixtral"), *BY_TYPE]
+    models = [config_with(folder, name) for name in [*FAULTS, *QUICK_BUGS, *SWAPS]] + BY_TYPE
     flags = ["--dtype", "bf16", "--variant", "logits", "--timeout", 20, "--jobs", 2]
     return Ulpgate(folder)("converge", *models, "--target", PLANTED, "--device", "cpu", *flags)
 
@@ -50,12 +54,13 @@ def mixed(tmp_path_factory):
             folder.mkdir()
             run = run_mixed(folder)
             assert run.status == 1, run
+            assert f"({len(run.report['results'])} of {len(run.report['results'])})" in run.err
     report = json.loads((folder / "report.json").read_text())
     return Mixed(folder, report["findings"], by_name(report))
 
 
 class TestOneCommand:
-    @pytest.mark.parametrize("model", ["mixtral", "gemma2", "qwen2_vl"])
+    @pytest.mark.parametrize("model", ["mixtral", in_soak("gemma2"), in_soak("qwen2_vl")])
     def test_a_right_patch_raises_no_alarm_and_the_model_learns(self, mixed, model):
         result = mixed.results[model]
         assert result["tier"] in ("fused", "eager"), result
@@ -63,12 +68,15 @@ class TestOneCommand:
         assert result["kernels"]["rope"] == {"forward": 64, "backward": 64, "judged": 6}
         losses = result["curves"]["loss"]
         assert sum(losses[-8:]) / 8 < 0.7 * losses[0]
+        assert all(each["limit"] < each["signal"] for each in result["tolerance"].values())
 
+    @pytest.mark.soak
     def test_images_reach_the_vision_tower(self, mixed):
         result = mixed.results["qwen2_vl"]
         assert result["drift"]["layers"]["model.visual.blocks.0"] > 0
         assert result["outputs"]["layer_norm.grad_x"]["evidence"] > 0
 
+    @pytest.mark.soak
     def test_an_op_of_ones_own_is_judged_in_place(self, mixed):
         assert mixed.results["gemma2"]["outputs"]["gated_gelu.grad_gate"]["tier"] in (
             "fused",
@@ -80,8 +88,9 @@ class TestOneCommand:
         assert result["kernels"]["MixtralTopKRouter"] == {
             "forward": 64,
             "backward": 64,
-            "judged": 0,
+            "judged": 6,
         }
+        assert result["outputs"]["MixtralTopKRouter.grad_weight"]["tier"] in ("fused", "eager")
         assert "never called" in result["unfused"]["swiglu"]
 
     @pytest.mark.parametrize("bug", QUICK_BUGS)
@@ -107,7 +116,7 @@ class TestOneCommand:
         ("kind", "words"),
         [
             ("crash", "SIGABRT"),
-            ("hang", "no progress in 20 s"),
+            in_soak("hang", "no progress in 20 s"),
             ("exception", "no such block size"),
         ],
     )
@@ -119,7 +128,7 @@ class TestOneCommand:
         assert finding["layer"] == "model.layers.0.mlp"
         assert words in finding["message"]
 
-    @pytest.mark.parametrize("kind", ["crash", "hang", "exception"])
+    @pytest.mark.parametrize("kind", ["crash", in_soak("hang"), "exception"])
     def test_a_call_that_does_not_return_is_stored_with_its_values(self, mixed, kind):
         wanted = mixed.results[kind]["failure"]["finding"]
         (finding,) = (each for each in mixed.findings if each.get("id") == wanted)
@@ -131,13 +140,26 @@ class TestOneCommand:
         assert (failure["op"], failure["step"]) == ("swiglu", 0)
         assert "no backward pass, so gate, up would get no gradient" in failure["message"]
 
+    @pytest.mark.soak
     def test_a_bug_that_begins_between_probes_is_dated_and_its_call_stored(self, mixed):
         failure = mixed.results["nan_gradient_from_step_5"]["failure"]
         assert (failure["check"], failure["op"], failure["step"]) == ("call", "swiglu", 5)
         assert "finding" in failure
 
-    def test_a_patch_with_no_declared_kernel_gets_drift_only(self, mixed):
-        result = mixed.results["router_only"]
+    @pytest.mark.parametrize(("bug", "name"), [("doubled_eps", "Norm"), ("wrong_eps", "rms_norm")])
+    def test_a_faulty_layer_is_named_with_or_without_a_declared_kernel(self, mixed, bug, name):
+        failure = mixed.results[bug]["failure"]
+        assert (failure["check"], failure["op"], failure["step"]) == ("module", name, 0)
+        assert failure["layer"] == "model.layers.0.input_layernorm"
+
+    def test_work_that_a_patch_moves_between_modules_is_no_fault(self, mixed):
+        result = mixed.results["scale_moved_between_modules"]
+        assert (result["tier"], result["judging"]) == ("eager", "drift_only")
+        assert "returns something else than the original" in result["note"]
+
+    @pytest.mark.soak
+    def test_code_outside_any_layer_gets_drift_only(self, mixed):
+        result = mixed.results["loss_only"]
         assert (result["tier"], result["judging"], result["outputs"]) == ("eager", "drift_only", {})
 
     def test_a_patch_that_does_nothing_has_not_passed(self, mixed):
@@ -159,7 +181,7 @@ class TestOneCommand:
         assert reason in result["reason"]
 
     def test_results_are_in_the_order_asked_for_although_models_ran_side_by_side(self, mixed):
-        assert list(mixed.results)[: -len(BY_TYPE)] == [*FAULTS, *QUICK_BUGS, "router_only"]
+        assert list(mixed.results)[: -len(BY_TYPE)] == [*FAULTS, *QUICK_BUGS, *SWAPS]
 
     def test_no_process_outlives_the_command(self, mixed):
         wait_until(lambda: not processes_in(mixed.folder))

@@ -7,7 +7,7 @@ import torch
 
 import ulpgate
 from ulpgate import api
-from ulpgate.converge.hf import configs, shrinking
+from ulpgate.converge.hf import configs, models, shrinking
 from ulpgate.converge.hf.baseline import Baseline
 from ulpgate.converge.hf.patches import NoPatch, Target
 from ulpgate.converge.hf.routing import Routing
@@ -72,6 +72,23 @@ def test_what_sets_a_model_apart_changes_its_gradients(model, key, without):
     other = Trainer(configs.model_class(config)(config), baseline.plan, torch.float32)
     _, gradients = other.gradients(0, Routing(other.layers))
     assert max((gradients[name] - each).norm() / each.norm() for name, each in exact.items()) > 0.1
+
+
+@pytest.mark.parametrize(
+    "model", ["bamba", "muse_glimmer", "pixtral", "qwen3_vl", "hunyuan_v1_moe"]
+)
+def test_all_of_a_model_is_shrunk_and_trained(model):
+    assert models.count_parameters(configs.shrunk(model, SMALL)) < 500_000
+    _, gradients, _ = exact_step(baseline_of(model))
+    assert [name for name, each in gradients.items() if not each.any()] == []
+
+
+def test_a_part_with_no_head_is_trained_in_its_whole_model(tmp_path):
+    (tmp_path / "config.json").write_text('{"model_type": "qwen3_vl_text", "rms_norm_eps": 0.01}')
+    baseline = baseline_of(str(tmp_path))
+    assert baseline.model.config.text_config.rms_norm_eps == 0.01
+    assert "pixel_values" not in baseline.plan["tensors"]["batch 0"]
+    assert configs.patched_type("pixtral", configs.shrunk("pixtral", SMALL)) == "pixtral"
 
 
 def test_fp16_has_a_loss_scale_that_its_gradients_do_not_show():

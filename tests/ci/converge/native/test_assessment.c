@@ -3,9 +3,10 @@
 #include "tests/support/check.h"
 
 #include <math.h>
+#include <string.h>
 
 typedef struct runs {
-    double values[2 + UG_RIGHT_RUNS][UG_STEPS];
+    double values[2 + UG_RIGHT_RUNS][UG_STEPS], untrained[UG_STEPS];
     ug_comparison comparison;
 } runs;
 
@@ -28,6 +29,8 @@ static const ug_comparison *make_runs(runs *r, double off, int first)
 typedef struct story {
     double gradient_off, loss_off; /* from the second probe on; from step 9 on */
     bool no_kernel, cut_short;
+    bool weights_barely_move, nothing_moves; /* by less than their limits */
+    bool noisy_gradients;
 } story;
 
 static json_t *assess(story s)
@@ -38,12 +41,20 @@ static json_t *assess(story s)
     ug_assessment *a = ug_assessment_begin(&subject, &error);
     ug_assess_count(a, "mine", !s.no_kernel, !s.no_kernel);
     for (int step = 0; step < UG_STEPS; step++)
-        if (ug_step_is_probed(step))
+        if (ug_step_is_probed(step)) {
+            make_runs(&r, step ? s.gradient_off : 0.01, 0);
+            r.values[2][0] += s.noisy_gradients ? 3 : 0;
             ug_band_add_gradient(ug_assessment_band(a), (ug_site){step, "layers.3.mlp.weight"},
-                                 make_runs(&r, step ? s.gradient_off : 0.01, 0));
-    for (int figure = 0; figure < (s.cut_short ? 1 : UG_FIGURES); figure++)
-        ug_band_add_figure(ug_assessment_band(a), figure, "w",
-                           make_runs(&r, figure == UG_LOSSES ? s.loss_off : 0.01, 9));
+                                 &r.comparison);
+        }
+    for (int figure = 0; figure < (s.cut_short ? 1 : UG_FIGURES); figure++) {
+        bool still = s.nothing_moves || (s.weights_barely_move && figure == UG_WEIGHTS);
+        make_runs(&r, figure == UG_LOSSES ? s.loss_off : 0.01, 9);
+        for (int i = 0; i < UG_STEPS; i++)
+            r.untrained[i] = still ? 1.05 : 2;
+        r.comparison.untrained = (ug_tensor){r.untrained, UG_FP64, 1, {UG_STEPS}, {1}};
+        ug_band_add_figure(ug_assessment_band(a), figure, "w", &r.comparison);
+    }
     json_t *assessed = ug_assessment_finish(a),
            *result = json_incref(json_object_get(assessed, "result"));
     json_decref(assessed);
@@ -91,11 +102,39 @@ static void run_with_no_kernel_or_no_end_has_no_tier(void **state)
 {
     (void)state;
     for (int i = 0; i < 2; i++) {
-        json_t *result = assess((story){0.01, 0.01, i == 0, i == 1});
+        json_t *result = assess((story){0.01, 0.01, .no_kernel = i == 0, .cut_short = i == 1});
         assert_string_equal(ug_json_string_at(result, "status"), "undecided");
         assert_true(json_is_null(json_object_get(result, "tier")));
         json_decref(result);
     }
+}
+
+static void figure_whose_limit_passes_its_signal_is_undecided(void **state)
+{
+    (void)state;
+    json_t *result = assess((story){0.01, 0.01, .weights_barely_move = true});
+    const json_t *weights = ug_json_at(result, "tolerance", "weights");
+    assert_string_equal(ug_json_string_at(result, "tier"), "eager");
+    assert_true(ug_json_number_at(weights, "signal") == 0.025);
+    assert_true(ug_json_flag_at(weights, "undecided"));
+    assert_null(json_object_get(weights, "level"));
+    assert_false(
+        ug_json_flag_at(ug_json_at(result, "tolerance", "log_probabilities"), "undecided"));
+    json_decref(result);
+}
+
+static void run_with_no_decided_figure_or_gradient_can_fail_and_cannot_pass(void **state)
+{
+    (void)state;
+    for (int i = 0; i < 2; i++) {
+        json_t *result =
+            assess((story){0.01, 0.01, .nothing_moves = i == 0, .noisy_gradients = i == 1});
+        assert_string_equal(ug_json_string_at(result, "status"), "undecided");
+        assert_non_null(
+            strstr(ug_json_string_at(result, "reason"), i ? "zeros" : "learnt nothing"));
+        json_decref(result);
+    }
+    expect_failure((story){0.01, 1, .nothing_moves = true}, "losses", 9);
 }
 
 int main(void)
@@ -105,6 +144,8 @@ int main(void)
         cmocka_unit_test(leaving_the_band_is_wrong_from_its_first_step),
         cmocka_unit_test(nan_never_passes),
         cmocka_unit_test(run_with_no_kernel_or_no_end_has_no_tier),
+        cmocka_unit_test(figure_whose_limit_passes_its_signal_is_undecided),
+        cmocka_unit_test(run_with_no_decided_figure_or_gradient_can_fail_and_cannot_pass),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

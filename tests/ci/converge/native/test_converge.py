@@ -19,7 +19,8 @@ def test_our_kernels_pass_every_model(ulpgate):
         assert 0.3 < drift["value"] < drift["limit"]
         assert list(drift["layers"])[:3] == ["embed_tokens", "layers.0", "layers.1"]
         for tolerance in result["tolerance"].values():
-            assert tolerance["level"] / 10 < tolerance["value"] <= tolerance["level"]
+            assert tolerance["level"] / 10 < tolerance["value"] <= tolerance["level"] <= 1e-1
+            assert tolerance["limit"] < tolerance["signal"] < 1
         calls = result["kernels"]["linear_cross_entropy"]
         assert calls == {"forward": 32, "backward": 32, "judged": 3}
         assert result["unfused"] == {"attention": "the target has no such op"}
@@ -32,6 +33,8 @@ def test_tolerance_of_the_losses_is_the_smallest_that_holds(ulpgate):
     rms = (sum(e * e for e in exact) / len(exact)) ** 0.5
     needed = max(abs(g - e) / (abs(e) + rms) for g, e in zip(got, exact, strict=True))
     assert result["tolerance"]["losses"]["value"] == pytest.approx(needed, rel=1e-3)
+    flat = max(abs(exact[0] - e) / (abs(e) + rms) for e in exact)
+    assert result["tolerance"]["losses"]["signal"] == pytest.approx(flat, rel=1e-3)
 
 
 def test_a_seed_repeats_whatever_the_jobs_and_another_differs(ulpgate):
@@ -55,7 +58,7 @@ def test_fp16_trains_with_a_loss_scale(ulpgate):
     assert run.tiers == {("mini_gemma3", "fp16"): "fused"}, run
 
 
-@pytest.mark.parametrize("target", ["xpu", "torch", "cuda"])
+@pytest.mark.parametrize("target", [pytest.param("xpu", marks=pytest.mark.soak), "torch", "cuda"])
 def test_other_targets_pass(ulpgate, target):
     if target == "cuda":
         need_gpu()
@@ -98,7 +101,7 @@ def test_exception_is_a_finding_with_a_case(ulpgate):
 
 def test_interrupt_keeps_what_has_ended_and_is_no_pass(ulpgate):
     process = ulpgate.start("converge", "--target", "cpu", "--jobs", 1)
-    assert "mini_llama3" in process.stderr.readline()
+    assert "mini_llama3  logits  fp32: " in process.stderr.readline()
     process.send_signal(signal.SIGINT)
     run = ulpgate.finish(process)
     statuses = [result["status"] for result in run.report["results"]]
@@ -110,6 +113,7 @@ def test_interrupt_keeps_what_has_ended_and_is_no_pass(ulpgate):
     ("words", "message"),
     [
         (["mini_lama3"], "did you mean mini_llama3?"),
+        (["qwen3"], "For a Hugging Face model, write hf:qwen3"),
         (["--size", "huge"], 'size "huge" is not one of small, full'),
         (["--variant", "logit"], "did you mean logits?"),
         (["mini_llama3", "--checkpoints"], "name a model such as hf:llama"),
