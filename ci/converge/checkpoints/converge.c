@@ -43,6 +43,7 @@ static bool start_pool(checker *c, ug_error *error)
 {
     ug_pool_options options = c->convergence->pool;
     options.jobs = 1;
+    options.only = " lora_merge";
     if (!(c->pool = ug_pool_start(&options, error)))
         return false;
     return is_patched(c) || c->pool->caps.ops[ug_op_find("lora_merge", error)].listed ||

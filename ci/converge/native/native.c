@@ -184,6 +184,7 @@ bool ug_converge_native(const ug_convergence *convergence, json_t *report, ug_er
     dispatcher d = {.convergence = convergence};
     ug_pool_options options = convergence->pool;
     bool ok = list_runs(&d, error);
+    options.only = " rms_norm"; /* so the catalogue's ops load, and none of the user's own */
     options.tick = show_steps;
     options.context = &d;
     options.jobs =
