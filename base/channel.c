@@ -92,6 +92,11 @@ bool ug_child_has_ended(const ug_child *child)
     return child->server ? ug_forks_ended(child->server, child->pid) : ug_process_ended(child->pid);
 }
 
+void ug_child_kill(const ug_child *child)
+{
+    kill(-child->pid, SIGKILL);
+}
+
 bool ug_child_fork(ug_child *child, pid_t (*fork_with)(void), ug_child_life *live,
                    const void *context, ug_error *error)
 {

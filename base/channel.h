@@ -46,6 +46,8 @@ ug_heard ug_children_listen(const ug_child *children, int count, double seconds,
                             int *which);
 
 bool ug_child_has_ended(const ug_child *child);
+/* Starts to end it. One that holds a GPU takes a while. */
+void ug_child_kill(const ug_child *child);
 
 /* Drops what it has printed, if that has grown large. Listening does so by itself. */
 void ug_child_trim_output(const ug_child *child);

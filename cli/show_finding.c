@@ -23,7 +23,11 @@ static void print_heading(const json_t *finding, const json_t *environment)
     for (const char *c = plain ? "" : kind; *c; c++)
         ug_text_add(&text, "%c", *c == '_' ? ' ' : *c);
     if (*tensor)
-        ug_text_add(&text, "%s%s", plain ? "output " : ": ", tensor);
+        ug_text_add(&text, "%s%s",
+                    !plain                     ? ": "
+                    : strcmp(tensor, "output") ? "output "
+                                               : "",
+                    tensor);
     ug_text_add(&text, "%*s", (int)(text.length < 48 ? 51 - text.length : 3), "");
     cli_describe_target(&text, environment);
     cli_put_tier(tier, tier, 0);

@@ -128,6 +128,7 @@ ug_backlog *ug_backlog_load(const ug_pool *pool, const char *seeds, const char *
         ug_backlog_free(b);
         return NULL;
     }
+    pool->shared->has_corpus = b->count > b->n_seeds;
     qsort(b->cases, b->count, sizeof(stored *), by_cost);
     for (int i = 0; i < b->count && ug_store_case(&pool->shared->backlog, &b->cases[i]->c); i++)
         continue;

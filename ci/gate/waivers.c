@@ -81,7 +81,7 @@ bool ug_waiver_reaches(const ug_waiver *waiver, const ug_reports *reports, const
     ug_known known;
     return ug_same_text(waiver->case_id, id) ||
            (ug_reports_case(reports, waiver->place, id, &c) && ug_waiver_as_known(waiver, &known) &&
-            known.op == c.op && ug_predicate_holds(&known.predicate, &c, ug_case_plan(&c)->graph));
+            known.op == c.op && ug_predicate_covers(&known.predicate, &c, ug_case_plan(&c)->graph));
 }
 
 /* A model's or a checkpoint's finding has no predicate: it is where it is, and no worse. */

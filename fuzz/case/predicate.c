@@ -140,6 +140,8 @@ bool ug_relation_holds(const ug_relation *relation, const int64_t *sizes)
     switch (relation->kind) {
     case UG_EXCEEDS:
         return left - right > relation->by;
+    case UG_EXCEEDS_TIMES:
+        return left > relation->by * right;
     case UG_EQUALS:
         return left == right;
     case UG_DIFFERS:
@@ -207,6 +209,21 @@ bool ug_predicate_holds_loosely(const ug_predicate *predicate, const ug_case *c)
     for (int i = 0; i < UG_MAX_DIMS; i++)
         loose.sizes[i].least = loose.sizes[i].most = loose.sizes[i].modulus = 0;
     return ug_predicate_holds(&loose, c, graph);
+}
+
+bool ug_predicate_covers(const ug_predicate *predicate, const ug_case *c, const ug_graph *graph)
+{
+    bool covers = ug_predicate_holds(predicate, c, graph), measured = false;
+    ug_extremes measures;
+    for (const ug_amount *a = predicate->amounts; a < predicate->amounts + UG_MAX_AMOUNTS; a++) {
+        if (!covers || a->least <= 0)
+            continue;
+        if (!measured)
+            ug_case_measure(c, &measures);
+        measured = true;
+        covers = 2 * measures.of[a->tensor][a->measure] >= a->least;
+    }
+    return covers;
 }
 
 static void unite_relations(ug_relation *relation, const ug_relation *other)

@@ -45,7 +45,8 @@ typedef struct ug_size_rule {
 
 typedef enum ug_relation_kind {
     UG_UNRELATED,
-    UG_EXCEEDS, /* by more than `by`, which is -1 or more */
+    UG_EXCEEDS,       /* by more than `by`, which is -1 or more */
+    UG_EXCEEDS_TIMES, /* `by` times the other, which is 2 or more */
     UG_EQUALS,
     UG_DIFFERS,
     UG_IS_NO_MULTIPLE,
@@ -95,8 +96,6 @@ typedef struct ug_predicate {
     ug_order order;     /* UG_ALONE for any */
     ug_relation relation;
     uint64_t configurations;
-    /* These only describe, since the next case to fail may well be a little milder. Findings are
-     * told apart without them. */
     ug_amount amounts[UG_MAX_AMOUNTS];
 } ug_predicate;
 
@@ -114,6 +113,9 @@ bool ug_predicate_holds(const ug_predicate *predicate, const ug_case *c, const u
 bool ug_predicate_holds_loosely(const ug_predicate *predicate, const ug_case *c);
 /* Whether a case with those measures has its amounts, which the two above leave out. */
 bool ug_predicate_reached(const ug_predicate *predicate, const ug_extremes *measures);
+/* Whether it holds, and the case is within a factor of two of its amounts: the next case to fail
+ * may well be a little milder. */
+bool ug_predicate_covers(const ug_predicate *predicate, const ug_case *c, const ug_graph *graph);
 /* Makes `predicate` hold wherever `other` does. */
 void ug_predicate_unite(ug_predicate *predicate, const ug_predicate *other);
 

@@ -23,8 +23,8 @@ const ug_trait_info ug_case_trait_info[UG_TRAITS] = {
     [UG_ONLY_SOME] = {"only_some", "only for some sizes or values"},
 };
 
-const char *const ug_relation_names[UG_RELATIONS] = {"none", "exceeds", "equals", "differs",
-                                                     "no_multiple"};
+const char *const ug_relation_names[UG_RELATIONS] = {"none",   "exceeds", "exceeds_times",
+                                                     "equals", "differs", "no_multiple"};
 const char *const ug_extreme_names[UG_EXTREMES] = {
     "magnitude", "height",    "depth",    "sunkenness", "span",
     "offset",    "faintness", "flatness", "last_label", "ignored_label"};
@@ -83,13 +83,13 @@ static void describe_size(ug_text *text, const char *name, const ug_size_rule *r
 
 static void describe_relation(ug_text *text, const ug_relation *relation, const ug_graph *graph)
 {
-    static const char *const words[UG_RELATIONS] = {"", "is more than", "equals", "differs from",
-                                                    "is not a multiple of"};
+    static const char *const words[UG_RELATIONS] = {
+        "", "is more than", "is more than", "equals", "differs from", "is not a multiple of"};
     ug_text_join(text, " and ", "%s %s %s", graph->dims[relation->left].name,
                  relation->by < 0 ? "is at least" : words[relation->kind],
                  graph->dims[relation->right].name);
     if (relation->by > 0)
-        ug_text_add(text, " + %" PRId64, relation->by);
+        ug_text_add(text, " %c %" PRId64, relation->kind == UG_EXCEEDS ? '+' : '*', relation->by);
 }
 
 static void describe_configurations(ug_text *text, uint64_t allowed)

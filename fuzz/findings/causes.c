@@ -95,13 +95,29 @@ static bool say_the_same(const char *a, const char *b)
     }
 }
 
+static const char *last_line(const char *text)
+{
+    return strrchr(text, '\n') ? strrchr(text, '\n') : text;
+}
+
+/* PyTorch has one message for many mistakes. So they must also come from one place, or under the
+ * same conditions, or be for want of something in a library. */
+static bool raise_alike(const json_t *a, const json_t *b)
+{
+    static const char *const lacking[] = {"ImportError", "ModuleNotFoundError", "AttributeError"};
+    const char *of_a = ug_json_string_at(a, "message"), *of_b = ug_json_string_at(b, "message");
+    bool alike = strcmp(last_line(of_a), last_line(of_b)) == 0 ||
+                 ug_json_is(a, "fails_when", ug_json_string_at(b, "fails_when"));
+    for (int i = 0; i < UG_COUNT(lacking); i++)
+        alike |= strncmp(of_a, lacking[i], strlen(lacking[i])) == 0;
+    return alike && say_the_same(of_a, of_b);
+}
+
 bool ug_have_one_cause(const ug_sighting *a, const ug_sighting *b)
 {
     const ug_known *x = a->known, *y = b->known;
     if (x->failure.symptom == UG_EXCEPTION || y->failure.symptom == UG_EXCEPTION)
-        return x->failure.symptom == y->failure.symptom &&
-               say_the_same(ug_json_string_at(a->json, "message"),
-                            ug_json_string_at(b->json, "message"));
+        return x->failure.symptom == y->failure.symptom && raise_alike(a->json, b->json);
     if (x->op != y->op || x->stray || y->stray || ug_failure_is_of_setting(&x->failure) ||
         ug_failure_is_of_setting(&y->failure))
         return false;

@@ -226,18 +226,21 @@ static bool set_relation(const sample *s, ug_relation *relation)
 {
     ug_condition c = s->condition;
     bool symmetric = c.how == UG_EQUALS || c.how == UG_DIFFERS;
-    if (relation->kind || !c.how || (symmetric && c.of > c.other))
+    bool sharpens = c.how == UG_EXCEEDS_TIMES && relation->kind == UG_EXCEEDS &&
+                    relation->left == c.of && relation->right == c.other;
+    if ((relation->kind && !sharpens) || !c.how || (symmetric && c.of > c.other))
         return false;
-    *relation = (ug_relation){c.how, c.of, c.other, c.how == UG_EXCEEDS ? INT64_MAX : 0};
+    *relation = (ug_relation){c.how, c.of, c.other, c.how <= UG_EXCEEDS_TIMES ? INT32_MAX : 0};
     bool holds = true;
     EACH_FAILING(seen, s)
     {
-        const int64_t *sizes = seen->c.sizes;
-        if (c.how == UG_EXCEEDS)
-            relation->by = UG_MIN(relation->by, sizes[c.of] - sizes[c.other] - 1);
-        holds &= ug_relation_holds(relation, sizes);
+        int64_t left = seen->c.sizes[c.of], right = seen->c.sizes[c.other];
+        if (c.how <= UG_EXCEEDS_TIMES)
+            relation->by =
+                UG_MIN(relation->by, c.how == UG_EXCEEDS ? left - right - 1 : (left - 1) / right);
+        holds &= ug_relation_holds(relation, seen->c.sizes);
     }
-    return holds && relation->by >= -1;
+    return holds && relation->by >= (c.how == UG_EXCEEDS_TIMES ? 2 : -1);
 }
 
 static bool set_product(const sample *s, ug_predicate *p)

@@ -102,23 +102,40 @@ static bool widen(const fitter *f, const selection *inside, ug_condition c)
     return COST_OF_A_PASS * (passes - inside->passes) < gained && adopt(f, &other);
 }
 
-/* An amount says more than "large" or "small" does, even where it leaves out no more. */
-static bool quantify(const fitter *f, const selection *inside)
+/* Failing cases inside, less the cost of passing ones. */
+static int worth_of(const selection *among, const ug_predicate *predicate)
+{
+    int worth = 0;
+    for (int i = 0; i < among->count; i++)
+        if (ug_observation_is_inside(among->items[i], predicate))
+            worth += among->items[i]->fails ? 1 : -COST_OF_A_PASS;
+    return worth;
+}
+
+/* The shrunk case has only such extreme values as it needs. So an amount is sought that it has, at
+ * the cut that parts the observations best. That says more than "large" or "small" does, and it may
+ * leave out failures: among those that need no such values, they are of another cause. */
+static bool quantify(const fitter *f)
 {
     static selection wider;
+    const ug_observation *shrunk = f->all->items[0];
+    const ug_amount old = f->predicate->amounts[0];
     ug_predicate loose = *f->predicate, best;
     loose.traits &= ~((UG_BIT(UG_MASKED_INPUTS) - 1) | UG_BIT(UG_IGNORED_LABELS));
-    if (loose.traits == f->predicate->traits || loose.amounts[0].least > 0 ||
-        inside->passes == inside->count)
+    if (loose.traits == f->predicate->traits && old.least <= 0)
         return false;
+    loose.amounts[0] = (ug_amount){0};
     select_inside(f, &loose, &wider);
-    int fewest = UG_MIN(inside->passes + 1, wider.passes);
+    int most = worth_of(&wider, f->predicate) - (old.least <= 0 && wider.passes);
     bool found = false;
     for (ug_condition c = {UG_IF_AMOUNT, .of = -1}; ug_condition_next(&c, f->graph);) {
-        ug_predicate tried = loose;
-        if (ug_condition_set(c, &tried, inside->items, inside->count) &&
-            count_passes(&wider, &tried) < fewest) {
-            fewest = count_passes(&wider, &tried);
+        for (int i = 0; i < wider.count; i++) {
+            const ug_observation *pair[] = {shrunk, wider.items[i]};
+            ug_predicate tried = loose;
+            if (!pair[1]->fails || !ug_condition_set(c, &tried, pair, 2) ||
+                worth_of(&wider, &tried) <= most)
+                continue;
+            most = worth_of(&wider, &tried);
             best = tried;
             found = true;
         }
@@ -128,27 +145,29 @@ static bool quantify(const fitter *f, const selection *inside)
     return found;
 }
 
-static bool step(const fitter *f, bool may_narrow)
+static bool step(const fitter *f, ug_leeway leeway)
 {
     static selection inside;
+    if (leeway == UG_MAY_SPLIT && quantify(f))
+        return true;
     select_inside(f, f->predicate, &inside);
     for (ug_condition c = {.of = -1}; ug_condition_next(&c, f->graph);)
         if (ug_condition_is_in(c, f->predicate, f->graph) && widen(f, &inside, c))
             return true;
     ug_predicate narrower = *f->predicate;
     int least = UG_MAX(LEAST_GAIN, inside.passes / 3);
-    return quantify(f, &inside) ||
-           (may_narrow && add_best(f, &narrower, &inside, least, NULL) < inside.passes &&
-            adopt(f, &narrower));
+    return leeway != UG_MAY_WIDEN && add_best(f, &narrower, &inside, least, NULL) < inside.passes &&
+           adopt(f, &narrower);
 }
 
-bool ug_fit_predicate(ug_predicate *predicate, const ug_observations *observations, bool may_narrow)
+bool ug_fit_predicate(ug_predicate *predicate, const ug_observations *observations,
+                      ug_leeway leeway)
 {
     if (!observations->count)
         return false;
     const fitter f = {predicate, observations, ug_op_graph(observations->items[0]->c.op)};
     int steps = 0;
-    while (steps < MOST_STEPS && step(&f, may_narrow))
+    while (steps < MOST_STEPS && step(&f, leeway))
         steps++;
     return steps;
 }

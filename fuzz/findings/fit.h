@@ -4,11 +4,17 @@
 
 #include "fuzz/findings/conditions.h"
 
-/* A condition that leaves out failing cases is loosened, replaced or dropped, unless that lets in
- * many that pass: those failures may have another cause. With `may_narrow`, one is added where it
- * leaves out many that pass. No failing case that was inside is ever left out. Says whether the
- * predicate has changed. */
+/* What a fit may do; each includes those before it. */
+typedef enum ug_leeway {
+    /* Loosen, replace or drop a condition that leaves out failing cases, unless that lets in many
+     * that pass: those failures may have another cause. */
+    UG_MAY_WIDEN,
+    UG_MAY_NARROW, /* add one that leaves out many passing cases, and no failing one */
+    UG_MAY_SPLIT   /* add an amount that leaves out failing ones too */
+} ug_leeway;
+
+/* The first observation is the shrunk case, which stays inside. Says whether it has changed. */
 bool ug_fit_predicate(ug_predicate *predicate, const ug_observations *observations,
-                      bool may_narrow);
+                      ug_leeway leeway);
 
 #endif

@@ -94,7 +94,7 @@ void ug_inquiry_learn(ug_inquiry *q, const ug_case *c)
     ug_learn_predicate(&q->prober, c, &q->known.predicate, q->changes);
 }
 
-ug_agreement ug_inquiry_test(ug_inquiry *q, ug_predicate *predicate, bool may_narrow)
+ug_agreement ug_inquiry_test(ug_inquiry *q, ug_predicate *predicate, ug_leeway leeway)
 {
     ug_prober *prober = &q->prober;
     if (!q->observations.count || q->flaky || q->needs_past || q->shrunk.repeats > 1 ||
@@ -107,7 +107,7 @@ ug_agreement ug_inquiry_test(ug_inquiry *q, ug_predicate *predicate, bool may_na
     tester.observations = &q->observations;
     if (tester.deadline > 0)
         tester.deadline = UG_MIN(tester.deadline, ug_now() + seconds_to_test);
-    ug_agreement agreement = ug_refine_predicate(&tester, &q->shrunk, predicate, may_narrow);
+    ug_agreement agreement = ug_refine_predicate(&tester, &q->shrunk, predicate, leeway);
     prober->broken = tester.broken;
     prober->error = tester.error;
     return agreement;
@@ -145,7 +145,8 @@ void ug_inquiry_reduce(ug_inquiry *q)
      * accidents.
      */
     q->agreement =
-        ug_inquiry_test(q, &q->known.predicate, prober->failure.symptom != UG_LOSSY_VALUES);
+        ug_inquiry_test(q, &q->known.predicate,
+                        prober->failure.symptom == UG_LOSSY_VALUES ? UG_MAY_WIDEN : UG_MAY_SPLIT);
     prober->hasty = false;
 }
 

@@ -6,8 +6,9 @@
 
 typedef struct ug_inquiry {
     ug_prober prober;
-    int slot;                 /* of the worker that found it */
-    ug_case shrunk, smallest; /* with recipes, and with values for people */
+    int slot;                  /* of the worker that found it */
+    const ug_put_off *put_off; /* the last of its op in that worker */
+    ug_case shrunk, smallest;  /* with recipes, and with values for people */
     ug_known known;
     json_t *changes;
     bool flaky;
@@ -31,7 +32,7 @@ void ug_inquiry_learn(ug_inquiry *q, const ug_case *c);
 /* Tests a predicate on fresh cases, unless they would say nothing or cost too much, and corrects
  * it.
  */
-ug_agreement ug_inquiry_test(ug_inquiry *q, ug_predicate *predicate, bool may_narrow);
+ug_agreement ug_inquiry_test(ug_inquiry *q, ug_predicate *predicate, ug_leeway leeway);
 
 /* Makes `smallest` from `shrunk`, and gives all that there is to say about it. */
 json_t *ug_inquiry_conclude(ug_inquiry *q);

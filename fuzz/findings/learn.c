@@ -138,7 +138,7 @@ static void learn_configurations(learner *l)
     for (int other = 0; other < count; other += step) {
         begin(l)->configuration = (uint16_t)other;
         ug_answer answer = ask(l, -1, "configs[%d]", other);
-        if (answer != UG_UNKNOWN)
+        if (answer != UG_UNKNOWN && !l->prober->pool->message.outcome.tuned.instead)
             *(answer == UG_FAILS ? &fail : &pass) |= UINT64_C(1) << ug_configuration_bit(other);
     }
     pass &= ~fail;
@@ -307,6 +307,11 @@ static void learn_size(learner *l, int dim)
     int64_t size = l->base->sizes[dim], step = info->multiple, power = 2;
     ug_answer below =
         size > step ? ask_size(l, dim, info->kind == UG_DIM_ONE_OR ? 1 : size - step) : UG_UNKNOWN;
+    ug_failure failure = l->prober->failure;
+    if (below == UG_FAILS && /* for another reason */
+        !UG_ANY_IN(
+            ug_shared_unexplained(l->prober->pool->shared, &l->next, l->graph, &failure, false)))
+        below = UG_UNKNOWN;
     if (l->graph->outline && rule->least)
         doubt_threshold(l, dim, below);
     if (info->kind == UG_DIM_ONE_OR || l->lucky)

@@ -35,7 +35,7 @@ static void observe(const ug_prober *prober, const ug_case *c, const ug_graph *g
         hidden |= ug_outcome_has(outcome, symptom) &&
                   (symptom <= UG_EXCEPTION || (of_values && symptom >= UG_MISSHAPEN &&
                                                UG_MEET(outcome->ports[symptom], failure->ports)));
-    if (fails || (sharp && !hidden))
+    if ((fails || (sharp && !hidden)) && !(outcome->tuned.instead && c->configuration))
         ug_observe(prober->observations, c, fails);
     if (fails && prober->tally)
         ug_tally_note(prober->tally, c, outcome);
@@ -66,7 +66,14 @@ ug_answer ug_probe(ug_prober *prober, ug_case *c)
         }
         if (outcome->put_off) {
             prober->budget -= price_of_putting_off;
+            prober->broke_off = true;
             return UG_UNKNOWN;
+        }
+        bool doubtful = prober->broke_off && ug_outcome_failed(outcome);
+        prober->broke_off = false;
+        if (doubtful) {
+            attempt--;
+            continue;
         }
         if (prober->observations)
             observe(prober, c, plan->graph);

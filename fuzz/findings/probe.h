@@ -2,7 +2,7 @@
 #ifndef UG_FUZZ_FINDINGS_PROBE_H
 #define UG_FUZZ_FINDINGS_PROBE_H
 
-#include "fuzz/findings/observations.h"
+#include "fuzz/findings/fit.h"
 #include "fuzz/workers/pool.h"
 
 typedef struct ug_prober {
@@ -14,6 +14,7 @@ typedef struct ug_prober {
     double budget;             /* in small trials; large ones, crashes and hangs count for more */
     double deadline;           /* on the clock; 0 if the run must not read one */
     bool hasty, fresh, frugal; /* as in ug_attempt */
+    bool broke_off;            /* the last probe was put off, which may spoil the next */
     bool broken;               /* a worker could not be had */
     ug_observations *observations; /* if not null, takes each case that says something */
     ug_tally *tally;               /* if not null, takes the tiers of those that show the failure */
@@ -58,6 +59,6 @@ static inline double ug_agreement_inside(ug_agreement agreement)
  * among them the shrunk case `c`. Gives the agreement of cases that played no part in that; with
  * none, if the budget ran out first. */
 ug_agreement ug_refine_predicate(ug_prober *prober, const ug_case *c, ug_predicate *predicate,
-                                 bool may_narrow);
+                                 ug_leeway leeway);
 
 #endif

@@ -2,7 +2,6 @@
  *
  * Half of a round's cases are inside it. Each of the others breaks one of its conditions and keeps
  * the rest, since those are the cases that show whether a condition is needed. */
-#include "fuzz/findings/fit.h"
 #include "fuzz/findings/probe.h"
 #include "fuzz/search/mutate.h"
 
@@ -115,6 +114,15 @@ static bool draw(refiner *r, ug_case *c, const ug_predicate *within, const ug_pr
             }
         }
     }
+    /* Small sizes meet many relations at once, so some cases go to its edge at larger ones. */
+    const ug_relation *relation = &within->relation;
+    if (!outside && relation->kind == UG_EXCEEDS && ug_random_chance(&r->random, 0.4)) {
+        ug_case_copy(&next, c);
+        next.sizes[relation->right] = 2 + ug_random_below(&r->random, 30);
+        next.sizes[relation->left] = next.sizes[relation->right] + relation->by + 1;
+        if (suits(r, &next, within))
+            ug_case_copy(c, &next);
+    }
     for (int tries = 0; outside && tries < TRIES_TO_LEAVE * count; tries++) {
         ug_case_copy(&next, c);
         change(r, &next, aspects, count, (int)ug_random_below(&r->random, count + 1));
@@ -133,7 +141,7 @@ static const ug_observation *observe(refiner *r, ug_case *c)
     int before = all->count;
     if (ug_probe(r->prober, c) != UG_UNKNOWN)
         r->variants += r->prober->pool->message.outcome.variants;
-    r->prober->frugal = r->variants >= MOST_VARIANTS;
+    r->prober->frugal = r->prober->deadline > 0 && r->variants >= MOST_VARIANTS;
     return all->count > before ? all->items[before] : NULL;
 }
 
@@ -173,6 +181,13 @@ static ug_agreement test(refiner *r)
         ug_case_copy(&c, &from->c);
         if (!draw(r, &c, &within, outside ? r->predicate : NULL) || !(seen = observe(r, &c)))
             continue;
+        ug_failure failure = r->prober->failure;
+        if (outside && seen->fails && /* as an earlier finding says that it does */
+            !UG_ANY_IN(ug_shared_unexplained(r->prober->pool->shared, &c, ug_case_plan(&c)->graph,
+                                             &failure, false))) {
+            ug_observations_cut(r->prober->observations, r->prober->observations->count - 1);
+            continue;
+        }
         spent += cost_of(r, &c) * (r->graph->outline && seen->fails ? 6 : 1);
         found.outside += outside;
         found.inside += !outside;
@@ -260,7 +275,7 @@ static void seek_edges(refiner *r, const ug_predicate *old)
 }
 
 ug_agreement ug_refine_predicate(ug_prober *prober, const ug_case *c, ug_predicate *predicate,
-                                 bool may_narrow)
+                                 ug_leeway leeway)
 {
     const ug_capabilities *caps = &prober->pool->caps;
     refiner r = {prober, predicate, ug_op_graph(c->op), caps->ops[c->op],
@@ -274,11 +289,11 @@ ug_agreement ug_refine_predicate(ug_prober *prober, const ug_case *c, ug_predica
             break;
         last = found;
         ug_predicate old = *predicate;
-        if (round == MOST_ROUNDS || !ug_fit_predicate(predicate, prober->observations, may_narrow))
+        if (round == MOST_ROUNDS || !ug_fit_predicate(predicate, prober->observations, leeway))
             break;
         last = (ug_agreement){0};
         seek_edges(&r, &old);
-        ug_fit_predicate(predicate, prober->observations, may_narrow);
+        ug_fit_predicate(predicate, prober->observations, leeway);
     }
     if (last.inside && ug_agreement_inside(last) >= 0.9)
         predicate->traits &= ~UG_BIT(UG_ONLY_SOME);

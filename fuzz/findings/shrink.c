@@ -112,6 +112,16 @@ static void shrink_tuning(shrinker *s)
     }
 }
 
+/* One that does not fit stands for the next that does. */
+static void name_true_configuration(shrinker *s)
+{
+    const ug_tuned *tuned = &s->prober->pool->message.outcome.tuned;
+    if (!s->best->configuration || ug_probe(s->prober, begin(s)) != UG_FAILS || !tuned->instead)
+        return;
+    s->next.configuration = (uint16_t)(tuned->instead - 1);
+    commit(s);
+}
+
 static void shrink_choices(shrinker *s)
 {
     begin(s)->order = UG_ALONE;
@@ -341,6 +351,7 @@ void ug_shrink(ug_prober *prober, ug_case *c)
     s.changed = true;
     for (int round = 0; round < ROUNDS && s.changed; round++)
         shrink_once(&s, dear && round == 0);
+    name_true_configuration(&s);
 }
 
 static bool try_constant(shrinker *s, int tensor, float value)

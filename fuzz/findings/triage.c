@@ -51,19 +51,21 @@ static bool may_need_order(const ug_pool *pool, const ug_inquiry *q, ug_answer a
     return !q->flaky && (q->outcome.broken_off || find_lookalike(pool->shared, &q->known) < 0);
 }
 
-/* Putting a case off breaks off a call, which may leave a kernel's own state half made. If nothing
- * else explains a failure, none of the op's calls is broken off again, and so a true fault of its
- * state will show by itself. */
-static bool is_our_doing(ug_pool *pool, const ug_inquiry *q, ug_answer again,
-                         const ug_outcome *outcome)
+/* Putting a case off breaks off a call, which may leave a kernel's own state half made. Of a
+ * failure that does not come by itself, this asks whether doing just that in a new process brings
+ * it about. If so, none of the op's calls is broken off again. */
+static bool is_our_doing(ug_pool *pool, const ug_inquiry *q, const ug_pending *found)
 {
-    bool ours = (outcome->broken_off == UG_LAST_BROKEN_OFF && again == UG_PASSES) ||
-                (outcome->broken_off && q->needs_past);
-    if (ours) {
-        pool->shared->variants.ops[q->shrunk.op].whole = true;
-        ug_pool_dismiss(pool, q->slot);
-    }
-    return ours;
+    int spare = ug_pool_spare(pool, q->slot);
+    ug_attempt breaking = {.fresh = true, .break_at = q->put_off->variant};
+    ug_prober after = {pool, spare, q->known.failure, .attempts = 1, .budget = 1};
+    ug_case c = found->c;
+    if (!q->put_off->variant || !ug_pool_try(pool, spare, &q->put_off->c, breaking, UG_UNREAD) ||
+        !pool->message.outcome.put_off || ug_probe(&after, &c) != UG_FAILS)
+        return false;
+    pool->shared->variants.ops[c.op].whole = true;
+    ug_pool_dismiss(pool, q->slot);
+    return true;
 }
 
 /* Sets `*excused` if the kernel is not to blame. */
@@ -78,6 +80,8 @@ static bool inquire(ug_triage *triage, ug_inquiry *q, const ug_pending *found, b
         triage->stalls++; /* the machine's, as far as anyone can tell */
         return *excused = true;
     }
+    if (again == UG_PASSES && is_our_doing(pool, q, found))
+        return *excused = true;
     q->confirmed = again == UG_FAILS;
     q->known.stray = again == UG_PASSES && failure.symptom <= UG_HANG;
     int lookalike =
@@ -88,8 +92,8 @@ static bool inquire(ug_triage *triage, ug_inquiry *q, const ug_pending *found, b
         return ug_corpus_add(triage->files.corpus, &found->c, error);
     }
     bool ordered = may_need_order(pool, q, again) && ug_inquiry_blame_order(q);
-    if (!ordered && (*excused = is_our_doing(pool, q, again, &found->outcome)))
-        return ug_corpus_add(triage->files.corpus, &found->c, error);
+    if (!ordered && q->needs_past && is_our_doing(pool, q, found))
+        return *excused = true;
     if (q->confirmed && !ordered)
         ug_inquiry_reduce(q);
     /* What cannot be told apart, or made to happen again, covers all failures of its kind. */
@@ -110,8 +114,8 @@ static bool inquire(ug_triage *triage, ug_inquiry *q, const ug_pending *found, b
     return true;
 }
 
-static bool deal_with(ug_triage *triage, int slot, const ug_pending *found, ug_failure failure,
-                      bool *excused, ug_error *error)
+static bool deal_with(ug_triage *triage, int slot, const ug_pending *found,
+                      const ug_put_off *put_off, ug_failure failure, bool *excused, ug_error *error)
 {
     ug_pool *pool = triage->pool;
     bool of_setting = ug_failure_is_of_setting(&failure);
@@ -123,6 +127,7 @@ static bool deal_with(ug_triage *triage, int slot, const ug_pending *found, ug_f
     ug_inquiry q = {.prober = {pool, slot, failure, .attempts = 1, .deadline = triage->deadline,
                                .tally = triage->whole ? &pool->tally : NULL},
                     .slot = slot,
+                    .put_off = put_off,
                     .shrunk = found->c,
                     .known = {.op = found->c.op, .failure = failure},
                     .changes = json_array(),
@@ -138,6 +143,9 @@ bool ug_triage_failure(ug_triage *triage, int slot, ug_error *error)
 {
     ug_pool *pool = triage->pool;
     ug_pending found;
+    ug_put_off put_off = {0};
+    if (pool->message.outcome.broken_off)
+        put_off = pool->shared->slots[slot].put_off;
     ug_case_copy(&found.c, &pool->message.c);
     ug_outcome_copy(&found.outcome, &pool->message.outcome);
     bool counted = !pool->message.made_up, excused = false, ok = true;
@@ -150,7 +158,7 @@ bool ug_triage_failure(ug_triage *triage, int slot, ug_error *error)
         ug_failure failure = ug_outcome_primary_failure(&found.outcome, symptom, plan->graph);
         failure.ports = ug_shared_unexplained(pool->shared, &found.c, plan->graph, &failure, false);
         if (UG_ANY_IN(failure.ports))
-            ok = deal_with(triage, slot, &found, failure, &excused, error);
+            ok = deal_with(triage, slot, &found, &put_off, failure, &excused, error);
     }
     if (!counted && !excused) {
         ug_tally_count(&pool->tally, &found.c, &found.outcome);

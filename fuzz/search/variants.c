@@ -24,12 +24,14 @@ void ug_variant_add(ug_variants *variants, uint64_t variant)
 
 void ug_variants_configure(ug_op_variants *op, ug_case *c, ug_random *random)
 {
-    const double share_that_tunes = 0.15;
+    const double share_that_tunes = 0.15, share_of_one = 0.3;
     int count = op->configurations;
     if (!count)
         return;
-    c->configuration = (uint16_t)(++op->turn % count);
-    c->tuned_kernel = 0;
+    bool of_one = op->tuners > 1 && ug_random_chance(random, share_of_one);
+    c->tuned_kernel = of_one ? (uint8_t)(1 + ug_random_below(random, op->tuners)) : 0;
+    c->configuration =
+        (uint16_t)(of_one ? 1 + ug_random_below(random, count - 1) : ++op->turn % count);
     c->tunes = ug_random_chance(random, share_that_tunes);
 }
 

@@ -16,6 +16,7 @@ typedef struct ug_op_variants {
     atomic_bool named;         /* it asks before it compiles, so a case can be put off */
     atomic_bool whole;         /* but must not be: a call that is broken off spoils the next */
     atomic_int configurations; /* the most that one of its autotuners has */
+    atomic_int tuners;         /* the most that one call has launched */
     atomic_int turn;           /* of those */
     atomic_bool tried[UG_MAX_CONFIGURATIONS];
 } ug_op_variants;
@@ -30,7 +31,8 @@ typedef struct ug_variants {
 bool ug_variant_is_compiled(const ug_variants *variants, uint64_t variant);
 void ug_variant_add(ug_variants *variants, uint64_t variant);
 
-/* Gives a case the op's next configuration, and now and then has it tune. */
+/* Gives a case the op's next configuration: for all of its kernels, or for one, since they are
+ * tuned apart and may have to agree. Now and then it tunes. */
 void ug_variants_configure(ug_op_variants *op, ug_case *c, ug_random *random);
 int ug_configurations_tried(const ug_op_variants *op);
 

@@ -13,10 +13,10 @@ static bool is_about_values(ug_symptom symptom)
 static bool may_hold(const ug_known *known, const ug_case *c, const ug_graph *graph)
 {
     if (!ug_order_is_history(known->predicate.order) || known->failure.symptom <= UG_HANG)
-        return ug_predicate_holds(&known->predicate, c, graph);
+        return ug_predicate_covers(&known->predicate, c, graph);
     ug_predicate any_order = known->predicate;
     any_order.order = UG_ALONE;
-    return ug_predicate_holds(&any_order, c, graph);
+    return ug_predicate_covers(&any_order, c, graph);
 }
 
 ug_set ug_known_explains(const ug_known *known, const ug_case *c, const ug_graph *graph,

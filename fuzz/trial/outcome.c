@@ -10,9 +10,9 @@ void ug_outcome_clear(ug_outcome *outcome)
 {
     outcome->declined = outcome->no_case = outcome->unjudged = outcome->unstable = false;
     outcome->put_off = false;
-    outcome->tuned.kernels = outcome->tuned.most = outcome->variants = 0;
+    outcome->tuned.kernels = outcome->tuned.most = outcome->tuned.instead = outcome->variants = 0;
     outcome->tuned.lines[0] = '\0';
-    outcome->broken_off = UG_NEVER_BROKEN_OFF;
+    outcome->broken_off = false;
     outcome->judged = UG_NONE;
     outcome->measured = UG_NONE;
     outcome->shown = outcome->cause = 0;

@@ -30,16 +30,10 @@ typedef struct ug_precision_setting {
     char name[96], value[32], line[160];
 } ug_precision_setting;
 
-/* Whether a call of an op has been broken off in this process, to put its case off. */
-typedef enum ug_broken_off {
-    UG_NEVER_BROKEN_OFF,
-    UG_BROKEN_OFF_EARLIER,
-    UG_LAST_BROKEN_OFF
-} ug_broken_off;
-
 /* What the target's autotuners did in a trial. */
 typedef struct ug_tuned {
     int kernels, most; /* that had a choice; and the most choices of one that took the case's */
+    int instead;       /* 1 + the one that a kernel took because the case's did not fit; or 0 */
     char lines[UG_MESSAGE_SIZE]; /* for each, its name, a space, and its configuration */
 } ug_tuned;
 
@@ -67,8 +61,8 @@ typedef struct ug_outcome {
     /* That its wrong, lossy and non-finite values are due to; with no name if none is. */
     ug_precision_setting setting;
     ug_tuned tuned;
-    int variants; /* that it compiled */
-    ug_broken_off broken_off;
+    int variants;    /* that it compiled */
+    bool broken_off; /* an earlier call of the op in this process was, to put its case off */
     char history[8]; /* of a failure: the file that has the trials before it; or empty */
     int64_t trials_before;
     ug_result_outcome results[UG_MAX_TENSORS];

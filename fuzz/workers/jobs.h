@@ -9,7 +9,7 @@ typedef struct ug_resources {
     int cores;
     double memory;
     bool has_device;
-    double device_memory; /* 0 if that is not known */
+    double device_memory; /* that is free; 0 if that is not known */
 } ug_resources;
 
 /* As many as there are cores, and memory for: half of it holds the workers, and half their cases.

@@ -44,8 +44,24 @@ bool ug_launcher_take(ug_launcher *launcher, bool replacing, ug_child *process, 
     return true;
 }
 
+void ug_launcher_retire(ug_launcher *launcher, ug_child *process)
+{
+    ug_child *place = launcher->dying;
+    for (ug_child *each = launcher->dying; each < launcher->dying + UG_MAX_DYING; each++) {
+        if (each->pid && ug_child_has_ended(each))
+            ug_child_end(each);
+        place = each->pid ? place : each;
+    }
+    ug_child_kill(process);
+    ug_child_end(place);
+    *place = *process;
+    *process = (ug_child){.socket = -1, .output = -1};
+}
+
 void ug_launcher_end(ug_launcher *launcher)
 {
+    for (int i = 0; i < UG_MAX_DYING; i++)
+        ug_child_end(&launcher->dying[i]);
     while (launcher->n_standbys)
         ug_child_end(&launcher->standbys[--launcher->n_standbys]);
     ug_child_end(&launcher->original);

@@ -6,7 +6,7 @@
 
 #include "base/channel.h"
 
-enum { UG_MAX_STANDBYS = 4 };
+enum { UG_MAX_STANDBYS = 4, UG_MAX_DYING = 8 };
 
 /* Starts as {0} but for the first two. */
 typedef struct ug_launcher {
@@ -19,6 +19,7 @@ typedef struct ug_launcher {
     bool slow;
     int replaced, n_standbys;
     ug_child standbys[UG_MAX_STANDBYS];
+    ug_child dying[UG_MAX_DYING];
 } ug_launcher;
 
 /* Starts the process that is to become the importer. */
@@ -27,6 +28,9 @@ bool ug_launcher_start_python(const ug_launcher *launcher, ug_child *process, ug
 /* Gives a worker. Unless there is an `original`, it has been told to open the target, and its first
  * message will say how that went. */
 bool ug_launcher_take(ug_launcher *launcher, bool replacing, ug_child *process, ug_error *error);
+
+/* Ends a worker without waiting for that. */
+void ug_launcher_retire(ug_launcher *launcher, ug_child *process);
 
 /* After all the workers that it gave have been ended. */
 void ug_launcher_end(ug_launcher *launcher);

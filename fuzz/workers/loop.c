@@ -24,7 +24,8 @@ static struct {
         int skipped;        /* in a row */
     } cases[UG_MAX_OPS];
     bool first_round;
-    ug_dims tested; /* along which the case that is to run tests a known crash */
+    double backlog_until; /* a share of the run */
+    ug_dims tested;       /* along which the case that is to run tests a known crash */
 } loop;
 
 /* With `credit`, the findings that account for its failures count it. */
@@ -47,6 +48,7 @@ static bool is_new(const ug_case *c, const ug_outcome *outcome, bool credit)
 static void report(const ug_case *c, bool counted)
 {
     loop.worker->message.made_up = !counted;
+    ug_worker_recall(loop.worker, c->op);
     ug_case_copy(&loop.worker->message.c, c);
     ug_worker_report(UG_FOUND);
     ug_coverage_take(NULL, 0); /* the edges of the supervisor's trials are not the next case's */
@@ -116,7 +118,7 @@ static bool is_fatal(const ug_case *c, const ug_plan *plan)
     for (int i = -shared->n_waived, n = shared->n_known; i < n; i++) {
         const ug_known *known = i < 0 ? &shared->waived[-1 - i] : &shared->known[i];
         if (known->op != c->op || known->failure.symptom > UG_HANG || known->stray ||
-            !ug_predicate_holds(&known->predicate, c, plan->graph) ||
+            !ug_predicate_covers(&known->predicate, c, plan->graph) ||
             tests_crash(known, c, plan->graph))
             continue;
         ug_tally_cell(&worker->slot->tally, c->op, c->dtype)->avoided++;
@@ -139,7 +141,7 @@ static bool is_expected_to_fail(const ug_case *c, const ug_graph *graph, ug_symp
     const ug_shared *shared = loop.worker->shared;
     for (int i = 0, n = shared->n_known; i < n; i++)
         if (shared->known[i].op == c->op && shared->known[i].failure.symptom >= gravest &&
-            ug_predicate_holds(&shared->known[i].predicate, c, graph))
+            ug_predicate_covers(&shared->known[i].predicate, c, graph))
             return true;
     return false;
 }
@@ -243,7 +245,7 @@ static bool run_backlog(ug_case *c)
     ug_error ignored;
     while (shared->backlog_taken < shared->backlog.count &&
            (search->merge || shared->backlog_taken < shared->n_examples ||
-            ug_shared_progress(shared) < backlog_share)) {
+            ug_shared_progress(shared) < loop.backlog_until)) {
         int index = shared->backlog_taken++;
         if (index >= shared->backlog.count)
             break;
@@ -318,6 +320,8 @@ static bool run_first_round(ug_case *c)
                         !ug_quota_is_decided(&shared->quota.entries[op][dtype]);
          tries++)
         run_proposal(c, ug_propose_owed(c, op, dtype), UG_COMPILES_ALL);
+    if (loop.first_round && !shared->has_corpus) /* the seeds' share is of what that has left */
+        loop.backlog_until = backlog_share * (1 + UG_MIN(ug_shared_progress(shared), 1));
     return loop.first_round;
 }
 
@@ -325,10 +329,8 @@ static void run_next(ug_case *c)
 {
     const ug_shared *shared = loop.worker->shared;
     bool only_stored = shared->search.merge || shared->backlog_taken < shared->n_examples;
-    if (only_stored) {
-        run_backlog(c);
+    if (((only_stored || shared->has_corpus) && run_backlog(c)) || only_stored)
         return;
-    }
     ug_set ops = without_troubled(shared->ops_open);
     if (!UG_ANY_IN(ops))
         finish();
@@ -381,6 +383,7 @@ _Noreturn void ug_worker_live(ug_open_function *open, ug_job *job)
         .kept = &shared->kept,
         .quota = &shared->quota,
     });
+    loop.backlog_until = backlog_share;
     loop.first_round = is_timed() && !shared->search.huge;
     while (!shared->stop && !ug_shared_is_spent(shared)) {
         report_pending();

@@ -48,6 +48,7 @@ typedef struct ug_message {
      * may be our own doing. None of these has been counted. */
     bool made_up;
     double timeout;
+    uint64_t break_at;
     ug_failure failure;
     ug_case c;
     union {

@@ -64,7 +64,7 @@ static void write_obituary(ug_pool *pool, int slot, bool hung)
     ug_case_copy(&message->c, &place->current);
     ug_outcome_clear(&message->outcome);
     message->outcome.tuned = place->tuned;
-    message->outcome.broken_off = place->broken_off;
+    message->outcome.broken_off = place->put_off.variant;
     if (hung) {
         ug_outcome_add(&message->outcome, UG_HANG, 0, "the kernel did not return in time");
         return;
@@ -335,7 +335,12 @@ void ug_pool_dismiss(ug_pool *pool, int slot)
 {
     if (!pool->processes[slot].child.pid)
         return;
-    ug_child_end(&pool->processes[slot].child);
+    /* Other workers must not wait for that. It must be out of its slot, though, which the next
+     * takes. */
+    if (pool->options.jobs > 1 && !pool->shared->slots[slot].in_trial)
+        ug_launcher_retire(&pool->launcher, &pool->processes[slot].child);
+    else
+        ug_child_end(&pool->processes[slot].child);
     pool->shared->slots[slot].variant = 0;
 }
 
@@ -347,6 +352,7 @@ bool ug_pool_try(ug_pool *pool, int slot, const ug_case *c, ug_attempt attempt, 
     ug_case_copy(&message->c, c);
     message->hasty = attempt.hasty;
     message->frugal = attempt.frugal;
+    message->break_at = attempt.break_at;
     message->repeat = attempt.repeat;
     message->once = attempt.once;
     message->measure = attempt.measure;

@@ -86,12 +86,13 @@ void ug_pool_pause(ug_pool *pool);
 
 typedef struct ug_attempt {
     bool repeat;
-    bool once;      /* a failure is not run again to see whether a precision setting is to blame */
-    bool measure;   /* the footprints of the results that fail */
-    bool hasty;     /* as in ug_trial_context */
-    bool frugal;    /* it is put off if it would compile */
-    bool fresh;     /* in a process that has not run the op, as a first call always is */
-    double timeout; /* 0 for the pool's */
+    bool once;    /* a failure is not run again to see whether a precision setting is to blame */
+    bool measure; /* the footprints of the results that fail */
+    bool hasty;   /* as in ug_trial_context */
+    bool frugal;  /* it is put off if it would compile */
+    bool fresh;   /* in a process that has not run the op, as a first call always is */
+    uint64_t break_at;       /* a variant at which it is put off in any event; or 0 */
+    double timeout;          /* 0 for the pool's */
     const ug_failure *about; /* with `evidence`, what to gather it on */
     json_t **evidence;
 } ug_attempt;

@@ -40,6 +40,7 @@ static void serve_trial(void)
     }
     ug_trial_context *context = &self->context;
     context->hasty = message->hasty;
+    self->services->break_at = message->break_at;
     self->services->compiles = message->frugal ? UG_COMPILES_NONE : UG_COMPILES_ALL;
     ug_worker_try(self, &message->c, plan, message->repeat, message->timeout);
     if (message->measure)
@@ -113,7 +114,7 @@ static void serve_opening(const json_t *ops)
     self->message.opened = (ug_opened){
         .forkable = fork_with && !has_device && ug_forks_would_be_sound(UG_WORKER_SHARED, 1),
         .has_device = has_device,
-        .device_memory = ug_oracles_gpu() ? (double)ug_oracles_gpu()->memory : 0};
+        .device_memory = ug_oracles_gpu() ? (double)ug_oracles_gpu()->free_memory : 0};
     send(UG_READY, json_pack("{soso}", "environment", describe_target(), "ops", ug_ops_added()));
 }
 

@@ -13,6 +13,7 @@ static atomic_int depth;             /* of compilations within compilations */
 static uint64_t tuners[MOST_TUNERS]; /* hashes of the kernels' names, in their order in the trial */
 static bool is_first_launch;         /* of the one that last asked */
 static size_t before_its_line;       /* which it may write again, if a configuration does not fit */
+static int chosen;                   /* for it; or -1 if it is not the case's kernel */
 
 ug_services *ug_these_services(void)
 {
@@ -23,8 +24,8 @@ void ug_services_begin(void)
 {
     self.compiled = 0;
     self.variants = 0;
-    self.put_off = false;
-    self.slot->tuned.kernels = self.slot->tuned.most = 0;
+    self.put_off = 0;
+    self.slot->tuned.kernels = self.slot->tuned.most = self.slot->tuned.instead = 0;
     self.slot->tuned.lines[0] = '\0';
 }
 
@@ -62,6 +63,10 @@ static int may_compile(uint64_t variant)
     ug_op_variants *op = &variants->ops[self.slot->current.op];
     ug_compiles compiles = op->whole ? UG_COMPILES_ALL : self.compiles;
     op->named = true;
+    if (variant == self.break_at) {
+        self.put_off = variant;
+        return false;
+    }
     if (compiles == UG_COMPILES_ALL) {
         compiling(1);
         while (is_claimed(variant))
@@ -72,7 +77,7 @@ static int may_compile(uint64_t variant)
         return true;
     if (compiles == UG_COMPILES_NONE ||
         (compiles == UG_COMPILES_UNCLAIMED && is_claimed(variant))) {
-        self.put_off = true;
+        self.put_off = variant;
         return false;
     }
     self.slot->variant = variant;
@@ -99,17 +104,21 @@ static int configuration(const char *kernel, int count, int *tunes)
     ug_op_variants *op = &self.shared->variants.ops[c->op];
     count = UG_MIN(count, UG_MAX_CONFIGURATIONS);
     op->configurations = UG_MAX(op->configurations, count);
+    op->tuners = UG_MAX(op->tuners, tuned->kernels);
     *tunes = is_first_launch && (c->tunes || c->order == UG_FIRST_CALL);
+    chosen = -1;
     if (c->tuned_kernel && c->tuned_kernel != 1 + place)
         return 0;
     tuned->most = UG_MAX(tuned->most, count);
-    return c->configuration % count;
+    return chosen = c->configuration % count;
 }
 
-static void configured(const char *kernel, const char *words)
+static void configured(const char *kernel, int number, const char *words)
 {
     if (!is_first_launch)
         return;
+    if (chosen >= 0 && number != chosen)
+        self.slot->tuned.instead = 1 + number;
     char *lines = self.slot->tuned.lines, line[UG_MESSAGE_SIZE];
     size_t used = before_its_line;
     UG_FORMAT(line, "%s %s\n", kernel, words);

@@ -16,12 +16,13 @@ typedef struct ug_services {
     ug_shared *shared;
     ug_worker_slot *slot; /* null until the worker is given one */
     ug_compiles compiles;
-    double allowance; /* seconds, for the current call of a kernel */
+    uint64_t break_at; /* a variant at which it is put off in any event; or 0 */
+    double allowance;  /* seconds, for the current call of a kernel */
 
     /* Since ug_services_begin(). */
-    double compiled; /* seconds, with those for loading what another worker has compiled */
-    int variants;    /* that nobody had compiled */
-    bool put_off;
+    double compiled;  /* seconds, with those for loading what another worker has compiled */
+    int variants;     /* that nobody had compiled */
+    uint64_t put_off; /* the variant at which the case was; or 0 */
 } ug_services;
 
 ug_services *ug_these_services(void);

@@ -37,13 +37,19 @@ typedef struct ug_pending {
 /* What a worker's trials are spent on. Judging is all that is not the others. */
 enum { UG_ON_COMPILING, UG_ON_KERNELS, UG_ON_JUDGING, UG_USES_OF_TIME };
 
+/* A case that was put off, and the variant at which its call was broken off. */
+typedef struct ug_put_off {
+    uint64_t variant; /* 0 if there is none */
+    ug_case c;
+} ug_put_off;
+
 typedef struct ug_worker_slot {
     atomic_bool in_trial;    /* `current` is what it is working on */
     _Atomic double deadline; /* of the kernel call that it is in; 0 outside one */
     atomic_bool compiling;
     _Atomic uint64_t variant; /* that it is compiling; or 0 */
     ug_tuned tuned;           /* so far in `current` */
-    ug_broken_off broken_off; /* before that */
+    ug_put_off put_off;       /* the last of that op in this process */
     double seconds[UG_USES_OF_TIME];
     int generation; /* how many workers the slot has had */
     ug_case current;
@@ -104,6 +110,7 @@ typedef struct ug_shared {
 
     ug_case_store backlog; /* the examples; then the seeds and the stored corpus, cheapest first */
     int n_examples;
+    bool has_corpus; /* and not only seeds */
     atomic_int backlog_taken;
     bool redundant[UG_STORED_CASES]; /* it passed, and had no new feature */
 

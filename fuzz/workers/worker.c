@@ -6,6 +6,8 @@
 #include "fuzz/workers/loaded.h"
 #include "oracle/gpu/choice.h"
 
+#include <stdlib.h>
+
 static ug_worker self;
 static double in_kernels; /* seconds, in the current trial */
 
@@ -17,12 +19,20 @@ static void in_kernel(bool inside)
     ug_note_libraries();
 }
 
+void ug_worker_recall(ug_worker *worker, int op)
+{
+    const ug_put_off *last = worker->put_off[op];
+    worker->slot->put_off.variant = last ? last->variant : 0;
+    if (last)
+        ug_case_copy(&worker->slot->put_off.c, &last->c);
+}
+
 static void announce(ug_worker *worker, const ug_case *c, const ug_plan *plan, double timeout)
 {
     const double slowest = 20e-9; /* seconds for each nanosecond that the case should take */
     worker->services->allowance = timeout + slowest * ug_capabilities_cost(&worker->caps, c, plan);
     ug_case_copy(&worker->slot->current, c);
-    worker->slot->broken_off = worker->broken_off[c->op];
+    ug_worker_recall(worker, c->op);
     ug_services_begin();
 }
 
@@ -44,11 +54,13 @@ static void note_services(ug_worker *worker, const ug_case *c, ug_outcome *outco
     if (worker->services->put_off && !ug_outcome_has(outcome, UG_CRASH)) {
         ug_outcome_clear(outcome); /* whatever the kernel made of that */
         outcome->declined = outcome->put_off = true;
-        worker->broken_off[c->op] = UG_LAST_BROKEN_OFF;
-    } else if (worker->broken_off[c->op] && !outcome->declined && !ug_outcome_failed(outcome)) {
-        worker->broken_off[c->op] = UG_BROKEN_OFF_EARLIER;
+        ug_put_off **last = &worker->put_off[c->op];
+        if (*last || (*last = malloc(sizeof **last))) {
+            (*last)->variant = worker->services->put_off;
+            ug_case_copy(&(*last)->c, c);
+        }
     }
-    outcome->broken_off = worker->slot->broken_off;
+    outcome->broken_off = worker->slot->put_off.variant;
     outcome->variants = worker->services->variants;
     if (!worker->slot->tuned.kernels)
         return;
@@ -69,6 +81,7 @@ void ug_worker_try(ug_worker *worker, const ug_case *c, const ug_plan *plan, boo
     ug_trial(&worker->context, c, plan, repeat, outcome);
     slot->in_trial = false;
     worker->services->compiles = UG_COMPILES_ALL;
+    worker->services->break_at = 0;
     note_services(worker, c, outcome);
 
     double compiled = UG_MAX(worker->services->compiled, 0);

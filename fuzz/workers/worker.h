@@ -24,8 +24,8 @@ typedef struct ug_worker {
     ug_capabilities caps;
     ug_trial_context context;
     ug_services *services;
-    ug_broken_off broken_off[UG_MAX_OPS];
-    ug_message message; /* has the last trial's outcome */
+    ug_put_off *put_off[UG_MAX_OPS]; /* the last of each op; or null */
+    ug_message message;              /* has the last trial's outcome */
 } ug_worker;
 
 /* Longer work than a trial, such as training a model. An error reaches the supervisor as {"error"}.
@@ -37,6 +37,9 @@ ug_worker *ug_this_worker(void);
 /* Once its message is a UG_HELLO, with those ops. */
 bool ug_worker_open(ug_open_function *open, const json_t *ops, ug_error *error);
 void ug_worker_take_slot(int slot);
+
+/* Puts the last case of that op that was put off into its slot. */
+void ug_worker_recall(ug_worker *worker, int op);
 
 /* Around a job's calls of a kernel, so that a crash or a hang is laid at that case's door. */
 void ug_worker_enter_kernel(ug_worker *worker, const ug_case *c);

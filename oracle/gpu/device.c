@@ -71,7 +71,6 @@ static bool find(ug_gpu *gpu, int ordinal, ug_error *error)
     DRIVE(gpu, cuDriverGetVersion, &version);
     DRIVE(gpu, cuDeviceGet, &gpu->device, ordinal);
     DRIVE(gpu, cuDeviceGetName, gpu->name, sizeof gpu->name, gpu->device);
-    DRIVE(gpu, cuDeviceTotalMem_v2, &gpu->memory, gpu->device);
     DRIVE(gpu, cuDeviceGetAttribute, &major, UG_CU_CAPABILITY_MAJOR, gpu->device);
     DRIVE(gpu, cuDeviceGetAttribute, &minor, UG_CU_CAPABILITY_MINOR, gpu->device);
     return gpu->failed
@@ -91,6 +90,7 @@ static bool start(ug_gpu *gpu, ug_error *error)
     if (gpu->failed)
         return ug_fail(error, UG_CANNOT_RUN, "%s", gpu->failure.message);
     ug_gpu_begin(gpu);
+    DRIVE(gpu, cuMemGetInfo_v2, &gpu->free_memory, &(size_t){0});
     DRIVE(gpu, cuStreamCreate, &gpu->stream, UG_CU_NON_BLOCKING);
     DRIVE(gpu, cuMemAllocHost_v2, &gpu->pinned, PINNED_BYTES);
     return ug_gpu_end(gpu, error);

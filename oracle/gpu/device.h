@@ -26,7 +26,7 @@ typedef struct ug_gpu_kernel {
 typedef struct ug_gpu {
     char name[96];
     int device;
-    size_t memory; /* in all */
+    size_t free_memory; /* when it was opened */
     ug_driver driver;
     ug_compiler compiler;
     ug_cublas cublas;

@@ -14,7 +14,7 @@
     CALL(cuGetErrorString, int status, const char **text)                                         \
     CALL(cuDeviceGet, int *device, int ordinal)                                                   \
     CALL(cuDeviceGetName, char *name, int size, int device)                                       \
-    CALL(cuDeviceTotalMem_v2, size_t *bytes, int device)                                          \
+    CALL(cuMemGetInfo_v2, size_t *free, size_t *total)                                            \
     CALL(cuDeviceGetAttribute, int *value, int attribute, int device)                             \
     CALL(cuDevicePrimaryCtxRetain, void **context, int device)                                    \
     CALL(cuDevicePrimaryCtxRelease_v2, int device)                                                \

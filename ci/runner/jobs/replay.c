@@ -134,7 +134,7 @@ static const ug_known *find_fatal(const ug_known *known, int count, const ug_cas
 {
     for (int i = 0; i < count; i++)
         if (known[i].failure.symptom <= UG_HANG && !known[i].stray &&
-            ug_predicate_holds(&known[i].predicate, c, ug_case_plan(c)->graph))
+            ug_predicate_covers(&known[i].predicate, c, ug_case_plan(c)->graph))
             return &known[i];
     return NULL;
 }

@@ -214,8 +214,9 @@ typedef struct ug_host {
     /* For an autotuner, in place of timing: gives which of a kernel's `count` configurations this
      * case is to take. If it sets `*tunes`, first launch that one as tuning would have. */
     int (*configuration)(const char *kernel, int count, int *tunes);
-    /* Then says which that is, on one line, for a finding to show. `kernel` has no spaces. */
-    void (*configured)(const char *kernel, const char *words);
+    /* Then says which it takes, which is another if that one does not fit; and on one line what
+     * that is, for a finding to show. `kernel` has no spaces. */
+    void (*configured)(const char *kernel, int number, const char *words);
 } ug_host;
 
 #define UG_HOST_HAS(host, field) ((host)->size > offsetof(ug_host, field) && (host)->field)

@@ -155,7 +155,7 @@ class Host(Structure):
         ("compiling", Compiling),
         ("may_compile", CFUNCTYPE(c_int, c_uint64)),
         ("configuration", CFUNCTYPE(c_int, c_char_p, c_int, POINTER(c_int))),
-        ("configured", CFUNCTYPE(None, c_char_p, c_char_p)),
+        ("configured", CFUNCTYPE(None, c_char_p, c_int, c_char_p)),
     )
 
 
@@ -169,8 +169,8 @@ class Chooser:
         tunes = c_int()
         return self._host.configuration(encode(kernel), count, tunes), bool(tunes)
 
-    def configured(self, kernel: str, words: str) -> None:
-        self._host.configured(encode(kernel), encode(" ".join(words.split())))
+    def configured(self, kernel: str, number: int, words: str) -> None:
+        self._host.configured(encode(kernel), number, encode(" ".join(words.split())))
 
 
 Open = CFUNCTYPE(c_void_p, POINTER(Host))

@@ -15,7 +15,7 @@ class Chooser(Protocol):
     """As in ug_host."""
 
     def configuration(self, kernel: str, count: int) -> tuple[int, bool]: ...
-    def configured(self, kernel: str, words: str) -> None: ...
+    def configured(self, kernel: str, number: int, words: str) -> None: ...
 
 
 def take_over(chooser: Chooser) -> None:
@@ -29,10 +29,18 @@ def take_over(chooser: Chooser) -> None:
         kernel = self.base_fn.__name__
         number, tunes = chooser.configuration(kernel, len(self.configs))
         self.nargs = dict(zip(self.arg_names, arguments, strict=False))
-        *others, last = _in_turn(self.configs, self.prune_configs(keywords), number)
+        configs, left = self.configs, list(self.prune_configs(keywords))
+        # Whatever an earlier call with this key could have chosen, tuning would have kept.
+        kept = vars(self).setdefault("_ulpgate_kept", {}).setdefault(_key(self, keywords), set())
+        allowed = set(map(id, left))
+        kept |= {n for n, config in enumerate(configs) if id(config) in allowed}
+        left = left if configs[number] in left or number not in kept else [configs[number], *left]
+        first = left.index(configs[number]) if configs[number] in left else number % len(left)
+        *others, last = left[first:] + left[:first]
 
         def launch(config: Any) -> Any:
-            chooser.configured(kernel, str(config))
+            taken = configs.index(config) if config in configs else number
+            chooser.configured(kernel, taken, str(config))
             alone = {"configs": [config] * (1 + tunes), "cache": {}, "cache_results": False}
             alone |= {"early_config_prune": None, "perf_model": None}
             alone |= {"_bench": functools.partial(bench, self), "do_bench": _launch_once}
@@ -50,11 +58,12 @@ def take_over(chooser: Chooser) -> None:
     Autotuner.run = chosen_run
 
 
-def _in_turn(configs: list[Any], pruned: list[Any], number: int) -> list[Any]:
-    """Those that pruning has left, from the one of that number if it is among them."""
-    left = list(pruned)
-    first = left.index(configs[number]) if configs[number] in left else number % len(left)
-    return left[first:] + left[:first]
+def _key(tuner: Any, keywords: dict[str, Any]) -> str:
+    """By which Triton keeps a choice: the arguments that `key` names, and the dtypes."""
+    named = {name: a for name, a in (tuner.nargs | keywords).items() if name in tuner.arg_names}
+    dtypes = [argument.dtype for argument in named.values() if hasattr(argument, "dtype")]
+    keyed = [named[name] for name in tuner.keys if name in named]
+    return repr([[id(each) if hasattr(each, "data_ptr") else each for each in keyed], dtypes])
 
 
 def _is_unfit(error: Exception) -> bool:

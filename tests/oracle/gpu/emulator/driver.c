@@ -61,10 +61,9 @@ int cuDeviceGetName(char *name, int size, int device)
     return 0;
 }
 
-int cuDeviceTotalMem_v2(size_t *bytes, int device)
+int cuMemGetInfo_v2(size_t *free, size_t *total)
 {
-    (void)device;
-    *bytes = (size_t)16 << 30;
+    *free = *total = (size_t)16 << 30;
     return 0;
 }
 
