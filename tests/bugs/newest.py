@@ -1,6 +1,6 @@
 """The faults of liger-kernel 0.8.7 that the benchmark of a whole library counts.
 
-docs/findings.md describes each. A finding is of the first whose marks it has.
+docs/results/findings.md describes each. A finding is of the first whose marks it has.
 """
 
 import re

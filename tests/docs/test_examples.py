@@ -16,7 +16,7 @@ import pytest
 from support.command import BUILD, ROOT, has_gpu
 from support.dashboard import free_port
 
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/**/*.md"))]
 FENCE = re.compile(r"^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 # Stands in for the command, and only shortens a fuzzing run.

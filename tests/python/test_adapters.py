@@ -213,7 +213,7 @@ def test_torch_compile_refuses_to_run_eagerly(ulpgate):
 def test_the_newest_liger_is_right_on_small_cases_of_every_op_that_it_has(ulpgate):
     release = install("liger-kernel", NEWEST["liger-kernel"])
     run, ran = replay_catalogue(ulpgate, "liger", PYTHONPATH=release)
-    # It rounds float32 parameters' gradients to bf16: see docs/findings.md.
+    # It rounds float32 parameters' gradients to bf16: see docs/results/findings.md.
     assert [(f["name"], f["tier"]) for f in run.findings] == [("group_norm", "lossy")], run
     assert catalogue(ulpgate) - ran == {
         *("lora_linear", "lora_merge", "paged_attention"),

@@ -1,4 +1,4 @@
-"""The `torch` target, with a repair for each fault of PyTorch that docs/findings.md traces.
+"""The `torch` target, with a repair for each fault of PyTorch in docs/results/findings.md.
 
 A repair changes as little as it can. One that worked out a whole op in float32 would also pass the
 false alarms that the soak looks for.

@@ -37,7 +37,7 @@ FORMULAS.pop(torch.ops.aten._scaled_dot_product_flash_attention_for_cpu.default)
 FORMULAS.pop(torch.ops.aten.eye.m, None)  # from 256 rows on, it asks for arange in uint16
 FORMULAS.pop(torch.ops.aten.eye.default, None)
 DTYPES = ("fp32", "bf16", "fp16")
-# On some of the cases, these write out of bounds. docs/findings.md has those that should not.
+# On some cases these write out of bounds. docs/results/findings.md has those that should not.
 UNSAFE = re.compile(
     "native_batch_norm|batch_norm_with_update|segment_reduce|as_strided|grid_sample|max_unpool"
     "|conv_transpose3d|embedding_bag|max_pool|level1_4[123]$"
