@@ -297,7 +297,7 @@ json_t *ug_fuzz(const ug_campaign *campaign, ug_error *error)
                               ? 0
                               : shared->started + shared->search.seconds + last_shrinking;
         s.triage = (ug_triage){.pool = s.pool,
-                               .files = {.findings = campaign->findings, .corpus = campaign->corpus},
+                               .files = {.folder = campaign->findings, .corpus = campaign->corpus},
                                .deadline = deadline,
                                .whole = campaign->whole};
         s.begun = true;
