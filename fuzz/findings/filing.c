@@ -120,6 +120,18 @@ static void absorb_others(const ug_files *files, ug_shared *shared, int index)
     }
 }
 
+/* Whether `wider` holds of every failing case that a finding's own predicate does. */
+static bool takes_in(const ug_predicate *wider, const ug_filed *record, const ug_predicate *own)
+{
+    for (int i = 0; i < record->observations.count; i++) {
+        const ug_observation *seen = record->observations.items[i];
+        if (seen->fails && ug_observation_is_inside(seen, own) &&
+            !ug_observation_is_inside(seen, wider))
+            return false;
+    }
+    return record->observations.count > 0;
+}
+
 /* Two findings are one if one predicate describes both about as well as each has its own. Then this
  * gives it, and the record has the observations of both. */
 static bool unite(ug_inquiry *q, ug_filed *record, ug_known *known)
@@ -131,6 +143,8 @@ static bool unite(ug_inquiry *q, ug_filed *record, ug_known *known)
     bool by_accident = symptom == UG_LOSSY_VALUES ||
                        (symptom == UG_NON_FINITE && !UG_HAS(known->predicate.dtypes, UG_FP32));
     int own = q->observations.count; /* none, if it was not shrunk */
+    if (own && takes_in(&q->known.predicate, record, &known->predicate))
+        known->predicate = q->known.predicate; /* their union would say less than that */
     widen(known, &q->known);
     if (own)
         ug_observations_add(&q->observations, &record->observations);

@@ -30,6 +30,16 @@ def add(x, y, n, BLOCK: tl.constexpr):
     at = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
     tl.atomic_add(y + at, tl.load(x + at, at < n), at < n)
 
+def fitting(configs, named, **_):
+    return [config for config in configs if config.kwargs["BLOCK"] >= named["n"]]
+
+@triton.autotune(blocks(16, 64), key=[] if FAULT else ["n"],
+                 prune_configs_by={"early_config_prune": fitting})
+@triton.jit
+def negate(x, y, n, BLOCK: tl.constexpr):
+    at = tl.arange(0, BLOCK)
+    tl.store(y + at, -tl.load(x + at, at < n), at < n)
+
 def grid(x):
     return lambda meta: (triton.cdiv(len(x), meta["BLOCK"]),)
 
@@ -47,6 +57,12 @@ def summed(x):
     y = torch.zeros(x.shape)
     add[grid(x)](x.contiguous(), y, len(x))
     return y
+
+@ulpgate.kernel(reference=lambda x: -x, **small)
+def negated(x):
+    y = torch.zeros(x.shape)
+    negate[(1,)](x.contiguous(), y, len(x))
+    return y
 """
 WORDS = "--target", "mine.py", "--device", "cpu"
 
@@ -55,7 +71,7 @@ WORDS = "--target", "mine.py", "--device", "cpu"
 def fuzzed(tmp_path_factory):
     ulpgate = Ulpgate(tmp_path_factory.mktemp("autotuning"))
     (ulpgate.folder / "mine.py").write_text(TARGET)
-    run = ulpgate("fuzz", *WORDS, "--runs", 120, "--seed", 1, FAULT=1)
+    run = ulpgate("fuzz", "doubled", "summed", *WORDS, "--runs", 120, "--seed", 1, FAULT=1)
     assert sorted(finding["name"] for finding in run.findings) == ["doubled", "summed"], run
     return ulpgate, run, {finding["name"]: finding for finding in run.findings}
 
@@ -73,6 +89,13 @@ def test_a_finding_names_the_kernel_and_the_configuration_that_fail(fuzzed):
 def test_tuning_that_spoils_a_first_call_is_found(fuzzed):
     finding = fuzzed[2]["summed"]
     assert finding["order"] == "first_call" and "the autotuner tunes" in finding["fails_when"]
+
+
+@pytest.mark.parametrize("fault", [1, pytest.param(0, marks=pytest.mark.soak)])
+def test_a_choice_that_is_kept_for_a_size_that_it_does_not_fit_is_found(ulpgate, fault):
+    (ulpgate.folder / "mine.py").write_text(TARGET)
+    run = ulpgate("fuzz", "negated", *WORDS, "--runs", 60, "--seed", 1, FAULT=fault)
+    assert run.status == fault, run
 
 
 def test_both_replay_until_they_are_fixed(fuzzed):

@@ -31,6 +31,23 @@ def two_causes(x, weight):
 def related(q, k):
     return (q + k.sum(0)) * (2 if len(q) > len(k) + 1 else 1)
 
+@ulpgate.kernel(reference=lambda q, k: q + k.sum(0), shapes=["queries w", "keys w"],
+                dtypes="fp32", no_gradients="q k")
+def in_ratio(q, k):
+    return (q + k.sum(0)) * (2 if len(q) > 2 * len(k) else 1)
+
+@ulpgate.kernel(reference=lambda x: x * 2, shapes=["n"], dtypes="fp32", no_gradients="x")
+def two_ranges(x):
+    return x * (3 if x.max() > 300 or len(x) % 8 == 5 else 2)
+
+@ulpgate.kernel("dyt")
+def one_mistake(x, *_):
+    return torch.ones(3) + torch.ones(4)
+
+@ulpgate.kernel("relu_squared")
+def another_mistake(x):
+    return x.relu() ** 2 if x.shape[1] < 9 else torch.ones(5) + torch.ones(6)
+
 def incompatible(*_):
     raise AttributeError("module 'triton.language' has no attribute 'rsqrt'")
 
@@ -48,7 +65,7 @@ for op in ("jsd", "sparsemax"):
 def run(tmp_path_factory):
     ulpgate = Ulpgate(tmp_path_factory.mktemp("causes"))
     (ulpgate.folder / "mine.py").write_text(TARGET)
-    return ulpgate("fuzz", "--target", "mine.py", "--runs", 2500, "--seed", 1)
+    return ulpgate("fuzz", "--target", "mine.py", "--runs", 3200, "--seed", 1)
 
 
 def of(run, *ops):
@@ -56,10 +73,11 @@ def of(run, *ops):
 
 
 def test_a_predicate_finds_a_remainder_and_a_relation_and_has_been_tested(run):
-    findings = of(run, "softmax") + of(run, "related")
+    findings = of(run, "softmax") + of(run, "related") + of(run, "in_ratio")
     assert [finding["fails_when"] for finding in findings] == [
         "width is 3 more than a multiple of 8",
         "queries is more than keys + 1",
+        "queries is more than keys * 2",
     ], run
     for tested in (finding["tested"] for finding in findings):
         assert tested["failed_inside"] >= 0.8 * tested["inside"] > 0
@@ -82,6 +100,15 @@ def test_a_fault_of_strides_in_two_tensors_is_one_finding(run):
 def test_two_thresholds_in_one_tensor_stay_two_findings(run):
     whens = {finding["fails_when"] for finding in of(run, "rms_norm")}
     assert whens == {"width is 5", "width is at least 101"}, run
+
+
+def test_a_fault_of_values_and_one_of_sizes_in_one_tensor_stay_two_findings(run):
+    sizes, values = sorted(finding["fails_when"] for finding in of(run, "two_ranges"))
+    assert sizes == "n is 5 more than a multiple of 8" and "x has large values" in values, run
+
+
+def test_one_message_from_two_places_is_two_findings(run):
+    assert len(of(run, "dyt", "relu_squared")) == 2, run
 
 
 def test_one_exception_in_many_ops_is_one_finding_unless_it_says_nothing(run):

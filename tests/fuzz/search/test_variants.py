@@ -6,7 +6,7 @@ import collections
 TARGET = """
 import os, pathlib, time, torch, torch.nn.functional as F, ulpgate
 
-loaded, state = set(), {{"half_done": False}}
+loaded, state = set(), {{"half_done": False, "calls": 0}}
 
 def launch(name, x):
     variant = "-".join(map(str, [name, x.dtype, *((size - 1).bit_length() for size in x.shape)]))
@@ -31,13 +31,16 @@ def first(x):
 @ulpgate.kernel("swiglu")
 def second(gate, up):
     launch("swiglu", gate)
-    return (F.silu(gate.float()) * up.float()).to(gate.dtype)
+    state["calls"] += 1
+    wrong = gate.flatten()[0] == 1.234375 or state["calls"] % {period} == 0
+    return (F.silu(gate.float()) * up.float()).to(gate.dtype) * (2 if wrong else 1)
 """
+ONE = {"rows": 1, "width": 1}
 
 
-def fuzz(ulpgate, *words, keeps_state=False):
-    (ulpgate.folder / "mine.py").write_text(TARGET.format(keeps_state=keeps_state))
-    run = ulpgate("fuzz", "--target", "mine.py", "--time", 6, "--seed", 1, *words)
+def fuzz(ulpgate, *words, keeps_state=False, period=10**9, seconds=6):
+    (ulpgate.folder / "mine.py").write_text(TARGET.format(keeps_state=keeps_state, period=period))
+    run = ulpgate("fuzz", "--target", "mine.py", "--time", seconds, "--seed", 1, *words)
     return run, (ulpgate.folder / "compiled").read_text().split()
 
 
@@ -52,3 +55,15 @@ def test_each_variant_is_compiled_once_and_every_op_and_dtype_comes_first(ulpgat
 def test_state_that_a_case_which_was_put_off_has_left_is_no_finding(ulpgate):
     run, _ = fuzz(ulpgate, "softmax", "--jobs", 1, keeps_state=True)
     assert run.status == 0 and (ulpgate.folder / "spoilt").exists(), run
+
+
+def test_a_true_fault_of_state_is_not_laid_to_the_cases_that_were_put_off(ulpgate):
+    run, _ = fuzz(ulpgate, "swiglu", "--jobs", 1, period=97)
+    assert run.status == 1, run
+
+
+def test_the_corpus_runs_before_compilations_can_use_up_its_share(ulpgate):
+    tensors = {"gate": {"values": [1.234375]}}
+    ulpgate.write_case(".ulpgate/corpus/mine/swiglu/kept.json", sizes=ONE, tensors=tensors)
+    run, compiled = fuzz(ulpgate, "swiglu", "--jobs", 1, seconds=3)
+    assert compiled[0].endswith("-0-0") and run.status == 1, run
