@@ -1,5 +1,15 @@
 /* Brings the ledger up to date. What has not changed beyond noise keeps its bytes, so that
- * accepting again changes nothing, and what the reports do not cover is left alone. */
+ * accepting again changes nothing, and what the reports do not cover is left alone.
+ *
+ * - A new series is pinned to the shipped seeds, a plain case for each layout, long sums in 16
+ *   bits, and drawn cases until every output has evidence.
+ * - A figure within its noise keeps the old value, so that luck never tightens it.
+ * - A finding that the base has too is waived only if a reason is given. A waiver gets a limit on
+ *   its damage where three or more cases agree on it.
+ * - With a reason: a declined pinned case is unpinned, an output that no pinned case decides is
+ *   listed as `unchecked`, and a series that no longer runs is retired.
+ * - A run in which a job failed cannot be accepted. A report of other code can, so that people may
+ *   accept what CI measured; the next `ci` checks the result. */
 #include "ci/gate/accept.h"
 
 /* Hosted runners differ in these from one run to the next. */

@@ -1,4 +1,4 @@
-/* The gate's decision. docs/gate.md describes its JSON, from which all that people see is drawn. */
+/* The gate's decision. All that people see is drawn from its JSON: docs/reference/formats.md. */
 #ifndef UG_CI_GATE_DECISION_H
 #define UG_CI_GATE_DECISION_H
 

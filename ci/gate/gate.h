@@ -1,5 +1,5 @@
 /* The gate: a function from reports and the ledger to a decision. It runs nothing, and changes
- * neither. docs/gate.md gives the rule. */
+ * neither. docs/reference/gate.md gives the rule. */
 #ifndef UG_CI_GATE_GATE_H
 #define UG_CI_GATE_GATE_H
 

@@ -1,4 +1,4 @@
-/* The ledger: what has been accepted. docs/gate.md describes the file. */
+/* The ledger: what has been accepted. docs/reference/formats.md describes the file. */
 #ifndef UG_CI_GATE_LEDGER_H
 #define UG_CI_GATE_LEDGER_H
 

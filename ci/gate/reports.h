@@ -1,5 +1,5 @@
-/* The reports of one commit, from any number of runners and shards, as one. docs/ci.md describes
- * their JSON. */
+/* The reports of one commit, from any number of runners and shards, as one.
+ * docs/reference/formats.md describes their JSON. */
 #ifndef UG_CI_GATE_REPORTS_H
 #define UG_CI_GATE_REPORTS_H
 

@@ -1,4 +1,20 @@
-/* Rules on cases. docs/gate.md gives the rule in words. */
+/* Rules on cases. docs/reference/gate.md gives the rule in words.
+ *
+ * - Elements within four times their budget may come and go with the order of the arithmetic, and
+ *   are not counted against the change. A case that looks worse is also run with 24 other sets of
+ *   values; if the base does such damage on those about as often, it is the old fault.
+ * - A base that crashes or raises excuses no wrong value.
+ * - Rates are compared at each level of damage. One case of each look runs until it has failed 24
+ *   times in 1,000 runs or more, or has run 4,000 times; a crash or hang stops after 8 failures.
+ *   The base also runs a case of each magnitude of size, which shows whether a race has spread.
+ * - A failure that stays away is tried in three new processes that make the search's earlier calls
+ *   first. If many cases failed in the search and none does even so, or if the time was too short
+ *   to say, the change blocks as `unchecked`.
+ * - A new race of 1 call in 100, or an old one that grows tenfold, is missed on a case less than
+ *   once in 1,000. tests/ci/gate/test_comparing.c simulates both.
+ * - With no base, a waiver also covers findings that differ from its own only in degree. If a base
+ *   was given and did not build, it covers only what lies inside its predicate. On a pinned case it
+ *   covers only the damage that the series records for that case. */
 #include "ci/gate/ruling.h"
 
 #include "ci/gate/loosened.h"

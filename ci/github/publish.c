@@ -1,4 +1,9 @@
-/* The step summary, the commit status and the comment. */
+/* The step summary, the commit status and the comment.
+ *
+ * The comment that is updated is the one that has our hidden mark and was written by the token's
+ * own account. A run of a commit that is no longer the head leaves it alone. A rate limit is waited
+ * for as `retry-after` or `x-ratelimit-reset` says, or else for 60 s; if that is too long, nothing
+ * more is sent. */
 #include "ci/github/publish.h"
 
 #include "base/http.h"

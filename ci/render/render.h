@@ -1,4 +1,4 @@
-/* The gate's decision (docs/gate.md) as Markdown, JUnit XML and annotations. */
+/* The gate's decision (docs/reference/gate.md) as Markdown, JUnit XML and annotations. */
 #ifndef UG_CI_RENDER_RENDER_H
 #define UG_CI_RENDER_RENDER_H
 

@@ -1,5 +1,19 @@
 /* Which jobs there are. Unless it fuzzes by the clock, that does not depend on the machine, so that
- * shards and clusters come to the same results as one machine. */
+ * shards and clusters come to the same results as one machine.
+ *
+ * A kernel can compile for minutes on one wide case, so all that is optional has a limit. A case
+ * that passes its limit is given up and counted as declined, which the gate does not hold against
+ * the change.
+ *
+ * - Choosing a new series' cases, cheapest first: `pin_time` of compiling. The first two always
+ *   run.
+ * - Pinned cases: none, since they compiled within `pin_time` when they were chosen.
+ * - The corpus, newest first: `replay_time`, and 15 s of compiling for a case.
+ * - Shrinking: 45 s in each replay job, and 15 s more for a trial that is compiling. Findings that
+ *   there is no time to shrink are reported as they were found.
+ * - Fuzzing: `fuzz_time` and 40 s. It is cut, by half at most, by as much as replaying overran.
+ * - Confirming: none on compiling. Of running, 3 s for a case, 20 s for samples that look like
+ *   another, and 45 s for a round of rates. */
 #include "ci/runner/session.h"
 
 #include "base/dtype.h"

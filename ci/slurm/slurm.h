@@ -1,4 +1,4 @@
-/* Runs tasks on a cluster. docs/slurm.md says how. */
+/* Runs tasks on a cluster. docs/guide/cluster.md says how. */
 #ifndef UG_CI_SLURM_SLURM_H
 #define UG_CI_SLURM_SLURM_H
 

@@ -1,4 +1,12 @@
-/* Chooses values and sizes. */
+/* Chooses values and sizes.
+ *
+ * - On the example: three draws of the problem's own inputs, or two if it is large, and each of a
+ *   definition's workloads. With no workloads, each variable axis is 16.
+ * - On values: signed, large, small, negative and tied ones; and parameters that start as all 0 or
+ *   1, moved as training would. A large problem is shrunk for these, but for one case at its own
+ *   sizes, since a solution may have a kernel for that shape alone.
+ * - On sizes: odd ones, a batch of 1, and up to four dimensions grown in turn, to 2,053 or one past
+ *   their own size. */
 #include "ci/verify/plan.h"
 
 #include "base/json_lists.h"

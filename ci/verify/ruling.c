@@ -1,4 +1,4 @@
-/* Decides about one solution. docs/verify.md has the rule. */
+/* Decides about one solution. docs/guide/verify.md has the rule. */
 #include "ci/verify/ruling.h"
 
 #include "base/json_lists.h"

@@ -1,4 +1,11 @@
-/* Changes of tier, status and level, and shifts of a figure beyond the series' own noise. */
+/* Changes of tier, status and level, and shifts of a figure beyond the series' own noise.
+ *
+ * The figures are the score, which is the geometric mean of `mean_score` over the outputs in the
+ * result's tier, the drift ratio and the loosest tolerance. The noise is taken from the last n
+ * results, with n from 4 to 12. A figure has shifted when it is more than 4 + 24/n deviations from
+ * the median of the last three, and by a factor of at least 1.25; for a score 1.5, and for a
+ * tolerance its `noise`. A shift is "seen once" until the next result confirms it or takes it back.
+ */
 #include "dashboard/store/changes.h"
 
 #include "base/macros.h"

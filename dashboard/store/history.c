@@ -1,4 +1,18 @@
-/* Carries rows to order.c and changes.c, and their answers back. */
+/* Carries rows to order.c and changes.c, and their answers back.
+ *
+ * The rules that the SQL applies to those rows:
+ *
+ * - A tier is put down to code or a dependency only if the same cases show it. The processor is no
+ *   dependency, since hosted runners change it from run to run.
+ * - A finding is fixed when its case passes with other code or dependencies. A pass under another
+ *   reference fixes nothing, and nor does a pass of a flaky case. A model's case is its training,
+ *   with the same seed, size and kernels; a solution's is its verification, with the same seed and
+ *   no --time.
+ * - Findings share a row if they have the same op or precision setting, target and status. A model
+ *   that only drifts joins an op's row as suspected if that is the only op that it calls which is
+ *   wrong in the same run, is not accepted, and was not wrong before the model was.
+ * - A runner is silent once its verdict is as old as a stale result. If it was blocked, main stays
+ *   blocked; if it had passed, main is incomplete. */
 #include "dashboard/store/history.h"
 
 #include "base/macros.h"

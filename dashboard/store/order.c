@@ -1,4 +1,7 @@
-/* A topological sort that takes the earliest of the commits whose parents are all placed. */
+/* A topological sort that takes the earliest of the commits whose parents are all placed.
+ *
+ * Ancestry decides, as far as reports tell it: even a clone of depth 1 knows its commit's parents.
+ * Across a gap, the number of commits from the root decides, and failing that the commit's time. */
 #include "dashboard/store/order.h"
 
 #include "base/macros.h"

@@ -1,4 +1,4 @@
-/* The site's addresses. docs/dashboard-api.md lists them. */
+/* The site's addresses. docs/reference/dashboard-api.md lists them. */
 #include "dashboard/web/routes.h"
 
 #include "base/file.h"

@@ -1,4 +1,4 @@
-/* Cases as JSON and in words. docs/formats.md describes the file. */
+/* Cases as JSON and in words. docs/reference/formats.md describes the file. */
 #ifndef UG_FUZZ_CASE_CASE_JSON_H
 #define UG_FUZZ_CASE_CASE_JSON_H
 

@@ -1,4 +1,4 @@
-/* A finding as it is reported and stored. docs/formats.md describes the JSON. */
+/* A finding as it is reported and stored. docs/reference/formats.md describes the JSON. */
 #ifndef UG_FUZZ_FINDINGS_FINDING_H
 #define UG_FUZZ_FINDINGS_FINDING_H
 

@@ -1,4 +1,4 @@
-/* The report: one format for every command that judges. docs/formats.md describes it. */
+/* The report: one format for every command that judges. docs/reference/formats.md describes it. */
 #ifndef UG_FUZZ_REPORT_REPORT_H
 #define UG_FUZZ_REPORT_REPORT_H
 

@@ -1,5 +1,5 @@
 /* The error rules that the table of primitives names. Every bound holds over the whole interval
- * that its operands may lie in, not just to first order. docs/budgets.md gives the reasons.
+ * that its operands may lie in, not just to first order. See docs/internals/budgets.md.
  *
  * It is written in the words of vector.h, which the including file brings: the processor's vectors
  * in steps.c, and single numbers on the GPU. So it must be C and C++ at once. */

@@ -1,4 +1,17 @@
-/* Runs samples until each result has passed or failed. Small results share their runs. */
+/* Runs samples until each result has passed or failed. Small results share their runs.
+ *
+ * The worst case of a matrix product over k terms is about sqrt(k) times its real error, and that
+ * compounds. So a result that is inside a tier's bound is sampled too if that bound is blind or
+ * coarse; verdict.c has the thresholds, and the sizes past which nothing is sampled. An op with no
+ * product is never sampled: its bound is blind only where terms cancel, and right kernels really
+ * are that far off there. Nor are results of codes.
+ *
+ * - Samples take the two formulas of ug_either() in turn, in both passes.
+ * - In some, a sum that cancels to within its noise is exactly 0, as a kernel's often is.
+ * - In some, a sum of the backward pass ignores the noise of its terms. A derived gradient cancels
+ *   errors that the usual formula keeps, as a layer norm's does on a constant row.
+ * - They decide nothing if zeros would pass them too, or if the result depends on how a tie of
+ *   floats is broken. The bound's verdict then stands. */
 #include "oracle/budget/sampling.h"
 
 #include "oracle/budget/graph_noise.h"

@@ -1,5 +1,14 @@
 /* Every constant of the verdict rule is in this file, beside UG_SLACK, or in the table of
- * primitives. None belongs to an op. */
+ * primitives. None belongs to an op.
+ *
+ * - From `eager` on, a float32 parameter may first be rounded to the activations' dtype. And a bias
+ *   that is added to a matrix product may be what its sum starts from, and so counts among its
+ *   terms.
+ * - In `lossy`, an fp16 product may read a subnormal operand as 0, and may be off by the least
+ *   normal number in its result, also once that is scaled or has a bias added.
+ * - The bound of an fp8 product is far above the usual loss, so its `eager` is always sampled.
+ * - A kernel that returns infinity because it stored a sum in fp16 before dividing it is `wrong`,
+ *   since sums have float32's range in practice. */
 #include "oracle/budget/tier.h"
 
 #include "oracle/budget/spread_fp8.h"

@@ -1,4 +1,4 @@
-/* Estimates are in nanoseconds, measured on an H100 and its host: see docs/gpu-oracle.md. */
+/* Estimates are in nanoseconds, measured on an H100 and its host: docs/results/performance.md. */
 #include "oracle/gpu/choice.h"
 
 #include "oracle/gpu/judge.h"

@@ -1,5 +1,5 @@
 /* The definition of a user's own op, as JSON: its name, its options, and a graph for each choice of
- * them, the last option changing fastest; or else one outline. docs/formats.md describes it. */
+ * them, the last option changing fastest; or else one outline. See docs/reference/formats.md. */
 #ifndef UG_ORACLE_GRAPH_DEFINITION_H
 #define UG_ORACLE_GRAPH_DEFINITION_H
 

@@ -1,4 +1,4 @@
-"""Declare kernels to fuzz, check one call, or verify a solution: docs/python.md has the first."""
+"""Declare kernels to fuzz, check one call, or verify a solution: see docs/guide/."""
 
 from ulpgate.api import Unsupported, compiling, kernel, patch
 from ulpgate.checking import CannotRun, Finding, check

@@ -89,7 +89,7 @@ def kernel(
     note: the reason for any of these, shown beside the results.
     autocast: also try float32 parameters beside 16-bit activations, under torch.autocast.
 
-    For an op of your own, which `op` may name (see docs/own-ops.md):
+    For an op of your own, which `op` may name (see docs/reference/python.md):
 
     reference: a plain PyTorch function that says what is right.
     example: arguments for both: a tuple, a function that returns one, or a list of either. Its

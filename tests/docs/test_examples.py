@@ -1,81 +1,63 @@
 """The manual's examples work.
 
-A block marked `sh` is run as it stands. In any other, which may need a GPU or the reader's own
+A page's `python` and `sh` blocks are run in order, in one folder. A Python block that begins with
+`# NAME.py` starts that file, and one that does not goes on with the last. The lines of a `text`
+block must be among what they print. In any other block, which may need a GPU or the reader's own
 files, each command of ours must at least parse.
 """
 
-import os
 import re
-import shlex
 import shutil
-import signal
 import subprocess
-import sys
 
 import pytest
-from support.command import BUILD, ROOT, has_gpu
-from support.dashboard import free_port
+from support.command import ROOT, has_gpu
+from support.manual import FENCE, blocks, commands_in, run_script
 
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/**/*.md"))]
-FENCE = re.compile(r"^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+MANUAL = sorted(ROOT.glob("docs/**/*.md"))
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *MANUAL]
 
-# Stands in for the command, and only shortens a fuzzing run.
-SHORTENED = """#!/bin/bash
-if [[ $1 == fuzz ]]; then
-    words=() runs=60
-    [[ $* != *"--target cpu"* ]] || runs=400 # it has many ops, and each needs a sharp case
-    while (($#)); do
-        if [[ $1 == --time ]]; then shift; else words+=("$1"); fi
-        shift
-    done
-    set -- "${words[@]}" --runs "$runs" --seed 1
-fi
-exec "$REAL" "$@"
-"""
+# Each of these starts PyTorch several times, or imports transformers.
+SLOW = {"guide/gate", "guide/models", "guide/quantised", "guide/verify", "internals/budgets"}
 
 
-def blocks(language, having=""):
+def examples(language, having=""):
     return [
         pytest.param(text, id=page.stem)
         for page in PAGES
-        for marked, text in FENCE.findall(page.read_text())
-        if marked == language and re.search(having, text, re.MULTILINE)
+        for text in blocks(page, language)
+        if re.search(having, text, re.MULTILINE)
     ]
 
 
-@pytest.mark.parametrize("script", blocks("sh"))
-def test_shell_example_runs(ulpgate, script):
-    for folder in ("examples", "kernels/include", "oracle/include"):
-        shutil.copytree(ROOT / folder, ulpgate.folder / folder)
-    command = ulpgate.folder / "bin/ulpgate"
-    command.parent.mkdir()
-    command.write_text(SHORTENED)
-    command.chmod(0o755)
-    port = free_port()
-    script = script.replace("serve &", "serve --listen 127.0.0.1:8080 &")
-    script = script.replace(":8080", f":{port}")
-    script = re.sub(r" +# exits with (\d).*", r" && exit 99 || [ $? = \1 ]", script)
-    path = f"{command.parent}:{os.path.dirname(sys.executable)}:{os.environ['PATH']}"
-    with (ulpgate.folder / "log").open("w+") as log:
-        shell = subprocess.Popen(
-            ["bash", "-ex", "-c", script],
-            cwd=ulpgate.folder,
-            env=ulpgate.environment(PATH=path, REAL=BUILD / "ulpgate"),
-            stdin=subprocess.DEVNULL,
-            stdout=log,
-            stderr=log,
-            start_new_session=True,
-        )
-        os.waitid(os.P_PID, shell.pid, os.WEXITED | os.WNOWAIT)
-        os.killpg(shell.pid, signal.SIGTERM)  # a server that it left in the background
-        log.seek(0)
-        assert shell.wait() == 0, log.read()
+def pages_to_run():
+    for page in MANUAL:
+        name = f"{page.parent.name}/{page.stem}"
+        if blocks(page, "sh") or (page.parent.name == "guide" and blocks(page, "python")):
+            yield pytest.param(page, id=name, marks=[pytest.mark.soak] * (name in SLOW))
 
 
-def commands_in(text):
-    joined = text.replace("\\\n", "")
-    for line in re.findall(r"^ *(?:\$ |\w+=\S+ )?ulpgate ([a-z].*)", joined, re.MULTILINE):
-        yield shlex.split(re.split(r"  | [#&|]", line)[0])
+def script_of(page):
+    script, file, unused = "", None, set()
+    for language, text in FENCE.findall(page.read_text()):
+        if language == "python":
+            named = re.match(r"# (\w+\.py)\n", text)
+            file = named[1] if named else file
+            assert file, "the page's first Python block must name its file"
+            script += f"cat >> {file} <<'END'\n{text}END\n"
+            unused.add(file)
+        elif language == "sh":
+            script += text
+            unused -= set(text.split())
+    # A block that follows the last command on its file is run by itself.
+    return script + "".join(f"python {file}\n" for file in sorted(unused))
+
+
+@pytest.mark.parametrize("page", list(pages_to_run()))
+def test_a_pages_examples_run_and_print_what_it_shows(ulpgate, page):
+    printed = run_script(ulpgate, script_of(page))
+    shown = [line for text in blocks(page, "text") for line in text.splitlines()]
+    assert [line for line in shown if line not in printed] == [], printed
 
 
 def test_every_command_in_the_manual_and_the_help_parses(ulpgate):
@@ -87,25 +69,6 @@ def test_every_command_in_the_manual_and_the_help_parses(ulpgate):
     for words in commands:
         run = ulpgate(*words, "--help")
         assert run.status == 0, (words, run)
-
-
-def test_python_examples_declare_kernels_that_pass(ulpgate):
-    """The reader's own autograd functions are played by PyTorch's."""
-    found = (block.values[0] for block in blocks("python", r"^@ulpgate\.kernel"))
-    examples = dict.fromkeys(text for text in found if not re.search("ulpgate.patch|THE BUG", text))
-    own = [
-        "import types",
-        "import torch.nn.functional as F",
-        "def norm(x, weight, eps):",
-        "    return F.rms_norm(x.float(), weight.shape, weight.float(), eps).to(x.dtype)",
-        "MyRMSNorm = types.SimpleNamespace(apply=norm)",
-        "def gated(x, gate, weight):",
-        "    return norm(x.float() * F.silu(gate.float()), weight, 1e-6).to(x.dtype)",
-        "MyGatedNorm = types.SimpleNamespace(apply=gated)",
-    ]
-    (ulpgate.folder / "mine.py").write_text("\n".join([*own, *examples]))
-    run = ulpgate("fuzz", "--target", "mine.py", "--dtype", "fp32", "--runs", 100, "--seed", 1)
-    assert run.status == 0 and len(run.tiers) == len(examples), run
 
 
 def test_the_readmes_kernel_is_the_examples():
@@ -128,7 +91,7 @@ def test_the_readmes_kernel_gives_its_finding_until_it_is_fixed(ulpgate):
 
 @pytest.mark.skipif(not shutil.which("nvcc"), reason="no CUDA toolkit")
 def test_cuda_example_builds_and_is_fused_or_says_that_there_is_no_gpu(ulpgate):
-    (line,) = re.findall(r"^nvcc .*", (ROOT / "docs/targets.md").read_text(), re.MULTILINE)
+    (line,) = re.findall(r"^nvcc .*", (ROOT / "docs/guide/plug-ins.md").read_text(), re.MULTILINE)
     subprocess.run([*line.split()[:-1], ulpgate.folder / "swiglu.so"], cwd=ROOT, check=True)
     run = ulpgate("fuzz", "--target", "./swiglu.so", "--runs", 300, "--seed", 1)
     if has_gpu():
@@ -137,20 +100,20 @@ def test_cuda_example_builds_and_is_fused_or_says_that_there_is_no_gpu(ulpgate):
         assert run.status == 3 and "no usable CUDA GPU" in run.err, run
 
 
-@pytest.mark.parametrize("text", blocks("json", r'^  "op":'))
+@pytest.mark.parametrize("text", examples("json", r'^  "op":'))
 def test_case_replays(ulpgate, text):
     (ulpgate.folder / "case.json").write_text(text)
     assert ulpgate("replay", "case.json", "--target", "cpu").status == 0
 
 
-@pytest.mark.parametrize("text", blocks("yaml", r"^targets:"))
+@pytest.mark.parametrize("text", examples("yaml", r"^targets:"))
 def test_configuration_is_read(ulpgate, text):
     (ulpgate.folder / "ulpgate.yaml").write_text(text)
     run = ulpgate("ci", "--runner", "no-such-runner")  # which is looked up once the file is read
     assert run.status == 2 and 'runner "no-such-runner"' in run.err, run
 
 
-@pytest.mark.parametrize("text", blocks("c"))
+@pytest.mark.parametrize("text", examples("c"))
 def test_c_example_is_code_that_is_built(text):
     folders = ("base", "oracle", "ci/converge/native", "examples/c", "dashboard", "kernels")
     folders += ("tests/kernels/plugins",)
@@ -167,7 +130,7 @@ def anchors(page):
 
 def test_links_lead_somewhere_and_the_readme_lists_every_page():
     broken = []
-    for page in PAGES:
+    for page in [*PAGES, ROOT / "CHANGELOG.md"]:
         for link in re.findall(r"\]\((?!https?:)([^)]+)\)", FENCE.sub("", page.read_text())):
             file, _, anchor = link.partition("#")
             target = page.parent / file if file else page
@@ -176,3 +139,9 @@ def test_links_lead_somewhere_and_the_readme_lists_every_page():
     assert broken == []
     readme = PAGES[0].read_text()
     assert [page.name for page in PAGES[1:] if f"{page.relative_to(ROOT)})" not in readme] == []
+
+
+def test_the_pages_that_the_code_names_exist():
+    search = ["git", "grep", "-hoE", r"docs/[a-z/-]+\.md", "--", ":!tests/formats", ":!tests/docs"]
+    named = subprocess.run(search, cwd=ROOT, capture_output=True, text=True, check=False).stdout
+    assert sorted({name for name in named.split() if not (ROOT / name).exists()}) == []

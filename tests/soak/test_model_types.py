@@ -20,7 +20,10 @@ TYPES = re.findall(r'^    "(\w+)": apply_liger_kernel_to', PATCHES, re.MULTILINE
 MODELS = [f"hf:{name}" for name in TYPES]
 WIDE_NORMS = Path(__file__).with_name("wide_norms.py")
 
-# With these the fused loss raises in Liger's own code; docs/hugging-face.md gives the causes.
+# With these the fused loss raises in Liger's own code. In paligemma (transformers 5.17 and 5.27) it
+# takes what get_image_features returns for a tensor. With 5.27, in llama4 its output lacks the
+# router_logits that the model reads, and in the others it passes image_hidden_states to an output
+# class that no longer has that field.
 RAISES = {"gemma3", "gemma4", "llama4", "paligemma", "smolvlm"}
 NO_FUSED_LOSS = {"granite", "pixtral"}
 

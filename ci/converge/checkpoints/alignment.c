@@ -1,5 +1,16 @@
 /* A renamed tensor is a fault unless transformers would still load it. So the rules here are
- * narrower than those for an adapter's modules, and most need a config.json on both sides. */
+ * narrower than those for an adapter's modules, and most need a config.json on both sides.
+ *
+ * These changes pass, and are listed under `notes`:
+ *
+ * - A legacy buffer comes or goes, such as position_ids or GPT-2's mask, which must hold only 0 and
+ *   1.
+ * - A tied weight is stored once or twice, if the two have the same bits and config.json does not
+ *   untie them.
+ * - The class's prefix comes or goes, for the whole model: h.0.ln_1 is transformer.h.0.ln_1.
+ * - A tensor has one of the renamings in names.c: LayerNorm.gamma is LayerNorm.weight.
+ * - A head that the class lacks is dropped, such as BERT's pooler in BertForMaskedLM, if the class
+ *   is the same or the second checkpoint is a merge. */
 #include "ci/converge/checkpoints/alignment.h"
 
 #include "ci/converge/checkpoints/compare.h"

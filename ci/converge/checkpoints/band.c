@@ -1,5 +1,11 @@
 /* Measures saved runs for the rule in verdict/noise.h. If the right runs have the very same bits,
- * so must the one that is judged. */
+ * so must the one that is judged.
+ *
+ * Otherwise a tensor fails if its mean distance is more than 8 times the farthest right run's. It
+ * also fails if one element is off by half its value, by more than the tensor's mean magnitude, and
+ * by more than 8 times their worst. A NaN always fails. A tensor of under 16 elements gets at least
+ * the checkpoint's median relative noise. If the band would pass an error of half a tensor's size,
+ * the result is undecided. */
 #include "ci/converge/checkpoints/compare.h"
 
 #include "ci/converge/verdict/noise.h"

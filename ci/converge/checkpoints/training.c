@@ -1,5 +1,11 @@
 /* Every run is a fork of the fork server, in python/ulpgate/converge/checkpoints/training.py, and
- * every check is a diff. */
+ * every check is a diff.
+ *
+ * The unbroken run sums the same two halves of each batch as the two ranks do. The band comes from
+ * a repeat, a run on whole batches and a run row by row, so right code lies far inside it. Repeats
+ * can agree by luck, so a resumed run fails by its bits only after eight unbroken runs have agreed
+ * on one result and eight resumed runs on another. AdamW's moments are compared as well as the
+ * weights, since Adam cancels a gradient's scale. */
 #include "ci/converge/checkpoints/training.h"
 
 #include "base/file.h"

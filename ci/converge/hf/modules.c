@@ -1,4 +1,11 @@
-/* Which of a changed module's failures count. */
+/* Which of a changed module's failures count.
+ *
+ * A module is judged if it has another class, or if the patch's undeclared code runs in it. A right
+ * kernel may be given the wrong eps, so a module whose kernels are all declared has its outputs
+ * judged too, at step 0 and in the first layer that has it. When gradients drift and nothing else
+ * is at fault, the step is repeated and every module is judged, innermost first. Outputs that
+ * nothing uses are left out, and a module that hands a value to the loss without returning it is
+ * judged forward only. */
 #include "ci/converge/hf/modules.h"
 
 #include "base/json_lists.h"

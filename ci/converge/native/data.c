@@ -1,5 +1,7 @@
 /* Weights and data. Nothing starts at a value that would hide a mistake: no gain is 1, no bias 0.
- */
+ *
+ * The padding's embedding is as small as a norm's eps, so that a mistake in that shows. In the text
+ * each token mostly has one successor, and prompts and padding have ignored labels. */
 #include "ci/converge/native/data.h"
 
 #include "base/random.h"

@@ -1,5 +1,5 @@
 /* The verdict on one training run, native or Hugging Face's. Whoever trains hands over what it saw,
- * and every decision is made here. docs/models.md gives the rule. */
+ * and every decision is made here. docs/internals/training.md gives the rule. */
 #ifndef UG_CI_CONVERGE_VERDICT_ASSESSMENT_H
 #define UG_CI_CONVERGE_VERDICT_ASSESSMENT_H
 

@@ -2,7 +2,7 @@
  *
  *     its distance from the reference <= margin * max(the farthest right run's, floor)
  *
- * docs/models.md and docs/checkpoints.md give the measurements behind the margins. */
+ * docs/results/accuracy.md gives the measurements behind the margins. */
 #ifndef UG_CI_CONVERGE_VERDICT_NOISE_H
 #define UG_CI_CONVERGE_VERDICT_NOISE_H
 

@@ -1,5 +1,9 @@
 /* Finds code that was loaded from elsewhere although the checkout has its own: an installed copy of
- * its package, or a library of the same name that the linker met first. */
+ * its package, or a library of the same name that the linker met first.
+ *
+ * A package is the checkout's own if a folder of its name, up to three levels down, has at least
+ * half of the modules that were loaded. Folders such as third_party, tests and build do not count.
+ * A base that loads such a copy is opened again with its own folder first on PYTHONPATH. */
 #include "ci/runner/code/code.h"
 
 #include "base/region.h"

@@ -1,4 +1,4 @@
-/* ulpgate.yaml: what `ulpgate ci` runs, and where. docs/ci.md lists the keys. */
+/* ulpgate.yaml: what `ulpgate ci` runs, and where. docs/reference/configuration.md has the keys. */
 #ifndef UG_CI_RUNNER_CONFIG_CONFIG_H
 #define UG_CI_RUNNER_CONFIG_CONFIG_H
 

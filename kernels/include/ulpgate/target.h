@@ -1,5 +1,5 @@
 /* The target interface: how ulpgate calls kernels under test. This header is all that a plug-in
- * needs. A plug-in is a shared library that exports ulpgate_open(); docs/targets.md walks
+ * needs. A plug-in is a shared library that exports ulpgate_open(); docs/guide/plug-ins.md walks
  * through one.
  *
  * Compatibility: within one UG_TARGET_ABI, structures only grow at their end and are only reached

@@ -1,6 +1,6 @@
 /* The words in which an op is defined: by the files in oracle/ops/, and by a plug-in that brings
  * its own op through ug_kernel.define. A plug-in links to nothing for these; the program that
- * loads it has them. docs/own-ops.md is the guide.
+ * loads it has them. docs/guide/plug-ins.md is the guide.
  *
  * Axes are named: operands broadcast by name, and there is no transposing. A definition runs once
  * for each choice of options and may branch on them, but it declares the same dimensions, tensors

@@ -1,9 +1,34 @@
-"""Judges results by sampled budgets. docs/references.md has the rule.
+"""Judges results by sampled budgets. docs/internals/budgets.md has the rule.
 
     reference = Reference(function, args, kwargs)    # records it, and works out the exact results
     verdicts = reference.judge(reference.run(kernel))
 
 Both steps may be repeated, for other kernels or for another run of the same.
+
+The finer points of the rule, beyond those in oracle/budget/spread.c and spread_sample.c:
+
+- A cast to a dtype that an input has is a rounding, which a kernel may skip. A cast to fp8, to an
+  integer or to another 16-bit dtype is part of the function, and is really done.
+- A norm is recorded in its parts if it has at most 8 elements, or a mean of four deviations or
+  more. A kernel's x*a - mean*a cancels there, and noise on x alone would not show that.
+- `1 - beta` may be worked out in float32. A constant with the bits of such a difference has that
+  error, and so have the others that Python worked out, such as Adam's sqrt(1 - beta**t).
+- For state * exp(g) + update, a chunked kernel has the gradient of g only as a difference such as
+  q*dq - k*dk. It gets the rounding of the call's largest product of a value and its gradient.
+- What would be `lossy` is `eager` if the reference's own run has such an error, with each operator
+  in float32 inside and no TF32. If the reference as it is shipped is as `wrong` as the kernel, the
+  result is undecided.
+- An exact NaN decides nothing, unless an input has a NaN: then the outputs must have it too.
+- Where a value reaches Python, through item(), a branch or a shape, and a replay gives another, the
+  reference is run again and follows the replay.
+- Indices from topk, sort and the like must be distinct, and each one's score must tie with that of
+  its rank in some sample. A stable sort of inputs has no ties. Any other integer that is made from
+  them must be exact, and is undecided where samples disagree.
+- At an exact tie a scaled value may round either way, even if its scale is a power of two.
+- Where a product of fp8 has a 16-bit result, a kernel may also widen the codes and compute in that.
+
+Tensors on a CUDA GPU are replayed there. They come to the CPU on other devices, without NVRTC, with
+ULPGATE_ORACLE=cpu, and if noise could push an index out of range, which would stop the GPU.
 """
 
 import contextlib

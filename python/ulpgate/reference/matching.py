@@ -24,7 +24,7 @@ def assert_matches(
 
     What they return is compared, with what the reference changes in place, and the gradients of the
     tensors that require them. A module's parameters and buffers are inputs too. The arguments are
-    left as they were. See docs/references.md.
+    left as they were. See docs/guide/pytest.md.
 
     allow: "lossy" accepts that tier, as for a kernel that uses TF32.
     clobbers: tensors that the kernel overwrites by design; "grad_output" is an upstream gradient.

@@ -126,7 +126,7 @@ def verify(
 
     Gives the report, which also has its one result's keys: `passed`, `status`, `tier`,
     `tier_on_example` and the rest. Nothing that a solution does raises. CannotRun means that the
-    problem cannot be used. Threads may call this at once. See docs/verify.md.
+    problem cannot be used. Threads may call this at once. See docs/guide/verify.md.
     """
     for name, seconds in (("time", time), ("timeout", timeout)):
         if seconds is not None and not 0 < seconds < 1e9:

@@ -8,6 +8,7 @@ import pytest
 import yaml
 from support.actions import actionlint, git
 from support.command import ROOT
+from support.manual import workflow_of_the_action
 
 WORKFLOW = ".github/workflows/ulpgate.yml"
 KERNEL = 'import ulpgate\n\n@ulpgate.kernel("softmax")\ndef mine(x):\n    return x.softmax(-1)\n'
@@ -92,7 +93,7 @@ def test_the_workflow_passes_actionlint_and_gives_a_pull_request_nothing(ulpgate
 
 
 def test_the_action_and_the_manuals_example_of_it_pass_actionlint(tmp_path):
-    example = re.search("```yaml\n(.*?)```", (ROOT / "docs/github.md").read_text(), re.DOTALL)[1]
+    example = workflow_of_the_action()
     write(tmp_path, {WORKFLOW: example.replace("OWNER/ulpgate@main", "./")})
     git(tmp_path, "init", "-q")
     shutil.copy(ROOT / "action.yml", tmp_path)

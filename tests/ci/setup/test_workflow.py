@@ -11,6 +11,7 @@ from support.actions import Actions, git
 from support.command import BUILD, ROOT, Ulpgate
 from support.dashboard import Server
 from support.github import GitHub, annotations
+from support.manual import workflow_of_the_action
 
 BUGGY = (ROOT / "examples/c/buggy_rms_norm.c").read_text()
 RIGHT = BUGGY.replace("    return sum;", "for (; i < width; i++) sum += x[i] * x[i]; return sum;")
@@ -202,7 +203,7 @@ def test_pushes_save_the_corpus_and_lose_no_report_in_an_outage(tmp_path, action
 
 
 def test_the_action_alone_blocks(actions, repository, github):
-    example = re.search("```yaml\n(.*?)```", (ROOT / "docs/github.md").read_text(), re.DOTALL)[1]
+    example = workflow_of_the_action()
     workflow = yaml.safe_load(re.sub("packages: .*", "", example))
     run = actions.start(workflow, github.environment(propose(repository, BUGGY))).job("ulpgate")
     assert (run.status, github.statuses[-1]["state"]) == (1, "failure"), run

@@ -1,6 +1,10 @@
 """Makes a configuration small by what its keys are called, and keeps what sets it apart in play.
 
 Nothing is ever made larger. The rules work on the dictionaries that transformers stores.
+
+It keeps a layer of each kind. Windows and attention chunks become 3/8 of the sequence, soft caps 2
+on scores and 4 on logits, and experts 4, of which at most 2 are chosen. A vision tower gets half
+the layers and width. Dropout and router jitter become 0.
 """
 
 import math

@@ -2,6 +2,11 @@
 
 It has only the statements that its finding needs. finding.py reads what C wrote, importing.py gets
 the kernel, trial.py calls and judges it, and text.py fits all that into 25 lines.
+
+Files that a script may need beside it: tensors.pt for long tensors; repro_triton.py, the repairs of
+Triton's interpreter; repro_loader.py and an adapter's copy, for a kernel with no name to import;
+repro_arguments.py, for an example's objects; repro_launching.py, for vast strides, CUDA graphs and
+streams; and repro_ with six digits, for functions that it had no room for.
 """
 
 import builtins

@@ -13,7 +13,7 @@ from ulpgate.target.reproducer.text import Line, Literals
 
 
 class Checks:
-    """Judges results by the rule of docs/budgets.md, less the terms that their values leave idle.
+    """Judges results by docs/internals/budgets.md, less the terms that their values leave idle.
 
     One result is checked in place, and several by a function of the same statements.
     """
