@@ -1,7 +1,7 @@
 /* A frame is one message on a socket: JSON, and any number of pieces of memory.
  *
  * It is sent as 64-bit numbers (the length of the JSON, the count of pieces, the size of each),
- * then the JSON, then the pieces. python/ulpgate/converge/wire.py mirrors this. */
+ * then the JSON, then the pieces. python/ulpgate/wire.py mirrors this. */
 #ifndef UG_BASE_FRAME_H
 #define UG_BASE_FRAME_H
 

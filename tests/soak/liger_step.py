@@ -19,8 +19,11 @@ server.prepare("cpu")
 import liger_kernel.transformers.monkey_patch  # noqa: E402, F401
 import torch  # noqa: E402
 
-from ulpgate import Unsupported, errors  # noqa: E402
-from ulpgate.converge import wire  # noqa: E402
+from ulpgate import (  # noqa: E402
+    Unsupported,
+    errors,
+    wire,
+)
 from ulpgate.converge.hf import configs, originals, shrinking  # noqa: E402
 from ulpgate.converge.hf.baseline import Baseline  # noqa: E402
 from ulpgate.converge.hf.patches import Target  # noqa: E402

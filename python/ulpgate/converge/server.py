@@ -1,19 +1,15 @@
-"""The three callbacks that ug_converge_server() asks of Python: prepare, fork and serve."""
+"""What ug_converge_server() forks from: a process with transformers imported."""
 
 import ctypes
-import gc
 import importlib
 import json
 import os
 import sys
-import traceback
 
-from ulpgate.errors import LoadError, describe
-from ulpgate.target import abi, opening
+from ulpgate import forking
+from ulpgate.errors import LoadError
+from ulpgate.target import opening
 
-_Prepare = ctypes.CFUNCTYPE(ctypes.c_bool, ctypes.c_char_p, ctypes.c_void_p)
-_Fork = ctypes.CFUNCTYPE(ctypes.c_int)
-_Serve = ctypes.CFUNCTYPE(None, ctypes.c_int, ctypes.c_char_p)
 _SUPERVISOR = 3  # its socket
 
 
@@ -41,53 +37,26 @@ def prepare(device: str | None) -> str:
     return device
 
 
-class _Server:
-    """No exception may leave these methods: ctypes would print it and go on."""
+def _prepare_job(library: ctypes.CDLL, job: forking.Job) -> forking.Serve:
+    device = prepare(job["device"] or None)
+    from ulpgate.wire import Line
 
-    def __init__(self, library: ctypes.CDLL) -> None:
-        self._signature_of = library.ug_op_signature
+    if "trainings" in job:
+        from ulpgate.converge.checkpoints import plan
 
-    def prepare(self, text: bytes, message: int) -> bool:
-        try:
-            job = json.loads(text)
-            device = prepare(job["device"] or None)
-            from ulpgate.converge import wire
+        train = plan.prepare(job, Line(os.dup(_SUPERVISOR)))
+        return lambda line, task: train(line, json.loads(task))
+    from ulpgate.converge.hf import baseline, candidate
 
-            if "trainings" in job:
-                from ulpgate.converge.checkpoints import plan
+    def serve(line: Line, text: bytes) -> None:
+        task = json.loads(text)
+        if task["role"] == "baseline":
+            baseline.serve(line, task, device)
+        else:
+            candidate.serve(line, task, device, library.ug_op_signature)
 
-                self._serve = plan.prepare(job, wire.Line(os.dup(_SUPERVISOR)))
-            else:
-                from ulpgate.converge.hf import baseline, candidate
-
-                self._serve = lambda line, task: (
-                    baseline.serve(line, task, device)
-                    if task["role"] == "baseline"
-                    else candidate.serve(line, task, device, self._signature_of)
-                )
-        except BaseException as error:
-            abi.say(message, str(error) if isinstance(error, LoadError) else describe(error))
-            return False
-        gc.freeze()  # a collection would touch, and so copy, every page that the forks share
-        return True
-
-    def fork(self) -> int:
-        try:
-            return os.fork()
-        except OSError:
-            return -1
-
-    def serve(self, descriptor: int, task: bytes) -> None:
-        try:
-            from ulpgate.converge import wire
-
-            self._serve(wire.Line(descriptor), json.loads(task))
-        except BaseException:
-            traceback.print_exc()
-            os._exit(1)
+    return serve
 
 
 def run(library: ctypes.CDLL) -> int:
-    server = _Server(library)
-    callbacks = _Prepare(server.prepare), _Fork(server.fork), _Serve(server.serve)
-    return int(library.ug_converge_server(*callbacks))
+    return forking.run(library.ug_converge_server, lambda job: _prepare_job(library, job))

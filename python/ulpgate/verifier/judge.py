@@ -11,13 +11,13 @@ from typing import Any
 import torch
 
 from ulpgate.checking import CannotRun
-from ulpgate.converge.wire import Line, Message
 from ulpgate.errors import describe, is_out_of_memory
 from ulpgate.reference import nests, words
 from ulpgate.reference.engine import WRONG, Verdict
 from ulpgate.reference.native import TIERS
 from ulpgate.verifier import budgets, cases, formats, sources, transfer, values
 from ulpgate.verifier.problem import Named, NoCase, Pointless, Problem
+from ulpgate.wire import Line, Message
 
 _WORTH_THREADS = 1 << 22  # elements
 _SLACK = 1 << 30  # bytes of a GPU that the allocator may keep from the solution

@@ -13,7 +13,6 @@ from typing import Any
 import torch
 
 from ulpgate import api, errors
-from ulpgate.converge.wire import Line, Message
 from ulpgate.reference import nests, spoiling
 from ulpgate.triton import preparing
 from ulpgate.verifier import (
@@ -28,6 +27,7 @@ from ulpgate.verifier import (
 )
 from ulpgate.verifier.launches import Launches
 from ulpgate.verifier.problem import Named, NoCase
+from ulpgate.wire import Line, Message
 
 _MOST_REPEATS, _SECONDS_OF_REPEATS = 16, 0.1
 _SLACK = 1 << 30  # bytes of a GPU that the allocator may keep from the judge

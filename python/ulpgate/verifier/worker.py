@@ -1,4 +1,4 @@
-"""The three callbacks that ug_verify_worker() asks of Python: prepare, fork and serve.
+"""What ug_verify_worker() forks from.
 
 This process never opens a GPU, and never runs a problem or a solution, so its forks start clean.
 """
@@ -6,19 +6,14 @@ This process never opens a GPU, and never runs a problem or a solution, so its f
 import contextlib
 import ctypes
 import faulthandler
-import gc
 import importlib
-import json
 import os
 import sys
-import traceback
 
-from ulpgate.errors import LoadError, describe
-from ulpgate.target import abi, opening
+from ulpgate import forking
+from ulpgate.errors import LoadError
+from ulpgate.target import opening
 
-_Prepare = ctypes.CFUNCTYPE(ctypes.c_bool, ctypes.c_char_p, ctypes.c_void_p)
-_Fork = ctypes.CFUNCTYPE(ctypes.c_int)
-_Serve = ctypes.CFUNCTYPE(None, ctypes.c_int, ctypes.c_char_p)
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # of mallopt(3)
 
 
@@ -66,53 +61,30 @@ def _keep_freed_memory() -> None:
     mallopt(_M_TRIM_THRESHOLD, 256 << 20)
 
 
-class _Worker:
-    """No exception may leave these methods: ctypes would print it and go on."""
+def _prepare(job: forking.Job) -> forking.Serve:
+    name = _choose(job.get("device"))
+    import torch
 
-    def prepare(self, text: bytes, message: int) -> bool:
-        try:
-            job = json.loads(text)
-            device = _choose(job.get("device"))
-            import torch
+    from ulpgate.triton import preparing
+    from ulpgate.verifier import judge, running, transfer
+    from ulpgate.wire import Line
 
-            from ulpgate.triton import preparing
-            from ulpgate.verifier import judge, running, transfer
+    preparing.prepare(interpret=name == "cpu")
+    with contextlib.suppress(ImportError):
+        importlib.import_module("triton")
+    device, stores = torch.device(name), (transfer.Store("arguments"), transfer.Store("results"))
+    _keep_freed_memory()
 
-            preparing.prepare(interpret=device == "cpu")
-            with contextlib.suppress(ImportError):
-                importlib.import_module("triton")
-            stores = transfer.Store("arguments"), transfer.Store("results")
-            self._roles = {
-                b"judge": lambda line: judge.serve(line, torch.device(device), *stores, job),
-                b"runner": lambda line: running.serve(line, torch.device(device), *stores),
-            }
-        except BaseException as error:
-            abi.say(message, str(error) if isinstance(error, LoadError) else describe(error))
-            return False
-        _keep_freed_memory()
-        gc.freeze()  # a collection would touch, and so copy, every page that the forks share
-        return True
+    def serve(line: Line, role: bytes) -> None:
+        faulthandler.disable()  # its stack would crowd out a solution's last words
+        running.close_other_channels(line.descriptor)
+        if role == b"judge":
+            judge.serve(line, device, *stores, job)
+        else:
+            running.serve(line, device, *stores)
 
-    def fork(self) -> int:
-        try:
-            return os.fork()
-        except OSError:
-            return -1
-
-    def serve(self, descriptor: int, role: bytes) -> None:
-        try:
-            from ulpgate.converge import wire
-            from ulpgate.verifier import running
-
-            faulthandler.disable()  # its stack would crowd out a solution's last words
-            running.close_other_channels(descriptor)
-            self._roles[role](wire.Line(descriptor))
-        except BaseException:
-            traceback.print_exc()
-            os._exit(1)
+    return serve
 
 
 def run(library: ctypes.CDLL) -> int:
-    worker = _Worker()
-    callbacks = _Prepare(worker.prepare), _Fork(worker.fork), _Serve(worker.serve)
-    return int(library.ug_verify_worker(*callbacks))
+    return forking.run(library.ug_verify_worker, _prepare)

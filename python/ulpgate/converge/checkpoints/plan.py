@@ -8,9 +8,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from ulpgate import errors
+from ulpgate import errors, wire
 from ulpgate.api import Unsupported
-from ulpgate.converge import wire
 from ulpgate.converge.hf.patches import NoPatch, Target
 from ulpgate.converge.hf.watching import Watcher
 from ulpgate.target import devices, table

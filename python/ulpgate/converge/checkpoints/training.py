@@ -21,12 +21,13 @@ from torch.distributed.fsdp import MixedPrecisionPolicy, fully_shard
 from torch.distributed.tensor import DTensor
 from transformers.pytorch_utils import Conv1D
 
-from ulpgate.converge import loop, wire
+from ulpgate import wire
+from ulpgate.converge import loop
 from ulpgate.converge.hf import configs, data, models, shrinking
 from ulpgate.converge.hf.patches import Target
 from ulpgate.converge.hf.watching import Watcher
-from ulpgate.converge.wire import Tensors
 from ulpgate.triton import preparing
+from ulpgate.wire import Tensors
 
 _STEPS, _BREAK, _ROWS, _RANKS = 4, 2, 4, 2
 # With the usual eps of 1e-8, a gradient that is all rounding error moves its weight a whole step,

@@ -6,14 +6,13 @@ from collections.abc import Iterator
 
 import torch
 
-from ulpgate import errors
+from ulpgate import errors, wire
 from ulpgate.api import Unsupported
-from ulpgate.converge import wire
 from ulpgate.converge.hf import arithmetic, configs, data, models, originals, provenance, shrinking
 from ulpgate.converge.hf.routing import Routing
 from ulpgate.converge.hf.training import Trainer
-from ulpgate.converge.wire import Message, Tensors
 from ulpgate.target import devices
+from ulpgate.wire import Message, Tensors
 
 _WAYS = ("exact", "eager", "fused", "reordered")  # the order of ug_comparison
 

@@ -6,18 +6,17 @@ from collections.abc import Iterator
 
 import torch
 
-from ulpgate import api, errors
+from ulpgate import api, errors, wire
 from ulpgate.api import Unsupported
-from ulpgate.converge import wire
 from ulpgate.converge.hf import configs, shrinking
 from ulpgate.converge.hf.patches import Target
 from ulpgate.converge.hf.routing import Routing
 from ulpgate.converge.hf.training import Trainer
 from ulpgate.converge.hf.watching import Watcher
-from ulpgate.converge.wire import Message, Tensors
 from ulpgate.target import abi, devices, poison, table
 from ulpgate.target.opening import SignatureOf
 from ulpgate.triton import preparing
+from ulpgate.wire import Message, Tensors
 
 
 def serve(line: wire.Line, job: Message, device_name: str, signature_of: SignatureOf) -> None:

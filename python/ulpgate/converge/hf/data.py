@@ -9,7 +9,7 @@ import torch
 from ulpgate.api import Unsupported
 from ulpgate.converge.hf import shrinking
 from ulpgate.converge.hf.shrinking import Size
-from ulpgate.converge.wire import Tensors
+from ulpgate.wire import Tensors
 
 IGNORED = -100
 _FOLLOWS = 0.8  # the share of tokens that the one before them determines

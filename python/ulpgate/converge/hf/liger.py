@@ -9,7 +9,7 @@ import torch
 
 from ulpgate import api
 from ulpgate.converge.hf.watching import Call, Watcher
-from ulpgate.converge.wire import Tensors
+from ulpgate.wire import Tensors
 
 Arguments = dict[str, Any]  # of an autograd function's forward, by Liger's names
 

@@ -8,7 +8,7 @@ import torch
 
 from ulpgate.api import Unsupported
 from ulpgate.converge.hf import configs, data
-from ulpgate.converge.wire import Tensors
+from ulpgate.wire import Tensors
 
 # These know every option.
 PLAIN = {"attn_implementation": "eager", "experts_implementation": "eager"}

@@ -13,10 +13,10 @@ from torch import Tensor
 
 from ulpgate import errors
 from ulpgate.checking import CannotRun
-from ulpgate.converge.wire import Message, Tensors
 from ulpgate.reference import engine
 from ulpgate.reference.account import Account
 from ulpgate.reference.calls import Outcome
+from ulpgate.wire import Message, Tensors
 
 _NOT_PLAIN = "it is given something other than tensors, numbers and strings"
 

@@ -7,11 +7,11 @@ from typing import Any
 
 import torch
 
-from ulpgate.converge.wire import Tensors
 from ulpgate.reference.outline.definition import OwnOp
 from ulpgate.target import poison
 from ulpgate.target.binding import Signature
 from ulpgate.target.judging import Judging
+from ulpgate.wire import Tensors
 
 
 def signature_of(op: OwnOp, places: Mapping[str, list[str]]) -> Signature | None:

@@ -8,9 +8,8 @@ from typing import Any
 
 import torch
 
-from ulpgate import api
+from ulpgate import api, wire
 from ulpgate.api import Declaration, Unsupported
-from ulpgate.converge import wire
 from ulpgate.converge.hf import liger, models, own_calls
 from ulpgate.converge.hf.watching import Call, Watcher
 from ulpgate.errors import LoadError

@@ -8,7 +8,7 @@ import torch
 
 from ulpgate.api import Unsupported
 from ulpgate.converge.hf import provenance
-from ulpgate.converge.wire import Tensors
+from ulpgate.wire import Tensors
 
 _topk = torch.topk
 

@@ -17,8 +17,8 @@ from torch.autograd.graph import get_gradient_edge
 from torch.utils._pytree import tree_map_only
 
 from ulpgate.converge.hf.taps import tapped
-from ulpgate.converge.wire import Message, Tensors
 from ulpgate.reference import nests
+from ulpgate.wire import Message, Tensors
 
 Edge = tuple[Any, int]  # a node of autograd's graph, and which of its tensors
 

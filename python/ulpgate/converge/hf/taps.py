@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ulpgate.converge.wire import Tensors
+from ulpgate.wire import Tensors
 
 
 class _Tap(torch.autograd.Function):

@@ -6,12 +6,13 @@ from typing import Any
 
 import torch
 
+from ulpgate import wire
 from ulpgate.api import Unsupported
-from ulpgate.converge import loop, wire
+from ulpgate.converge import loop
 from ulpgate.converge.hf import provenance, shrinking
 from ulpgate.converge.hf.arithmetic import Context
 from ulpgate.converge.hf.routing import Routing
-from ulpgate.converge.wire import Message, Tensors
+from ulpgate.wire import Message, Tensors
 
 # As in ci/converge/native/training.c.
 _RATE_BY_WIDTH = 0.1

@@ -9,12 +9,11 @@ from typing import Any
 
 from torch import Tensor
 
-from ulpgate import api, errors
-from ulpgate.converge import wire
+from ulpgate import api, errors, wire
 from ulpgate.converge.hf import provenance
 from ulpgate.converge.hf.swaps import Swaps
 from ulpgate.converge.hf.taps import tapped
-from ulpgate.converge.wire import Tensors
+from ulpgate.wire import Tensors
 
 
 @dataclass

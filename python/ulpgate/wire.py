@@ -32,6 +32,7 @@ def snapshots(tensors: Tensors) -> Tensors:
 
 class Line:
     def __init__(self, descriptor: int) -> None:
+        self.descriptor = descriptor
         self._socket = socket.socket(fileno=descriptor)
 
     def send(
