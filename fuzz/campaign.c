@@ -265,7 +265,7 @@ static json_t *make_report(supervisor *s)
                           shared->backlog.count - ug_backlog_seeds(s->backlog), "kept",
                           (int)shared->kept.entries.count, "features", (int)shared->kept.n_features,
                           "edges", (int)shared->kept.n_edges));
-    json_object_set_new(report, "jobs", json_integer(shared->jobs));
+    json_object_set_new(report, "workers", json_integer(shared->jobs));
     if (!shared->search.runs)
         json_object_set_new(report, "time", describe_time(s));
     return report;

@@ -125,14 +125,14 @@ def show_time(name, run):
     shares = ", ".join(
         f"{use} {time[use] / whole:.0%}" for use in ("compiling", "kernels", "judging")
     )
-    print(f"  {name}: {run.report['jobs']} workers, {time['variants']} variants; {shares}")
+    print(f"  {name}: {run.report['workers']} workers, {time['variants']} variants; {shares}")
 
 
 def liger(arguments, old):
     for seed in range(1, arguments.seeds + 1):
         words = [*arguments.ops, "--target", "liger", "--time", arguments.time, "--seed", seed]
         ours, sizes = fuzz(baseline.OURS, *words, package="liger-kernel")
-        jobs = ["--jobs", ours.report["jobs"]]
+        jobs = ["--jobs", ours.report["workers"]]
         theirs, their_sizes = fuzz(old, *words, *jobs, package="liger-kernel")
         (found, each), (their_found, their_each) = faults_in(ours), faults_in(theirs)
         show_time(f"liger, seed {seed}", ours)

@@ -221,7 +221,7 @@ def test_a_tier_is_awarded_only_by_cases_that_could_have_shown_the_next(
     )
     run = ulpgate("replay", path, "--target", "cpu")
     assert run.tiers == {("lora_merge", dtype): tier} and run.status == 0, run
-    assert ("tell fused from eager" in run.out) == (tier == "eager")
+    assert ("may be better than eager" in run.out) == (tier == "eager")
 
 
 def test_a_model_whose_kernels_all_decline_is_unchecked(ulpgate, wrap):

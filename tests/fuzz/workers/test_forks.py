@@ -80,8 +80,8 @@ def test_a_timed_run_has_a_worker_for_each_core_and_all_end_with_it(ulpgate):
 
 def test_a_counted_run_has_one_worker_and_so_has_one_whose_cases_need_the_memory(ulpgate):
     words = "fuzz", "swiglu", "--target", "cpu"
-    assert ulpgate(*words, "--runs", 100).report["jobs"] == 1
-    assert ulpgate(*words, "--time", 0.1, "--memory", 2**30).report["jobs"] == 1
+    assert ulpgate(*words, "--runs", 100).report["workers"] == 1
+    assert ulpgate(*words, "--time", 0.1, "--memory", 2**30).report["workers"] == 1
 
 
 def test_findings_of_two_ops_are_shrunk_at_once(ulpgate):
