@@ -149,7 +149,7 @@ static bool unite(ug_inquiry *q, ug_filed *record, ug_known *known)
     if (own)
         ug_observations_add(&q->observations, &record->observations);
     ug_agreement agreement =
-        ug_inquiry_test(q, &known->predicate, by_accident ? UG_MAY_WIDEN : UG_MAY_NARROW);
+        by_accident ? (ug_agreement){0} : ug_inquiry_test(q, &known->predicate, UG_MAY_NARROW);
     double each = UG_MIN(ug_agreement_inside(q->agreement), ug_agreement_inside(record->agreement));
     if (!by_accident && ug_agreement_inside(agreement) < each - slack) {
         ug_observations_cut(&q->observations, own);

@@ -11,7 +11,7 @@
 enum {
     MOST_ROUNDS = 4,
     LEAST_CASES = 20,
-    MOST_CASES = 96,
+    MOST_CASES = 72,
     MOST_CONDITIONS = 64,
     MOST_VARIANTS = 8
 };
@@ -24,6 +24,7 @@ typedef struct refiner {
     ug_op_capabilities caps;
     double dearest; /* case */
     int variants;   /* that have been compiled for it */
+    int most_cases; /* of a round */
     ug_random random;
 } refiner;
 
@@ -167,11 +168,12 @@ static ug_agreement test(refiner *r)
 
     ug_agreement found = {0};
     double spent = 0;
-    for (int turn = 0; turn < 2 * MOST_CASES && ug_probe_may_go_on(r->prober); turn++) {
+    for (int turn = 0; turn < 2 * r->most_cases && ug_probe_may_go_on(r->prober); turn++) {
         int cases = found.inside + found.outside;
         const ug_observation *from = any_failing(r), *seen;
-        if (!from || cases >= MOST_CASES / (count ? 1 : 2) ||
-            (cases >= LEAST_CASES && spent > cost_of_a_round))
+        if (!from || cases >= r->most_cases / (count ? 1 : 2) ||
+            (cases >= LEAST_CASES && spent > cost_of_a_round) ||
+            (cases >= LEAST_CASES / 2 && spent > 3 * cost_of_a_round))
             break;
         bool outside = count && turn % 2;
         ug_predicate within = *r->predicate;
@@ -188,7 +190,7 @@ static ug_agreement test(refiner *r)
             ug_observations_cut(r->prober->observations, r->prober->observations->count - 1);
             continue;
         }
-        spent += cost_of(r, &c) * (r->graph->outline && seen->fails ? 6 : 1);
+        spent += cost_of(r, &c) * (seen->fails ? 6 : 1); /* judged in every tier, and sampled */
         found.outside += outside;
         found.inside += !outside;
         found.passed_outside += outside && !seen->fails;
@@ -281,18 +283,22 @@ ug_agreement ug_refine_predicate(ug_prober *prober, const ug_case *c, ug_predica
     refiner r = {prober, predicate, ug_op_graph(c->op), caps->ops[c->op],
                  .random = {ug_hash_add(c->seed, prober->observations->count), 0}};
     r.caps.cramped = true;
-    r.dearest = 3 * cost_of(&r, c) + 4 * ug_capabilities_usual_cost(caps, c->op) + 5e6;
+    r.dearest = 3 * cost_of(&r, c) + 2 * ug_capabilities_usual_cost(caps, c->op) + 5e6;
+    /* Few cases show that a condition is not needed; it takes many to find one that is. */
+    r.most_cases = leeway == UG_MAY_WIDEN ? LEAST_CASES : MOST_CASES;
+    int rounds = leeway == UG_MAY_WIDEN ? 2 : MOST_ROUNDS;
     ug_agreement last = {0};
-    for (int round = 1; round <= MOST_ROUNDS; round++) {
+    for (int round = 1; round <= rounds; round++) {
         ug_agreement found = test(&r);
         if (found.inside + found.outside < LEAST_CASES / 2)
             break;
         last = found;
         ug_predicate old = *predicate;
-        if (round == MOST_ROUNDS || !ug_fit_predicate(predicate, prober->observations, leeway))
+        if (round == rounds || !ug_fit_predicate(predicate, prober->observations, leeway))
             break;
         last = (ug_agreement){0};
-        seek_edges(&r, &old);
+        if (leeway != UG_MAY_WIDEN)
+            seek_edges(&r, &old);
         ug_fit_predicate(predicate, prober->observations, leeway);
     }
     if (last.inside && ug_agreement_inside(last) >= 0.9)
