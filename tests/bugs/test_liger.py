@@ -37,7 +37,7 @@ def test_layer_norm_padding_bug_is_found_shrunk_and_reproduced(ulpgate):
     assert ulpgate("replay", finding["folder"], "--target", "liger", PYTHONPATH=fixed).status == 0
 
 
-@pytest.mark.parametrize("name", QUICK)
+@pytest.mark.parametrize("name", list(QUICK)[:: 1 if SOAK else 3])
 def test_bug_is_found_and_taken_for_no_other(ulpgate, name):
     finding, findings = hunt.search(ulpgate, BUGS[name], "--runs", QUICK[name], "--seed", 1)
     assert finding, hunt.describe(findings)

@@ -67,6 +67,7 @@ def test_the_gate_tells_a_fault_in_one_of_many_tensors_from_an_old_one(tmp_path)
     assert library.ci("--base", base).status == 1 and "finding" in kinds(library.gate())
 
 
+@pytest.mark.soak
 def test_a_python_target_may_have_eight_axes_and_many_tensors(ulpgate):
     (ulpgate.folder / "large.py").write_text(PYTHON)
     words = ["fuzz", "--target", "large.py", "--runs", 20, "--seed", 1]

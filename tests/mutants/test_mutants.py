@@ -41,7 +41,7 @@ def hunt(ulpgate, target, kinds, seed, budgets):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-@pytest.mark.parametrize("name", MUTANTS)
+@pytest.mark.parametrize("name", list(MUTANTS)[:: 1 if SOAK else 3])
 def test_c_mutant_is_found(ulpgate, name, seed):
     library = build(name, ulpgate.folder)
     finding = hunt(ulpgate, library, MUTANTS[name]["kinds"], seed, (2_000, 30_000, 400_000))
@@ -52,7 +52,7 @@ def test_c_mutant_is_found(ulpgate, name, seed):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-@pytest.mark.parametrize("name", list(PYTHON_MUTANTS)[:: 1 if SOAK else 2])
+@pytest.mark.parametrize("name", list(PYTHON_MUTANTS)[:: 1 if SOAK else 3])
 def test_python_mutant_is_found(ulpgate, name, seed):
     path = PYTHON_MUTANTS[name]
     finding = hunt(ulpgate, path, constant(path, "KINDS"), seed, (150, 2_000))
@@ -61,7 +61,7 @@ def test_python_mutant_is_found(ulpgate, name, seed):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-@pytest.mark.parametrize("path", CATALOGUES, ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", CATALOGUES[: None if SOAK else 1], ids=lambda path: path.stem)
 def test_every_mutant_of_a_catalogue_is_found(ulpgate, path, seed):
     """One process serves them all, and those that it misses get a larger share of the next."""
     left = constant(path, "FAULTS")

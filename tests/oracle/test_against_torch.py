@@ -3,6 +3,7 @@
 import pytest
 import torch
 from oracle.drawn import DTYPES, FORWARD_ONLY, catalogue, draw
+from support.command import SOAK
 from support.references import REFERENCES
 
 
@@ -24,7 +25,7 @@ def run_reference(op, case):
 
 @pytest.mark.parametrize("op", REFERENCES)
 def test_values_and_gradients_agree_with_autograd(op):
-    cases = [*draw(op, 250, 2000), *draw(op, 12, 100_000)]
+    cases = [*draw(op, 250, 2000), *draw(op, 12 if SOAK else 4, 100_000)]
     cases = [case for case in cases if not case.is_on_an_edge]
     assert len(cases) >= 100
     differences, sharp, elements = [], 0, 0

@@ -23,7 +23,7 @@ def test_right_kernels_of_codes_are_fused(ulpgate):
     assert run.status == 0 and list(run.tiers.values()) == ["fused"] * 3, run
 
 
-@pytest.mark.parametrize(("op", "fault", "tensor"), FAULTS)
+@pytest.mark.parametrize(("op", "fault", "tensor"), FAULTS[:: 1 if SOAK else 2])
 def test_a_mistake_with_codes_is_found_and_reproduced(ulpgate, op, fault, tensor):
     run = ulpgate("fuzz", op, "--target", CODES, "--runs", 300, "--seed", 1, CODES_FAULT=fault)
     finding = next(finding for finding in run.findings if tensor in finding["tensors"])

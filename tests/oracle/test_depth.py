@@ -20,7 +20,7 @@ def test_two_wide_blocks_pass_with_evidence(ulpgate, dtype):
     assert run.report["results"][0]["outputs"]["y"]["undecided"] == 0
 
 
-@pytest.mark.parametrize(("fault", "dtype"), FAULTS if SOAK else FAULTS[:2])
+@pytest.mark.parametrize(("fault", "dtype"), FAULTS if SOAK else FAULTS[:1])
 def test_another_activation_or_scale_in_two_wide_blocks_is_wrong(ulpgate, dtype, fault):
     run = replay(ulpgate, "two_blocks", dtype, DEEP_FAULT=fault)
     assert run.status == 1 and run.tiers == {("two_blocks", dtype): "wrong"}, run
@@ -32,6 +32,7 @@ def test_three_layers_are_eager_if_they_round_in_between_and_else_fused(ulpgate)
     assert [run.tiers["three_layers", "bf16"] for run in (rounded, plain)] == ["eager", "fused"]
 
 
+@pytest.mark.soak
 def test_zeros_at_large_widths_are_found_and_reproduced(ulpgate):
     words = "--target", DEEP, "--dtype", "fp32", "--runs", 10_000, "--seed", 1
     run = ulpgate("fuzz", "two_blocks", *words, DEEP_FAULT="zeros")

@@ -17,7 +17,7 @@ PRODUCTS = [
     "swiglu_mlp",
 ]
 if not SOAK:  # each finding takes seconds to shrink
-    PRODUCTS = ["attention", "linear_cross_entropy", "lora_merge"]
+    PRODUCTS = ["linear_cross_entropy", "lora_merge"]
 
 
 def test_flushing_makes_every_op_with_a_product_lossy_in_fp16_and_none_in_bf16(ulpgate):

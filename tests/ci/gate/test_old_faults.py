@@ -104,6 +104,7 @@ def test_a_stale_cache_blocks_the_change_that_brings_it_and_no_other(tmp_path):
     assert run.status == 0 and run.total("failed"), run
 
 
+@pytest.mark.soak
 def test_an_old_race_beside_a_steady_fault_is_not_taken_for_kept_state(tmp_path):
     steady = Fault("y", (2, 127), "last row", (0, 0))
     library = with_faults(
@@ -183,7 +184,7 @@ def test_time_that_the_base_spends_compiling_is_no_verdict(tmp_path):
     assert "base's confirm job" in change["title"] and "did not end within" in change["message"]
 
 
-@pytest.mark.parametrize("seed", [2, 4])
+@pytest.mark.parametrize("seed", [2, pytest.param(4, marks=pytest.mark.soak)])
 def test_generated_pull_requests_are_judged_as_they_are(tmp_path, seed):
     main = Main.make(tmp_path / "library", "c", seed)
     for wrong in [True, False] * 2:

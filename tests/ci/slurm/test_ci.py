@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 from support.command import EXAMPLE, Ulpgate
 
 CONFIGURATION = {
@@ -21,6 +22,7 @@ def run_in(folder, *flags, **environment):
     return Ulpgate(folder)("ci", "--seed", 1, "--runner", "first,second", *flags, **environment)
 
 
+@pytest.mark.soak
 def test_the_merged_result_equals_a_single_machines(tmp_path, slurm):
     def findings(run):
         return [[f[key] for key in ("target", "runner", "id", "case")] for f in run.findings]

@@ -71,6 +71,7 @@ def test_each_check_fails_on_its_planted_fault_and_says_how_to_see_it_again(ulpg
             )
 
 
+@pytest.mark.soak
 def test_repeats_that_agree_by_luck_do_not_hold_a_resumed_run_to_their_bits(ulpgate):
     lucky = FAULTY.with_name("lucky_patch.py")
     run = ulpgate("converge", "--checkpoints", "--target", lucky, "--dtype", "fp32")
