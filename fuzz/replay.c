@@ -134,20 +134,42 @@ static bool visit_all(const char *const *paths, int n_paths, ug_case_visitor *vi
     return true;
 }
 
+static bool note_op(const char *path, void *names, ug_error *error)
+{
+    json_auto_t *json = ug_json_load(path, error);
+    const char *name = ug_json_string_at(json, "op");
+    ug_json_list_once(names, name);
+    return *name != '\0';
+}
+
+/* The ops of cases that do not read yet. Null, for all ops, if some file does not name one. */
+static const char *name_ops(const char *const *paths, int n_paths, ug_text *only)
+{
+    json_auto_t *names = json_array();
+    for (int i = 0; i < n_paths; i++)
+        if (!(ug_is_folder(paths[i]) ? ug_folder_walk(paths[i], ".json", note_op, names, UG_UNREAD)
+                                     : note_op(paths[i], names, UG_UNREAD)))
+            return NULL;
+    UG_EACH_ITEM (name, names)
+        ug_text_add(only, " %s", json_string_value(name));
+    return ug_text_get(only);
+}
+
 /* A case that was written by hand has no definition, and reads only once its target is open. */
 static bool start(replayer *r, const ug_pool_options *options, const char *const *paths,
                   int n_paths, ug_error *error)
 {
-    ug_error ignored;
-    if (!visit_all(paths, n_paths, check, r, error))
-        return (r->pool = ug_pool_start(options, &ignored)) &&
+    ug_auto_text only = {0};
+    ug_pool_options narrowed = *options;
+    if (!visit_all(paths, n_paths, check, r, error)) {
+        narrowed.only = name_ops(paths, n_paths, &only);
+        return (r->pool = ug_pool_start(&narrowed, UG_UNREAD)) &&
                visit_all(paths, n_paths, check, r, error);
+    }
     if (!r->count)
         return ug_fail(error, UG_CANNOT_RUN, "no case ran: there is no case file in %s", paths[0]);
-    ug_auto_text only = {0};
     UG_EACH_IN (op, r->ops)
         ug_text_add(&only, " %s", ug_op_at(op)->name);
-    ug_pool_options narrowed = *options;
     narrowed.only = ug_text_get(&only);
     return (r->pool = ug_pool_start(&narrowed, error)) != NULL;
 }

@@ -49,6 +49,11 @@ json_t *ug_session_add(ug_session *s, json_t *jobs, ug_lane *lane, const char *k
                   "timeout",
                   s->config->call_timeout > 0 ? json_real(s->config->call_timeout) : NULL, "device",
                   json_array_get(devices, lane->dealt % UG_MAX(json_array_size(devices), 1))));
+    ug_auto_text only = {0};
+    UG_EACH_ITEM (op, lane->target->ops)
+        ug_text_add(&only, " %s", json_string_value(op));
+    if (only.length)
+        json_object_set_new(spec, "only", ug_json_text(ug_text_get(&only)));
     /* With no GPU named, they take turns. */
     bool any_gpu = !json_object_get(spec, "device") || ug_json_is(spec, "device", "cuda");
     if (any_gpu && json_array_size(s->gpus) > 1 &&
@@ -198,8 +203,8 @@ static double limit_of(const ug_session *s, const json_t *job)
 /* It has the device and the environment of `job`. */
 static bool write_queue(stage *g, backing *b, const json_t *job, const char *file, ug_error *error)
 {
-    json_auto_t *queue =
-        ug_json_pick(json_object_get(job, "spec"), "target argument device memory timeout history");
+    json_auto_t *queue = ug_json_pick(json_object_get(job, "spec"),
+                                      "target argument device memory timeout history only");
     json_object_update_new(queue,
                            json_pack("{so sf s[]}", "taker", json_string_nocheck(b->result.text),
                                      "limit", limit_of(g->session, job), "queue"));

@@ -89,8 +89,11 @@ static int run(const cli_arguments *arguments, ug_error *error)
     const char *seeds = cli_value(arguments, &flag_seeds);
     if (!campaign.search.merge && !(seeds && strcmp(seeds, "none") == 0))
         campaign.seeds = seeds ? seeds : shipped.text;
-    /* A slip in an op's name is told before a shipped target takes seconds to load. */
-    for (int i = 0; i < campaign.n_ops && !strchr(campaign.pool.target.argument.text, '/'); i++)
+    /* A slip in an op's name is told before a shipped library takes seconds to load. A file or an
+     * adapter may have ops of its own. */
+    const ug_target_spec *target = &campaign.pool.target;
+    for (int i = 0; i < campaign.n_ops && !target->python && !strchr(target->argument.text, '/');
+         i++)
         if (ug_op_find(campaign.ops[i], error) < 0)
             return -1;
     json_t *report = ug_fuzz(&campaign, error);

@@ -119,12 +119,22 @@ static bool check_names(const cli_arguments *arguments, const ug_pool *pool, ug_
     return true;
 }
 
-static int run(const cli_arguments *arguments, ug_error *error)
+static ug_pool *open_target(const cli_arguments *arguments, ug_error *error)
 {
     ug_pool_options options;
+    if (!cli_pool_options(arguments, &options, error))
+        return NULL;
+    ug_auto_text only = {0};
+    for (int i = 0; i < arguments->n_operands; i++)
+        ug_text_add(&only, " %s", arguments->operands[i]);
+    options.only = arguments->n_operands ? ug_text_get(&only) : NULL;
+    return ug_pool_start(&options, error);
+}
+
+static int run(const cli_arguments *arguments, ug_error *error)
+{
     ug_pool *pool = NULL;
-    if (cli_value(arguments, &flag_target) &&
-        !(cli_pool_options(arguments, &options, error) && (pool = ug_pool_start(&options, error))))
+    if (cli_value(arguments, &flag_target) && !(pool = open_target(arguments, error)))
         return -1;
     if (!check_names(arguments, pool, error)) {
         ug_pool_end(pool);

@@ -248,7 +248,7 @@ static bool check_runners_of(reader *r, const ug_target_config *target)
     return true;
 }
 
-/* A file may have ops of its own, and may not have been built yet. */
+/* A file or an adapter may have ops of its own, and a file may not have been built yet. */
 static bool check_shipped(reader *r, const ug_target_config *target, json_t *typed)
 {
     ug_target_spec spec;
@@ -257,7 +257,7 @@ static bool check_shipped(reader *r, const ug_target_config *target, json_t *typ
     /* One that this build lacks may be for another runner. */
     if (!ug_target_locate(target->target, NULL, &spec, r->error) && !spec.name[0])
         return ug_config_blame(r->config, typed, r->error);
-    UG_EACH_ITEM (op, target->ops)
+    UG_EACH_ITEM (op, spec.python ? NULL : target->ops)
         if (ug_op_find(json_string_value(op), r->error) < 0)
             return ug_config_blame(r->config, op, r->error);
     return true;

@@ -15,6 +15,7 @@ static bool read_pool_options(const json_t *job, ug_pool_options *options, ug_er
     *options = (ug_pool_options){.jobs = 1,
                                  .program = "/proc/self/exe",
                                  .history = ug_json_string_at(job, "history"),
+                                 .only = json_string_value(json_object_get(job, "only")),
                                  .timeout = json_number_value(json_object_get(job, "timeout")),
                                  .memory_limit = ug_json_number_at(job, "memory") * 0x1p20};
     if (!ug_target_locate(ug_json_string_at(job, "argument"), ug_json_string_at(job, "device"),

@@ -51,6 +51,26 @@ def test_a_target_is_loaded_once_however_often_it_crashes(ulpgate):
 
 
 @pytest.mark.parametrize(
+    "words",
+    ["replay case.json --target mine.py", "list tripled --target mine.py", "ci"],
+)
+@pytest.mark.soak
+def test_an_op_that_is_not_asked_for_is_not_loaded(ulpgate, words):
+    write(ulpgate)
+    with open(ulpgate.folder / "mine.py", "a") as file:
+        file.write(
+            'ulpgate.kernel("tripled", reference=lambda x: x * 3, shapes=["n"])(lambda x: 3 * x)'
+        )
+    ulpgate.write_case(op="tripled", sizes={"n": 5})
+    (ulpgate.folder / "ulpgate.yaml").write_text(
+        "targets: mine.py\nops: tripled\ndtypes: fp32\nfuzz_time: 0\n"
+    )
+    run = ulpgate(*words.split())
+    assert run.status == 0 and "tripled" in run.out, run
+    assert not processes(ulpgate, "studies")
+
+
+@pytest.mark.parametrize(
     "held",
     [
         "threading.Thread(target=time.sleep, args=[999], daemon=True).start()",
