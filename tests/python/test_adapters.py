@@ -19,6 +19,7 @@ from python_host import (
 from support.command import SOAK
 from support.releases import NEWEST, install
 
+from ulpgate.reference import native
 from ulpgate.target import abi
 
 DEVICES = [
@@ -92,6 +93,7 @@ LIGER = {
 
 def open_liger(release, device="cpu"):
     sys.path.insert(0, str(install("liger-kernel", release)))
+    native.only = lambda: list(OPS)  # as in a run that names them, which loads no reference
     return Target("liger", device)
 
 

@@ -1,15 +1,8 @@
 """The `liger` target: the autograd functions of whichever liger-kernel release is installed.
 
-Their positional arguments move between releases, so they are bound by name, and each op offers
-only the options that its release has. Tensors reach Liger as they are, whatever their layout.
+The catalogue's ops are here. Tensors reach Liger as they are, whatever their layout.
 """
 
-import importlib
-import importlib.metadata
-import inspect
-import os
-from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -17,97 +10,11 @@ import torch.nn.functional as F
 from torch import Tensor
 
 import ulpgate
-
-Kernel = Callable[..., Any]
-
-# Autotuning compiles dozens of kernels for every new shape. Liger reads this when it is imported.
-_AUTOTUNES = os.environ.get("ULPGATE_AUTOTUNE") == "1"
-os.environ.setdefault("LIGER_FUSED_MOE_AUTOTUNE", str(int(_AUTOTUNES)))
-_ops = importlib.import_module("liger_kernel.ops")
-
-
-def _installed_version() -> str:
-    """That of the copy which was imported, where several are on the path."""
-    beside = [str(Path(_ops.__path__[0]).parents[1])]
-    for name in ("liger_kernel", "liger_kernel_nightly"):
-        for distribution in importlib.metadata.distributions(name=name, path=beside):
-            return distribution.version
-    try:
-        return importlib.metadata.version("liger_kernel")  # an editable install
-    except importlib.metadata.PackageNotFoundError:
-        return "unknown"
-
+from ulpgate.adapters import _liger_layers, _liger_losses  # noqa: F401 (they declare the others)
+from ulpgate.adapters._liger_functions import IN_PLACE, INTERPRETED, VERSION, Function
 
 __distribution__ = "liger-kernel"
-__version__ = _installed_version()
-
-
-_INTERPRETED = os.environ.get("TRITON_INTERPRET") == "1"
-if _INTERPRETED and __version__ == "0.5.4":
-    # Having found no GPU, it asks a torch.hip that does not exist.
-    vars(importlib.import_module("liger_kernel.utils"))["infer_device"] = lambda: "cpu"
-
-
-class _Function:
-    """One of Liger's autograd functions. `options` maps our names to Liger's."""
-
-    def __init__(self, module: str, name: str, **options: str) -> None:
-        self.missing = f"liger-kernel {__version__} has no {name}"
-        self.source = ""
-        self.parameters: dict[str, Any] = {}  # with their defaults
-        self._options: dict[str, str] = {}
-        path = f"liger_kernel.ops.{module}"
-        try:
-            self.module = importlib.import_module(path)
-        except ModuleNotFoundError as error:
-            if not f"{path}.".startswith(f"{error.name}."):
-                self.missing = f"{name} needs the module {error.name}"
-            return
-        if not hasattr(self.module, name):
-            return
-        self.missing, self.source = "", inspect.getsource(self.module)
-        # Some releases use this module and leave importing it to transformers.
-        if "torch.distributed.tensor" in self.source:
-            importlib.import_module("torch.distributed.tensor")
-        self._class = getattr(self.module, name)
-        parameters = list(inspect.signature(self._class.forward).parameters.values())[1:]
-        self.parameters = {parameter.name: parameter.default for parameter in parameters}
-        self._options = {ours: its for ours, its in options.items() if its in self.parameters}
-
-    def kernel(self, op: str, needs: str = "", **declared: Any) -> Callable[[Kernel], Kernel]:
-        """@ulpgate.kernel, with the function's **options narrowed to those of this release.
-
-        The op is skipped if the release lacks the function, or the parameter that it `needs`.
-        """
-
-        def declare(function: Kernel) -> Kernel:
-            missing = self.missing
-            if not missing and needs and needs not in self.parameters:
-                missing = f"liger-kernel {__version__} has no {needs} in {self._class.__name__}"
-            if missing:
-                return ulpgate.kernel(op, dtypes=(), note=missing)(function)
-            signature = inspect.signature(function)
-            own = [p for p in signature.parameters.values() if p.kind != p.VAR_KEYWORD]
-            if len(own) < len(signature.parameters):
-                own += [inspect.Parameter(o, inspect.Parameter.KEYWORD_ONLY) for o in self._options]
-            vars(function)["__signature__"] = signature.replace(parameters=own)
-            return ulpgate.kernel(op, **declared)(function)
-
-        return declare
-
-    def __call__(self, *leading: Any, **options: Any) -> Any:
-        """Keywords are in our names or Liger's. Those that this release lacks are dropped."""
-        given = {self._options.get(name, name): value for name, value in options.items()}
-        names = list(self.parameters)[len(leading) :]
-        while names and names[-1] not in given:
-            names.pop()  # as Liger's callers do: some backward passes count on it
-        rest = [given.get(name, self.parameters[name]) for name in names]
-        try:
-            return self._class.apply(*leading, *rest)
-        except RuntimeError as error:
-            if "exceeds the recommended Triton blocksize" in str(error):
-                raise ulpgate.Unsupported("Liger refuses more than 65,536 columns") from error
-            raise
+__version__ = VERSION
 
 
 def _loss(returned: Any) -> Any:
@@ -123,43 +30,43 @@ _LOSS_OPTIONS = {
     "z_loss": "lse_square_scale",
 }
 
-_rms_norm = _Function("rms_norm", "LigerRMSNormFunction", eps="eps", offset="offset")
-_layer_norm = _Function("layer_norm", "LigerLayerNormFunction", eps="eps")
-_swiglu = _Function("swiglu", "LigerSiLUMulFunction")
-_geglu = _Function("geglu", "LigerGELUMulFunction")
-_rope = _Function("rope", "LigerRopeFunction")
-_softmax = _Function("softmax", "LigerSoftmaxFunction")
-_cross_entropy = _Function(
+_rms_norm = Function("rms_norm", "LigerRMSNormFunction", eps="eps", offset="offset")
+_layer_norm = Function("layer_norm", "LigerLayerNormFunction", eps="eps")
+_swiglu = Function("swiglu", "LigerSiLUMulFunction")
+_geglu = Function("geglu", "LigerGELUMulFunction")
+_rope = Function("rope", "LigerRopeFunction")
+_softmax = Function("softmax", "LigerSoftmaxFunction")
+_cross_entropy = Function(
     "cross_entropy", "LigerCrossEntropyFunction", class_weight="weight", **_LOSS_OPTIONS
 )
-_linear_cross_entropy = _Function(
+_linear_cross_entropy = Function(
     "fused_linear_cross_entropy",
     "LigerFusedLinearCrossEntropyFunction",
     bias="bias",
     class_weight="ce_weight",
     **_LOSS_OPTIONS,
 )
-_fused_add_rms_norm = _Function(
+_fused_add_rms_norm = Function(
     "fused_add_rms_norm", "LigerFusedAddRMSNormFunction", eps="eps", offset="offset"
 )
-_group_norm = _Function("group_norm", "LigerGroupNormFunction", eps="eps")
-_poly_norm = _Function("poly_norm", "LigerPolyNormFunction", eps="eps")
-_dyt = _Function("dyt", "LigerDyTFunction")
-_relu_squared = _Function("relu_squared", "LigerReLUSquaredFunction")
-_mlp = _Function("mlp", "LigerMLPFunction")
-_moe = _Function("fused_moe", "LigerFusedMoEFunction")
-_embedding = _Function("experimental.embedding", "LigerEmbeddingFunction")
-_multimodal_rope = _Function("qwen2vl_mrope", "LigerQwen2VLMRopeFunction")
-_llama4_rope = _Function("llama4_rope", "LigerLlama4RopeFunction")
-_sparsemax = _Function("sparsemax", "LigerSparsemaxFunction")
-_attention = _Function("fused_neighborhood_attention", "LigerFusedNeighborhoodAttentionFunction")
-_multi_token = _Function("multi_token_attention", "LigerMultiTokenAttentionFunction", bias="bias")
-_kl_div = _Function(
+_group_norm = Function("group_norm", "LigerGroupNormFunction", eps="eps")
+_poly_norm = Function("poly_norm", "LigerPolyNormFunction", eps="eps")
+_dyt = Function("dyt", "LigerDyTFunction")
+_relu_squared = Function("relu_squared", "LigerReLUSquaredFunction")
+_mlp = Function("mlp", "LigerMLPFunction")
+_moe = Function("fused_moe", "LigerFusedMoEFunction")
+_embedding = Function("experimental.embedding", "LigerEmbeddingFunction")
+_multimodal_rope = Function("qwen2vl_mrope", "LigerQwen2VLMRopeFunction")
+_llama4_rope = Function("llama4_rope", "LigerLlama4RopeFunction")
+_sparsemax = Function("sparsemax", "LigerSparsemaxFunction")
+_attention = Function("fused_neighborhood_attention", "LigerFusedNeighborhoodAttentionFunction")
+_multi_token = Function("multi_token_attention", "LigerMultiTokenAttentionFunction", bias="bias")
+_kl_div = Function(
     "kl_div", "LigerKLDivLossFunction", reduction="reduction", log_target="log_target"
 )
-_tvd = _Function("tvd", "LigerTVDLossFunction", reduction="reduction")
-_jsd = _Function("jsd", "LigerJSDFunction", ignore_index="ignore_index", beta="beta")
-_linear_jsd = _Function(
+_tvd = Function("tvd", "LigerTVDLossFunction", reduction="reduction")
+_jsd = Function("jsd", "LigerJSDFunction", ignore_index="ignore_index", beta="beta")
+_linear_jsd = Function(
     "fused_linear_jsd",
     "LigerFusedLinearJSDFunction",
     ignore_index="ignore_index",
@@ -167,28 +74,17 @@ _linear_jsd = _Function(
     temperature="temperature",
 )
 
-if _INTERPRETED:
+if INTERPRETED:
     # These two branch on the kind of device, and the interpreter stands in for a GPU.
     for _asking in (_dyt, _kl_div):
         if not _asking.missing:
             vars(_asking.module)["infer_device"] = lambda: "cuda"
-if not _AUTOTUNES:
-    # These have no switch for it, so each of their kernels keeps its first configuration.
-    for _tuning in (_dyt, _mlp):
-        for _member in [] if _tuning.missing else vars(_tuning.module).values():
-            if type(_member).__name__ == "Autotuner":
-                del _member.configs[1:]
 
 
 # ---- Norms ----
 
-_IN_PLACE: dict[str, Any] = {
-    "clobbers": "grad_y",
-    "note": "writes grad_x over grad_y, to save memory (in_place)",
-}
 
-
-@_rms_norm.kernel("rms_norm", autocast=True, **_IN_PLACE)
+@_rms_norm.kernel("rms_norm", autocast=True, **IN_PLACE)
 def rms_norm(x: Tensor, weight: Tensor, **options: Any) -> Any:
     return _rms_norm(x, weight, **options)
 
@@ -208,7 +104,7 @@ def group_norm(x: Tensor, weight: Tensor, bias: Tensor, *, num_groups: int, **op
     return _group_norm(x, weight, bias, x.shape[1], num_groups, **options)
 
 
-@_poly_norm.kernel("poly_norm", autocast=True, **_IN_PLACE)
+@_poly_norm.kernel("poly_norm", autocast=True, **IN_PLACE)
 def poly_norm(x: Tensor, weight: Tensor, bias: Tensor, **options: Any) -> Any:
     return _poly_norm(x, weight, bias.squeeze(0), **options)
 
@@ -385,7 +281,7 @@ def tvd(p: Tensor, q: Tensor, **options: Any) -> Any:
     return _tvd(p, q, **options)
 
 
-def _check_beta(function: _Function, beta: float) -> None:
+def _check_beta(function: Function, beta: float) -> None:
     if beta in (0, 1) and "beta == 0" not in function.source + _jsd.source:
         raise ulpgate.Unsupported("this release wants a beta strictly between 0 and 1")
 
