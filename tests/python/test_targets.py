@@ -41,7 +41,7 @@ def test_a_file_that_does_not_load_gets_one_message(tmp_path, text, message):
 @pytest.mark.parametrize(
     ("target", "device", "message"),
     [
-        ("ligre", "cpu", "neither a .py file nor one of the adapters: liger, torch"),
+        ("ligre", "cpu", "neither a .py file nor one of the adapters: fla, liger, torch"),
         ("/absent/mine.py", "cpu", "/absent/mine.py: no such file"),
         ("torch", "gpu", 'device "gpu" is not one of'),
         ("torch", "cuda:63", "there is no device cuda:63"),
