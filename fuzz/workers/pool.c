@@ -297,7 +297,7 @@ void ug_pool_end(ug_pool *pool)
 {
     if (!pool)
         return;
-    for (int slot = 0; slot < UG_COUNT(pool->processes); slot++)
+    for (int slot = 0; pool->shared && slot < UG_COUNT(pool->processes); slot++)
         ug_pool_dismiss(pool, slot);
     ug_launcher_end(&pool->launcher);
     ug_shared_unmap(pool->shared);
