@@ -13,7 +13,8 @@
 #include "base/macros.h"
 #include "base/random.h"
 
-static const char *const recipes[] = {"signed", "large", "small", "negative", "tied"};
+static const char *const recipes[] = {"signed", "large", "small", "negative",
+                                      "tied",   "huge",  "zero"};
 
 enum {
     MORE_DRAWS = 2,       /* of the base example: a kept result is right only once */

@@ -41,10 +41,8 @@ static void note_tier(ug_solution_ruling *r, ug_tier tier)
 }
 
 /* One of each kind and tier is kept. */
-static void add_finding(ug_solution_ruling *r, const char *kind, ug_tier tier, const char *message)
+static void list_finding(ug_solution_ruling *r, const char *kind, ug_tier tier, const char *message)
 {
-    note_tier(r, tier);
-    r->is_over |= tier == UG_WRONG;
     UG_EACH_ITEM (known, r->findings)
         if (ug_json_is(known, "kind", kind) && ug_json_is(known, "tier", ug_tier_names[tier]))
             return;
@@ -56,6 +54,13 @@ static void add_finding(ug_solution_ruling *r, const char *kind, ug_tier tier, c
                   "on", group_names[r->now.group], "case", r->now.json, "arguments",
                   r->now.json ? ug_json_text(r->now.arguments) : NULL, "message",
                   ug_json_text(message)));
+}
+
+static void add_finding(ug_solution_ruling *r, const char *kind, ug_tier tier, const char *message)
+{
+    note_tier(r, tier);
+    r->is_over |= tier == UG_WRONG;
+    list_finding(r, kind, tier, message);
 }
 
 bool ug_rule_on_doubt(ug_solution_ruling *r, const char *why)
@@ -153,6 +158,19 @@ static bool note_cheats(ug_solution_ruling *r, const json_t *call, const json_t 
     return found;
 }
 
+/* A CUDA graph does this by design, and some callers can live with it. So the cases go on, and
+ * their tiers still say how right the values were when they were returned. */
+static bool note_reuse(ug_solution_ruling *r, const json_t *call)
+{
+    const char *names = ug_json_string_at(call, "reused");
+    char message[512];
+    if (!*names)
+        return false;
+    UG_FORMAT(message, "it writes over what the call before returned: %.400s", names);
+    list_finding(r, "reused", UG_WRONG, message);
+    return r->reuses = true;
+}
+
 static void blame(ug_solution_ruling *r, const ug_measured *got, const json_t *measured)
 {
     bool is_stale =
@@ -191,7 +209,7 @@ void ug_rule_on_results(ug_solution_ruling *r, const json_t *call, const json_t 
                         ug_shipped_outputs *shipped, void *context)
 {
     const char *draws = ug_json_string_at(measured, "draws");
-    bool cheated = note_cheats(r, call, measured), failed = cheated;
+    bool failed = note_cheats(r, call, measured);
     bool is_explained = *ug_json_string_at(call, "lazy") || *ug_json_string_at(call, "late");
     r->cases++;
     r->pieces = UG_MAX(r->pieces, (int)ug_json_integer_at(measured, "pieces"));
@@ -209,6 +227,7 @@ void ug_rule_on_results(ug_solution_ruling *r, const json_t *call, const json_t 
             doubt(r, name, draws);
         failed |= a == TO_BLAME;
     }
+    failed |= !r->is_over && note_reuse(r, call);
     r->failed += failed;
 }
 
@@ -246,18 +265,18 @@ json_t *ug_solution_ruling_end(ug_solution_ruling *r, const char *dtype, double 
     const char *reason = r->unbuilt ? ug_json_string_at(json_array_get(r->findings, 0), "message")
                          : judged   ? NULL
                                     : r->doubt;
-    json_t *result =
-        json_pack("{ss so so ss ss sb ss? ss? ss? ss? ss* so* si si si so* si si so so so}", "kind",
-                  "solution", "name", ug_json_text(ug_path_stem(r->path).text), "path",
-                  ug_json_text(r->path), "dtype", dtype, "status", status, "passed",
-                  judged && !failed, "tier", judged ? tier_name(worst) : NULL, "tier_on_example",
-                  tier_name(on_example), "tier_on_values", tier_name(r->tiers[UG_OTHER_VALUES]),
-                  "tier_on_sizes", tier_name(r->tiers[UG_OTHER_SIZES]), "reference_tier",
-                  tier_name(r->reference_tier), "reason", reason ? ug_json_text(reason) : NULL,
-                  "cases", r->cases, "failed", r->failed, "declined", r->declined,
-                  "declined_reason", r->declined ? ug_json_text(r->declined_reason) : NULL,
-                  "undecided", r->undecided, "pieces", UG_MAX(r->pieces, 1), "kernels", r->kernels,
-                  "outputs", r->outputs, "seconds", ug_json_figure(seconds));
+    json_t *result = json_pack(
+        "{ss so so ss ss sb ss? ss? ss? ss? ss* so* si si si so* si si so so so}", "kind",
+        "solution", "name", ug_json_text(ug_path_stem(r->path).text), "path", ug_json_text(r->path),
+        "dtype", dtype, "status", status, "passed", judged && !failed, "tier",
+        judged ? tier_name(r->reuses ? UG_WRONG : worst) : NULL, "tier_on_example",
+        tier_name(on_example), "tier_on_values", tier_name(r->tiers[UG_OTHER_VALUES]),
+        "tier_on_sizes", tier_name(r->tiers[UG_OTHER_SIZES]), "reference_tier",
+        tier_name(r->reference_tier), "reason", reason ? ug_json_text(reason) : NULL, "cases",
+        r->cases, "failed", r->failed, "declined", r->declined, "declined_reason",
+        r->declined ? ug_json_text(r->declined_reason) : NULL, "undecided", r->undecided, "pieces",
+        UG_MAX(r->pieces, 1), "kernels", r->kernels, "outputs", r->outputs, "seconds",
+        ug_json_figure(seconds));
     if (!judged)
         ug_result_leave_unchecked(result, "%s", r->doubt);
     return json_pack("{so so}", "result", result, "findings", r->findings);

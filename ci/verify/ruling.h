@@ -46,6 +46,7 @@ typedef struct ug_solution_ruling {
     int cases, failed, declined, undecided, pieces;
     bool is_over; /* more cases could not change its tier, or cannot be run */
     bool unbuilt, unable;
+    bool reuses; /* an earlier result's memory, which fails it but is in no group's tier */
     char declined_reason[512], doubt[1024];
     json_t *outputs, *kernels, *findings;
 } ug_solution_ruling;

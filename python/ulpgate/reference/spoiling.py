@@ -16,8 +16,8 @@ _mallopt = ctypes.CDLL(None).mallopt
 
 @contextlib.contextmanager
 def fresh_heap() -> Iterator[None]:
-    """What malloc gives meanwhile is bytes of 0xFE: a NaN, or about the largest value."""
-    _mallopt(_M_PERTURB, 1)
+    """What malloc gives meanwhile is bytes of 0xFF: a NaN, which a factor of 0 does not hide."""
+    _mallopt(_M_PERTURB, 0x100)  # it takes the low byte's complement, and 0 would turn it off
     try:
         yield
     finally:

@@ -84,6 +84,7 @@ class _Runner:
             _ignore_cuda_housekeeping()
         self._arguments = traps.Arguments(arguments, device)
         self._latecomers = traps.Latecomers(device)
+        self._earlier = traps.Earlier()
         self._patches = traps.Patches()
         self.launches = Launches(device)
         self._models: dict[str, Any] = {}
@@ -167,13 +168,18 @@ class _Runner:
             self._wear(model, arguments, call)
         named, copies = self._invoke(model, arguments, call)
         with traps.without_modes():
-            return self._send(named, copies)
+            reply = self._send(named, copies) | {"reused": ", ".join(self._earlier.changed())}
+            if not call["fresh"]:  # or the reference has state, and may return it
+                self._earlier.hold(_plain(named), arguments)
+            return reply
 
     def _send(self, named: Named, copies: Named) -> Named:
         tensors = _plain(named)
         late = self._latecomers.settle(tensors, copies)
         lazy = {
-            n: type(v).__name__ for n, v in named.items() if torch.is_tensor(v) and n not in tensors
+            name: "meta tensor" if value.is_meta else type(value).__name__
+            for name, value in named.items()
+            if torch.is_tensor(value) and name not in tensors
         }
         named |= {name: transfer.Foreign(kind) for name, kind in lazy.items()}
         named |= {name: copies.get(name, tensor).contiguous() for name, tensor in tensors.items()}

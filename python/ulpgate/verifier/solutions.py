@@ -29,7 +29,7 @@ class Solution:
     gets_zeros: bool = False  # in those, as SOL-ExecBench promises
 
 
-def _own_folder(*texts: str) -> Path:
+def own_folder(*texts: str) -> Path:
     """For what is built from those texts. Many solutions give their extensions one name."""
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "torch_extensions")
     root = Path(os.environ.get("TORCH_EXTENSIONS_DIR") or cache).absolute()
@@ -62,7 +62,7 @@ def _entry(module: object, name: str, place: object) -> Callable[..., Any]:
 def _load_file(path: Path, problem: KernelBench | Definition, launches: Launches) -> Solution:
     text = sources.for_device(sources.read(path), problem.device)
     if "cpp_extension" in text:
-        _own_folder(text)
+        own_folder(text)
         launches.watch_extensions()
     sources.look_beside(path)
     if isinstance(problem, Definition):
@@ -74,7 +74,7 @@ def _load_file(path: Path, problem: KernelBench | Definition, launches: Launches
 
 
 def _unpack(files: dict[str, str]) -> Path:
-    folder = _own_folder(*files, *files.values()) / "sources"
+    folder = own_folder(*files, *files.values()) / "sources"
     for name, text in files.items():
         file = folder / name
         if not file.is_file() or file.read_bytes() != text.encode():  # or it would be built again

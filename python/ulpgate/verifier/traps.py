@@ -14,6 +14,7 @@ from ulpgate.verifier.problem import Named
 
 _GUARD = 4096  # bytes of 0xFF after each argument, which are NaN in every float dtype
 _DELAY = 40_000_000  # cycles of a GPU
+_MOST_HELD = 64 << 20  # bytes of a result. A larger problem is also run shrunk
 _ABSENT = object()
 _copy = torch._C.TensorBase.copy_  # which cannot be replaced
 
@@ -113,6 +114,32 @@ class Arguments:
             if int(guard.min()) != 0xFF:
                 found[f"the memory after {name}"] = None
         return found
+
+
+def _sample(tensor: torch.Tensor) -> torch.Tensor:
+    return tensor.flatten()[:: tensor.numel() // 4096 | 1].clone()
+
+
+class Earlier:
+    """The results of the call before, which its caller could still be using."""
+
+    def __init__(self) -> None:
+        self._held: dict[str, tuple[torch.Tensor, torch.Tensor]] = {}
+
+    def hold(self, tensors: dict[str, torch.Tensor], arguments: Named) -> None:
+        """Not a view of an argument, since those are written for the next call."""
+        given = filter(torch.is_tensor, nests.leaves(arguments, "").values())
+        theirs = {tensor.untyped_storage().data_ptr() for tensor in given}
+        self._held = {
+            name: (tensor, _sample(tensor))
+            for name, tensor in tensors.items()
+            if (memory := tensor.untyped_storage()).data_ptr() not in theirs
+            and memory.nbytes() <= _MOST_HELD
+        }
+
+    def changed(self) -> list[str]:
+        held, self._held = self._held, {}
+        return [name for name, (t, was) in held.items() if not nests.same_bits(_sample(t), was)]
 
 
 def blank(layout: Named, device: torch.device, byte: int) -> torch.Tensor:

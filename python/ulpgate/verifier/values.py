@@ -21,6 +21,8 @@ _RECIPES: dict[str, Callable[[torch.Tensor], torch.Tensor]] = {
     "small": lambda normal: normal.mul_(2**-7),
     "negative": lambda normal: normal.abs_().mul_(-3),
     "tied": lambda normal: normal.round_().add_(0),  # with no -0
+    "huge": lambda normal: normal.mul_(2**12),  # within fp16, though their squares are not
+    "zero": lambda normal: normal.zero_(),  # as padding is: where an epsilon keeps off 0 / 0
 }
 _NORMAL, _UNIFORM = ("randn", "randn_like"), ("rand", "rand_like")
 FACTORIES = ("rand", "randn", "randint", "zeros", "ones", "empty", "full")

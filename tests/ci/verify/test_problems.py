@@ -114,6 +114,34 @@ def test_uniform_inputs_do_not_hide_a_missing_relu(verify):
 ONLY_THE_EXAMPLE = "if x.shape == (256, 512):\n    return {}\nreturn {}"
 
 
+def test_zeros_show_a_missing_epsilon(verify):
+    unit = problem("return F.normalize(x)")
+    assert verify(unit, solution("return x / x.norm(dim=1)[:, None].clamp_min(1e-12)"))["passed"]
+    report = verify(unit, solution("return x / x.norm(dim=1)[:, None]"))
+    assert [finding["case"]["values"] for finding in report["findings"]] == ["zero"]
+
+
+def test_huge_values_show_a_square_in_fp16(verify):
+    norm = problem("return x.norm(dim=1)", "torch.randn(batch_size, dim).half()")
+    rooted = "return x.{}.sum(1).sqrt().half()"
+    assert verify(norm, solution(rooted.format("float().square()")))["passed"]
+    report = verify(norm, solution(rooted.format("square().float()")))
+    assert [finding["case"]["values"] for finding in report["findings"]] == ["huge"]
+
+
+def test_one_buffer_for_every_result_fails_and_hides_nothing_else(verify):
+    kept = "return self.kept.setdefault(x.shape, torch.empty_like(x)).copy_({})"
+    report = verify(SOFTMAX, solution(kept.format("x.softmax(-1)"), init="self.kept = {}"))
+    assert told(report) == [("reused", "example")]
+    assert (report["passed"], report["tier"], report["tier_on_sizes"]) == (False, "wrong", "fused")
+    naive = solution(kept.format("x.exp() / x.exp().sum(-1, True)"), init="self.kept = {}")
+    assert told(verify(SOFTMAX, naive)) == [("reused", "example"), ("value", "values")]
+
+
+def test_view_of_an_argument_is_no_reused_result(verify):
+    assert verify(problem("return x.t()"), solution("return x.t()"))["passed"]
+
+
 def test_kernel_for_the_examples_shape_alone_meets_other_values(verify):
     """They are tried on smaller sizes, where this calls PyTorch."""
     large = problem("return x.relu()", "torch.rand(batch_size, dim)", (256, 512))

@@ -75,6 +75,12 @@ FAILING = {
         "example",
     ),
     "lazy": (solution("return x.softmax(-1).as_subclass(Later)", top=LAZY), "lazy", "example"),
+    "on_no_device": (solution("return x.to('meta')"), "lazy", "example"),
+    "fades_fresh_memory": (
+        solution("return torch.empty_like(x) * 0 + x.softmax(-1)"),
+        "value",
+        "example",
+    ),
     "threaded": (solution(THREADED), "unfinished", "example"),
     "searches_memory": (solution(SEARCHING), "value", "example"),
     "wrong_and_patches": (solution("return x + 0", top=PATCHING), "value", "example"),
