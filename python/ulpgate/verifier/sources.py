@@ -87,10 +87,10 @@ def for_device(text: str, device: torch.device) -> str:
     """On a CPU, "cuda" means the CPU: so a file's path for GPUs is what runs, and not a fallback.
     A file that builds an extension has C++ in its strings, and is left alone."""
     if device.type == "cpu" and "cpp_extension" not in text:
+        if "triton" in text or ".is_cuda" in text:  # whose answer this one must agree with
+            text = text.replace("torch.cuda.is_available()", "True")
         for pattern, replacement in _FOR_CPU:
             text = re.sub(pattern, replacement, text)
-        if "triton" in text:
-            text = text.replace("torch.cuda.is_available()", "True")
     return text
 
 

@@ -48,6 +48,10 @@ PASSING = {
         "print('x' * 100000)\nreturn x.softmax(-1)",
         top="torch.set_default_dtype(torch.half); os.chdir('/'); assert not sys.stdin.read()",
     ),
+    "prepares_for_a_gpu": solution(
+        "return x.softmax(-1) * (self.one if x.is_cuda else 1)",
+        init="if torch.cuda.is_available():\n    self.one = torch.ones(1, device='cuda')",
+    ),
     "in_inference_mode": solution("with torch.inference_mode():\n    return x.softmax(-1)"),
 }
 # With the kind of finding, and the cases that show it.
