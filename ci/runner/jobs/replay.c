@@ -342,17 +342,17 @@ static void conclude(ug_replaying *r, json_t *report, int left)
 
 bool ug_job_replay(const json_t *job, ug_pool *pool, int op, json_t *report, ug_error *error)
 {
-    ug_replaying r = {
-        .job = job,
-        .report = report,
-        .pool = pool,
-        .op = op,
-        .triage = {.pool = pool,
-                   .files = {ug_json_string_at(job, "findings"), ug_json_string_at(job, "corpus")}},
-        .cases = ug_json_member(report, "cases", JSON_OBJECT),
-        .carried = json_object(),
-        .surprises = json_object(),
-        .rechecks = ug_rechecks_begin(job, op)};
+    ug_replaying r = {.job = job,
+                      .report = report,
+                      .pool = pool,
+                      .op = op,
+                      .triage = {.pool = pool,
+                                 .files = {.folder = ug_json_string_at(job, .corpus = "findings"),
+                                           ug_json_string_at(job, "corpus")}},
+                      .cases = ug_json_member(report, "cases", JSON_OBJECT),
+                      .carried = json_object(),
+                      .surprises = json_object(),
+                      .rechecks = ug_rechecks_begin(job, op)};
     UG_EACH_BIT (dtype, UG_CASE_DTYPES)
         r.trials[dtype] = json_object();
     /* As against a timed search, whose findings say when they came. */
