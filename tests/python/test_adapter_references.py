@@ -175,6 +175,14 @@ FAULTY = {
     "fla": {"chunk_abc", "fused_recurrent_precond_kda"},
     "liger": {"grpo_loss", "linear_grpo_loss"},
 }
+# These lose digits in the running sums of those decays, so they are given small ones.
+SUMMED_DECAYS = {
+    **dict.fromkeys(("chunk_gla", "chunk_simple_gla", "fused_chunk_simple_gla"), "g"),
+    **dict.fromkeys(("chunk_gsa", "chunk_gdn2", "chunk_iso_kdn"), "g"),
+    **dict.fromkeys(("chunk_precond_gated_delta_rule", "chunk_precond_kda"), "g g_atk"),
+    "chunk_rwkv6": "w",
+    "chunk_gka": "g gk",
+}
 
 
 @pytest.mark.soak
@@ -190,13 +198,17 @@ def test_every_op_with_a_reference_passes_or_has_a_known_fault(ulpgate, adapter)
         options = {
             n: choices[-1] for n, choices in op["options"].items() if n != "output_final_state"
         }
+        decays = {n: {"scale": 1 / 32} for n in SUMMED_DECAYS.get(name, "").split()}
         widest = "fp32" if "fp32" in op["dtypes"] else "fp16"
         ulpgate.write_case(
-            f"cases/{name}.json", op=name, dtype=widest, sizes=sizes, options=options
+            f"cases/{name}.json",
+            op=name,
+            dtype=widest,
+            sizes=sizes,
+            options=options,
+            tensors=decays,
         )
     run = ulpgate("replay", "cases", *words, "--timeout", 120, PYTHONPATH=path)
-    # fla's chunked kernels take a decay as the difference of two running sums, which loses digits.
-    others = [f for f in run.findings if not (f["tier"] == "lossy" and "chunk_" in f["name"])]
-    assert {finding["name"] for finding in others} == FAULTY[adapter], run
+    assert {finding["name"] for finding in run.findings} == FAULTY[adapter], run
     judged = {result["name"] for result in run.report["results"] if result["cases"]}
     assert judged == ops.keys() and run.total("declined") == 0, run
