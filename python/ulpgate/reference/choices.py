@@ -44,6 +44,7 @@ class _Choice:
     taken: torch.Tensor  # by the kernel, as flat float64
     is_given: torch.Tensor  # whether the kernel returns each
     gaps: torch.Tensor | None = None  # in the exact replay, from each rank's score to the taken one
+    rivals: torch.Tensor | None = None  # the index that has each rank there
     exact: torch.Tensor | None = None
 
     @property
@@ -140,9 +141,12 @@ class Following:
         gaps = (theirs - ours).masked_fill_((theirs == ours) | (theirs.isnan() & ours.isnan()), 0)
 
         if self._is_exact:
-            choice.gaps, could = gaps, (gaps == 0) & (not named.get("stable"))
+            choice.gaps, choice.rivals = gaps, own
+            could = (gaps == 0) & (not named.get("stable"))
         else:
             could = _closes(gaps, choice.gaps, bool(named.get("stable"))) | (own == taken)
+            if choice.gaps is not None and choice.rivals is not None:
+                could |= _is_in_noise(theirs - scores.gather(axis, choice.rivals), choice.gaps)
         judged = wanted.where(could & is_valid, own if choice.exact is None else choice.exact)
         choice.exact = judged if self._is_exact else choice.exact
 
@@ -194,3 +198,10 @@ def _closes(gaps: torch.Tensor, exact: torch.Tensor | None, is_stable: bool) -> 
     closed = gaps * exact.sign() <= (1 - _NEARLY) * exact.abs()
     at_tie = gaps != 0 if is_stable else torch.ones_like(closed)  # where only noise breaks one
     return at_tie.where(exact == 0, closed.where(exact.isfinite(), gaps.isfinite()))
+
+
+def _is_in_noise(gaps: torch.Tensor, exact: torch.Tensor) -> torch.Tensor:
+    """Whether the gap between the same two scores has moved by nearly its own size. Among many
+    scores that are all within rounding, a given one may never come first in any sample."""
+    moved = (gaps - exact).abs()
+    return moved.isfinite() & (exact != 0) & (moved >= _NEARLY * exact.abs())

@@ -153,3 +153,18 @@ def test_a_choice_that_reaches_python_is_followed():
     args = torch.randint(0, 2, (6, 4)).float(), draw(6, 8), draw(4, 8)
     found = result(routed(lambda s: last_first(s, 1)[:, 0]), routed(lambda s: s.argmax(1)), *args)
     assert (found["tier"], found["outputs"]["output[0]"]["blind"]) == ("fused", 0)
+
+
+def test_any_of_many_scores_within_rounding_may_be_chosen_behind_a_choice_that_is_not_returned():
+    def reference(x, bias):
+        scores = (x + bias).view(4, -1)
+        hidden = torch.full((4, 1), -torch.inf).index_fill(0, scores.amax(1).topk(2).indices, 0)
+        return (scores + hidden).flatten().topk(2).indices, x * 2
+
+    def choosing(*ids):
+        return tier(lambda x, _: (torch.tensor(ids), x * 2), reference, x, bias)
+
+    x, bias = draw(4000) * 1e-10, torch.ones(4000)
+    x[[5, 1005]], x[[2005, 3005]], bias[7] = 1e-9, 0.9e-9, 0.95
+    assert all(choosing(start, start + 1) in PASSES for start in range(0, 4000, 1000))
+    assert choosing(0, 7) == "wrong"
