@@ -28,7 +28,7 @@ from support.command import Ulpgate, has_gpu
 # In each worker, notes how many elements the first tensor of each call has.
 SIZES = """
 import functools, os, sys
-if "ulpgate.target.worker" in sys.orig_argv:
+if {"ulpgate.target.worker", "ulpgate.worker"} & set(sys.orig_argv):  # ours, and release 0.1's
     import ulpgate
     log, declare = os.open("sizes", os.O_WRONLY | os.O_APPEND | os.O_CREAT), ulpgate.kernel
 
@@ -100,7 +100,7 @@ def fuzz(build, *words, package=None, target=None):
         sizes = array.array(
             "q", (folder / "sizes").read_bytes() if (folder / "sizes").exists() else b""
         )
-    return run, sizes or [0]
+    return run, sizes
 
 
 def faults_in(run):
