@@ -163,12 +163,17 @@ float ug_amount_round(ug_extreme measure, float least)
     return fminf((float)(inverse ? 1 / shown : shown), least);
 }
 
-bool ug_predicate_reached(const ug_predicate *predicate, const ug_extremes *measures)
+static bool reaches(const ug_predicate *predicate, const ug_extremes *measures, float slack)
 {
     bool reached = true;
     for (const ug_amount *a = predicate->amounts; a < predicate->amounts + UG_MAX_AMOUNTS; a++)
-        reached &= measures->of[a->tensor][a->measure] >= a->least;
+        reached &= slack * measures->of[a->tensor][a->measure] >= a->least;
     return reached;
+}
+
+bool ug_predicate_reached(const ug_predicate *predicate, const ug_extremes *measures)
+{
+    return reaches(predicate, measures, 1);
 }
 
 bool ug_predicate_holds(const ug_predicate *predicate, const ug_case *c, const ug_graph *graph)
@@ -211,19 +216,28 @@ bool ug_predicate_holds_loosely(const ug_predicate *predicate, const ug_case *c)
     return ug_predicate_holds(&loose, c, graph);
 }
 
+/* Measuring makes the case's values, so it is done only for a predicate that has amounts. */
+static bool case_reaches(const ug_predicate *predicate, const ug_case *c, float slack)
+{
+    bool has_amounts = false;
+    for (int i = 0; i < UG_MAX_AMOUNTS; i++)
+        has_amounts |= predicate->amounts[i].least > 0;
+    if (!has_amounts)
+        return true;
+    ug_extremes measures;
+    ug_case_measure(c, &measures);
+    return reaches(predicate, &measures, slack);
+}
+
+bool ug_predicate_holds_exactly(const ug_predicate *predicate, const ug_case *c,
+                                const ug_graph *graph)
+{
+    return ug_predicate_holds(predicate, c, graph) && case_reaches(predicate, c, 1);
+}
+
 bool ug_predicate_covers(const ug_predicate *predicate, const ug_case *c, const ug_graph *graph)
 {
-    bool covers = ug_predicate_holds(predicate, c, graph), measured = false;
-    ug_extremes measures;
-    for (const ug_amount *a = predicate->amounts; a < predicate->amounts + UG_MAX_AMOUNTS; a++) {
-        if (!covers || a->least <= 0)
-            continue;
-        if (!measured)
-            ug_case_measure(c, &measures);
-        measured = true;
-        covers = 2 * measures.of[a->tensor][a->measure] >= a->least;
-    }
-    return covers;
+    return ug_predicate_holds(predicate, c, graph) && case_reaches(predicate, c, 2);
 }
 
 static void unite_relations(ug_relation *relation, const ug_relation *other)

@@ -113,8 +113,10 @@ bool ug_predicate_holds(const ug_predicate *predicate, const ug_case *c, const u
 bool ug_predicate_holds_loosely(const ug_predicate *predicate, const ug_case *c);
 /* Whether a case with those measures has its amounts, which the two above leave out. */
 bool ug_predicate_reached(const ug_predicate *predicate, const ug_extremes *measures);
-/* Whether it holds, and the case is within a factor of two of its amounts: the next case to fail
- * may well be a little milder. */
+/* Whether it holds, and the case has its amounts. */
+bool ug_predicate_holds_exactly(const ug_predicate *predicate, const ug_case *c,
+                                const ug_graph *graph);
+/* The same within a factor of two: the next case to fail may well be a little milder. */
 bool ug_predicate_covers(const ug_predicate *predicate, const ug_case *c, const ug_graph *graph);
 /* Makes `predicate` hold wherever `other` does. */
 void ug_predicate_unite(ug_predicate *predicate, const ug_predicate *other);

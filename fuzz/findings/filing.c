@@ -54,10 +54,7 @@ static bool holds_on_an_example(const ug_known *known)
         ug_case c;
         ug_case_of_example(&c, known->op, example);
         const ug_plan *plan = ug_case_settle(&c, UG_UNREAD);
-        ug_extremes measures;
-        ug_case_measure(&c, &measures);
-        if (plan && ug_predicate_holds(&known->predicate, &c, plan->graph) &&
-            ug_predicate_reached(&known->predicate, &measures))
+        if (plan && ug_predicate_holds_exactly(&known->predicate, &c, plan->graph))
             return true;
     }
     return false;

@@ -33,17 +33,6 @@ static double cost_of(const refiner *r, const ug_case *c)
     return ug_capabilities_cost(&r->prober->pool->caps, c, ug_case_plan(c));
 }
 
-static bool is_inside(const ug_predicate *predicate, const ug_case *c)
-{
-    ug_extremes measures;
-    if (!ug_predicate_holds(predicate, c, ug_case_plan(c)->graph))
-        return false;
-    if (predicate->amounts[0].least <= 0 && predicate->amounts[1].least <= 0)
-        return true;
-    ug_case_measure(c, &measures);
-    return ug_predicate_reached(predicate, &measures);
-}
-
 /* Settles it. A case that does not ask for the failing gradient could not show the failure. */
 static bool suits(const refiner *r, ug_case *c, const ug_predicate *within)
 {
@@ -52,7 +41,7 @@ static bool suits(const refiner *r, ug_case *c, const ug_predicate *within)
     return plan && cost_of(r, c) <= r->dearest &&
            (failure->symptom <= UG_OVERWRITTEN ||
             UG_MEET(failure->ports, ug_graph_results(plan->graph, c->gradients))) &&
-           is_inside(within, c);
+           ug_predicate_holds_exactly(within, c, plan->graph);
 }
 
 /* As a search would draw it, or near its own or another size. */
@@ -127,7 +116,8 @@ static bool draw(refiner *r, ug_case *c, const ug_predicate *within, const ug_pr
     for (int tries = 0; outside && tries < TRIES_TO_LEAVE * count; tries++) {
         ug_case_copy(&next, c);
         change(r, &next, aspects, count, (int)ug_random_below(&r->random, count + 1));
-        if (suits(r, &next, within) && !is_inside(outside, &next)) {
+        if (suits(r, &next, within) &&
+            !ug_predicate_holds_exactly(outside, &next, ug_case_plan(&next)->graph)) {
             ug_case_copy(c, &next);
             return true;
         }

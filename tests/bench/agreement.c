@@ -48,16 +48,9 @@ static bool is_inside(const ug_case *c, const ug_graph *graph, ug_set *named)
             continue;
         ug_set own = each->failure.symptom > UG_OVERWRITTEN ? each->failure.ports
                                                             : ug_set_below(ug_graph_ports(graph));
-        ug_extremes extremes;
         *named = ug_set_or(*named, own);
-        if (inside || !UG_MEET(own, ug_graph_results(graph, c->gradients)) ||
-            !ug_predicate_holds(&each->predicate, c, graph))
-            continue;
-        inside = each->predicate.amounts[0].least <= 0 && each->predicate.amounts[1].least <= 0;
-        if (!inside) {
-            ug_case_measure(c, &extremes);
-            inside = ug_predicate_reached(&each->predicate, &extremes);
-        }
+        inside = inside || (UG_MEET(own, ug_graph_results(graph, c->gradients)) &&
+                            ug_predicate_holds_exactly(&each->predicate, c, graph));
     }
     return inside;
 }
