@@ -20,7 +20,6 @@ from ulpgate.verifier.problem import Named, NoCase, Pointless, Problem
 from ulpgate.wire import Line, Message
 
 _WORTH_THREADS = 1 << 22  # elements
-_SLACK = 1 << 30  # bytes of a GPU that the allocator may keep from the solution
 
 
 def _described(name: str, verdict: Verdict) -> Named:
@@ -180,17 +179,6 @@ class _Judge:
         verdicts = self._case(request).as_shipped
         return {"outputs": {name: _described(name, verdict) for name, verdict in verdicts.items()}}
 
-    def release(self) -> bool:
-        """Leaves the GPU's memory to the solution. False if the device is lost."""
-        try:
-            if self._device.type == "cuda":
-                torch.cuda.synchronize()
-                if torch.cuda.memory_reserved() > torch.cuda.memory_allocated() + _SLACK:
-                    torch.cuda.empty_cache()
-        except RuntimeError:
-            return False
-        return True
-
 
 def _why(error: BaseException) -> str:
     if isinstance(error, CannotRun | NoCase | sources.BadInput):
@@ -214,7 +202,7 @@ def serve(
             kinds: dict[type, str] = {sources.BadInput: "bad_input", Pointless: "pointless"}
             kind = kinds.get(type(error), "none")
             reply = {"message": _why(error)}
-        is_well = judge.release()
+        is_well = transfer.release(device)
         line.send(kind, last=not is_well, **reply)
         if not is_well:
             os._exit(0)

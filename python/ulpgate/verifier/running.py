@@ -30,7 +30,6 @@ from ulpgate.verifier.problem import Named, NoCase
 from ulpgate.wire import Line, Message
 
 _MOST_REPEATS, _SECONDS_OF_REPEATS = 16, 0.1
-_SLACK = 1 << 30  # bytes of a GPU that the allocator may keep from the judge
 
 
 def close_other_channels(own: int) -> None:
@@ -191,18 +190,6 @@ class _Runner:
             "lazy": ", ".join(f"{name} is a {kind}" for name, kind in lazy.items()),
         }
 
-    def release(self) -> bool:
-        """Leaves the GPU's memory to the judge. False if the device is lost."""
-        try:
-            if self._device.type == "cuda":
-                torch.ones(1, device=self._device)  # a failed launch shows only at the next
-                torch.cuda.synchronize()
-                if torch.cuda.memory_reserved() > torch.cuda.memory_allocated() + _SLACK:
-                    torch.cuda.empty_cache()
-        except RuntimeError:
-            return False
-        return True
-
     def classify(self, error: BaseException) -> Named:
         """What sort of exception it is. ci/verify/ruling.c says what each means."""
         text = (
@@ -254,7 +241,7 @@ def serve(
                 )
         except BaseException as error:
             kind, reply = "raised", runner.classify(error)
-        if not runner.release():
+        if not transfer.release(device, launches=True):
             said = reply.get("message", "the GPU is lost after its call")
             kind, reply = "raised", {"sort": "crash", "message": said}
         elif runner.launches.lacking:

@@ -15,6 +15,7 @@ import torch
 from ulpgate.reference import nests
 
 _CHUNK_ON_CPU, _CHUNK_ON_GPU = 1 << 20, 1 << 26  # bytes
+_SLACK = 1 << 30  # bytes of a GPU that the allocator may keep from the other process
 _memcmp = ctypes.CDLL(None).memcmp
 _memcmp.argtypes = ctypes.c_void_p, ctypes.c_void_p, ctypes.c_size_t
 
@@ -130,3 +131,20 @@ class Store:
             if _memcmp(sent.data_ptr(), _on_host(chunk).data_ptr(), chunk.numel()):
                 return False
         return True
+
+
+def release(device: torch.device, launches: bool = False) -> bool:
+    """Leaves the GPU's memory to the other process. False if the device is lost.
+
+    A solution's failed launch shows only at the next, so its process `launches` one more.
+    """
+    try:
+        if device.type == "cuda":
+            if launches:
+                torch.ones(1, device=device)
+            torch.cuda.synchronize()
+            if torch.cuda.memory_reserved() > torch.cuda.memory_allocated() + _SLACK:
+                torch.cuda.empty_cache()
+    except RuntimeError:
+        return False
+    return True
