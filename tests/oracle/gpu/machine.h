@@ -3,6 +3,7 @@
 #define UG_TESTS_ORACLE_GPU_MACHINE_H
 
 #include "base/process.h"
+#include "fuzz/case/values.h"
 #include "oracle/gpu/device.h"
 #include "tests/oracle/gpu/emulator/emulator.h"
 #include "tests/oracle/own_ops.h"
@@ -66,6 +67,21 @@ static inline const ug_plan *draw_like(ug_case *c, int op, const ug_case *like, 
         if (ug_case_elements(c, plan->graph) <= 4 * elements)
             return plan;
     }
+}
+
+/* Of one of a case's tensors, as it was made on the CPU and on the GPU. */
+static inline void require_same_bits(const ug_values *here, const ug_values *there,
+                                     const ug_case *c, const ug_graph *graph, int tensor)
+{
+    ug_error error;
+    size_t bytes = ug_tensor_bytes(&here->tensors[tensor]);
+    char *made = malloc(bytes);
+    ug_gpu_begin(there->gpu);
+    ug_gpu_get(there->gpu, made, there->tensors[tensor].data, bytes);
+    require(ug_gpu_end(there->gpu, &error), "%s", error.message);
+    require(memcmp(made, here->tensors[tensor].data, bytes) == 0, "%s differs in %s",
+            graph->tensors[tensor].name, case_text(c));
+    free(made);
 }
 
 #endif

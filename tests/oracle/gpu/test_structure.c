@@ -14,16 +14,8 @@ TEST(narrow_and_structured_values_have_the_same_bits_on_the_gpu)
         require(ug_values_make(&here, &c, graph, &error) &&
                     ug_values_make(&there, &c, graph, &error),
                 "%s", error.message);
-        for (int i = 0; i < graph->n_inputs; i++) {
-            size_t bytes = ug_tensor_bytes(&here.tensors[i]);
-            char *made = malloc(bytes);
-            ug_gpu_begin(there.gpu);
-            ug_gpu_get(there.gpu, made, there.tensors[i].data, bytes);
-            require(ug_gpu_end(there.gpu, &error), "%s", error.message);
-            require(memcmp(made, here.tensors[i].data, bytes) == 0, "%s differs in %s",
-                    graph->tensors[i].name, case_text(&c));
-            free(made);
-        }
+        for (int i = 0; i < graph->n_inputs; i++)
+            require_same_bits(&here, &there, &c, graph, i);
     }
     ug_values_free(&here);
     ug_values_free(&there);

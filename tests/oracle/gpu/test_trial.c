@@ -84,16 +84,8 @@ TEST(values_have_the_same_bits_on_the_gpu)
         require(ug_values_make(&here, &c, graph, &error) &&
                     ug_values_make(&there, &c, graph, &error),
                 "%s", error.message);
-        UG_EACH_IN (i, ug_case_tensors(&c, graph)) {
-            size_t bytes = ug_tensor_bytes(&here.tensors[i]);
-            char *made = malloc(bytes);
-            ug_gpu_begin(there.gpu);
-            ug_gpu_get(there.gpu, made, there.tensors[i].data, bytes);
-            require(ug_gpu_end(there.gpu, &error), "%s", error.message);
-            require(memcmp(made, here.tensors[i].data, bytes) == 0, "%s differs in %s",
-                    graph->tensors[i].name, case_text(&c));
-            free(made);
-        }
+        UG_EACH_IN (i, ug_case_tensors(&c, graph))
+            require_same_bits(&here, &there, &c, graph, i);
     }
     ug_values_free(&here);
     ug_values_free(&there);
