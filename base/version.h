@@ -2,6 +2,6 @@
 #ifndef UG_BASE_VERSION_H
 #define UG_BASE_VERSION_H
 
-#define UG_VERSION "0.1.0"
+#define UG_VERSION "0.2.0"
 
 #endif
