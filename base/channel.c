@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <math.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -13,10 +14,11 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 enum { MOST_OUTPUT = 8 << 20 };
-static const double glance = 0.1, longest_death = 5; /* seconds */
+static const double glance = 0.1, longest_death = 5, signals_apart = 2; /* seconds */
 
 void ug_child_limit_stalls(const ug_child *child, double seconds)
 {
@@ -166,6 +168,20 @@ static void drop_list_of_modules(int output)
         (void)!ftruncate(output, lseek(output, 0, SEEK_END) - (off_t)strlen(last));
 }
 
+/* A job's scheduler signals its processes one by one. A child that it has ended is not reported
+ * until our own signal has had time to come, or it would be taken for a crash. Children that end
+ * together share one wait. */
+static void await_own_signal(int status)
+{
+    static _Atomic double until = -INFINITY;
+    if (!WIFSIGNALED(status) || (WTERMSIG(status) != SIGTERM && WTERMSIG(status) != SIGINT))
+        return;
+    if (ug_now() > until + signals_apart)
+        until = ug_now() + signals_apart;
+    while (ug_now() < until)
+        usleep(10000);
+}
+
 ug_exit ug_child_describe_exit(ug_child *child, bool dying)
 {
     ug_exit ending = {"no exit status", ""};
@@ -178,6 +194,8 @@ ug_exit ug_child_describe_exit(ug_child *child, bool dying)
         child->server ? ug_forks_end(child->server, child->pid) : ug_process_end(child->pid);
     if (status != -1)
         ug_process_describe(status, ending.how, sizeof ending.how);
+    if (status != -1 && dying)
+        await_own_signal(status);
     drop_list_of_modules(child->output);
     ug_file_tail(child->output, ending.words, sizeof ending.words);
     close_files(child);

@@ -167,7 +167,8 @@ static void share_out(progress *p)
             }
         }
         ug_heard heard = ug_children_listen(workers, p->jobs, 0.1, &reply, &w);
-        if (heard == UG_HEARD_NOTHING)
+        /* The signal that interrupts us may have ended the solution too, which is no crash. */
+        if (heard == UG_HEARD_NOTHING || is_interrupted(p->verifier))
             continue;
         if (heard == UG_HEARD_DEATH)
             ug_child_fail(&workers[w], "its worker", &error);

@@ -1,6 +1,8 @@
 """Watching processes, and waiting for what they do."""
 
 import contextlib
+import os
+import signal
 import time
 from pathlib import Path
 
@@ -27,6 +29,15 @@ def children_of(pid):
             if int(stat.read_text().rsplit(") ", 1)[1].split()[1]) == pid:
                 found.append(int(stat.parent.name))
     return found
+
+
+def terminate_from_below(pid, descendants):
+    """As a scheduler may: `pid` gets its signal only once it could have seen the others die."""
+    for each in descendants:
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(each, signal.SIGTERM)
+    time.sleep(0.2)
+    os.kill(pid, signal.SIGTERM)
 
 
 def processes_in(folder):

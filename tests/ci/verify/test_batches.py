@@ -7,6 +7,7 @@ import subprocess
 
 import pytest
 from support.command import BUILD, Ulpgate
+from support.processes import terminate_from_below, wait_until
 from support.solutions import (
     NORM,
     RIGHT,
@@ -72,7 +73,8 @@ def test_server_answers_a_bad_request_and_goes_on(in_a_mebibyte, line, words):
 
 def test_interrupted_batch_passes_nothing_unchecked_and_resumes(ulpgate):
     noting = "open('loads', 'a').write('{}')"
-    waiting = "\nif not os.path.exists('go'): time.sleep(600)"
+    waiting = "\nif not os.path.exists('go'): print(os.getpid(), file=open('pid', 'w'))"
+    waiting += ", time.sleep(600)"
     files = {"s/a.py": solution("return x.softmax(-1)", top=noting.format("a"))}
     files["s/b.py"] = solution("return x.softmax(-1)", top=waiting)
     write(ulpgate.folder, files | {"problem.py": SOFTMAX})
@@ -80,7 +82,10 @@ def test_interrupted_batch_passes_nothing_unchecked_and_resumes(ulpgate):
         "verify", "problem.py", "s", "--device", "cpu", "--json", ulpgate.report_path
     )
     assert process.stderr.readline() == "1/2  a: passed\n"
-    process.send_signal(signal.SIGINT)
+    noted = ulpgate.folder / "pid"
+    terminate_from_below(
+        process.pid, [int(wait_until(lambda: noted.exists() and noted.read_text()))]
+    )
     cut = ulpgate.finish(process)
     assert cut.status == 3 and [r["passed"] for r in cut.report["results"]] == [True, False], cut
     (ulpgate.folder / "go").touch()

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 from support.command import EXAMPLE, FAULTY, ROOT
-from support.processes import children_of, wait_until
+from support.processes import children_of, terminate_from_below, wait_until
 
 # Our own SwiGLU and RMSNorm, behind a forward() that first does what BEFORE says.
 WRAPPER = r"""
@@ -88,7 +88,7 @@ def test_a_signal_to_every_process_is_no_crash_of_the_kernel(ulpgate, wrap):
     wait_until(ulpgate.corpus)
     workers = children_of(process.pid)
     assert workers
-    subprocess.run(["kill", "-TERM", *map(str, [process.pid, *workers])], check=True)
+    terminate_from_below(process.pid, workers)
     run = ulpgate.finish(process)
     assert run.status == 3 and not run.findings, run
 
