@@ -123,6 +123,21 @@ static ug_loosenings sign_loosenings(ug_accepting *a)
     return all;
 }
 
+/* To go without the base is to check less, so its reason is kept with the search's effort. */
+static void sign_uncompared(ug_accepting *a, ug_loosenings *all)
+{
+    ug_signature *signature = &a->next->effort_signature;
+    UG_EACH (change, a->decision->changes) {
+        if (!change->uncompared)
+            continue;
+        if (!ug_signature_is_new(&a->old->effort_signature, signature))
+            ug_sign(a, signature);
+        UG_APPEND(a->region, *all,
+                  (ug_loosening){change->place, "this change is not compared with its base",
+                                 signature, a->acceptance->reason != NULL});
+    }
+}
+
 static bool check_finished(const ug_decision *decision, ug_error *error)
 {
     UG_EACH (change, decision->changes) {
@@ -176,6 +191,7 @@ bool ug_accept(ug_region *region, const ug_reports *reports, const ug_ledger *le
     }
     sweep(&a);
     accepted->loosened = sign_loosenings(&a);
+    sign_uncompared(&a, &accepted->loosened);
     accepted->after = ug_gate_decide(region, reports, next, &options);
     return !region->failed || ug_fail_memory(error);
 }

@@ -46,6 +46,7 @@ typedef struct ug_change {
     const ug_waiver *waiver;
     const ug_case_result *culprit; /* that does worse than is allowed, and has no finding */
     const ug_damage *damage;       /* by which it does */
+    bool uncompared;               /* it is unchecked for want of the base */
 } ug_change;
 
 static inline bool ug_change_blocks(const ug_change *change)
@@ -73,6 +74,7 @@ typedef struct ug_decision {
     const ug_reports *reports;
     const ug_ledger *ledger;
     bool passed;
+    bool base_is_lost; /* one was given, and could not be prepared */
     const char *summary;
     UG_LIST_OF(ug_change) changes; /* by kind */
     UG_LIST_OF(ug_dependency) dependencies;

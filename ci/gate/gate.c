@@ -40,6 +40,7 @@ static void judge_results(ug_judging *j)
             judge_result(j, result);
     ug_judge_newcomers(j);
     ug_judge_absent(j);
+    ug_judge_uncompared(j);
     ug_judge_findings(j);
     bool said = j->options->partial;
     UG_EACH (result, j->reports->results) {
@@ -124,6 +125,8 @@ static const char *summarise(ug_region *region, const ug_decision *decision)
         if (count && words->one)
             ug_text_join(&counts, ", ", "%d %s", count, count == 1 ? words->one : words->many);
     }
+    if (decision->base_is_lost)
+        ug_text_add(&counts, "; the base could not be run");
     if (loosened)
         ug_text_add(&counts, "; the ledger is loosened in %d place%s", loosened,
                     loosened == 1 ? "" : "s");

@@ -40,6 +40,8 @@ const char *ug_explain_ruling(ug_judging *j, const ug_scene *s, const ug_case_re
         return UG_SAY(j, "It is new: %s.", shortfalls[r.level]);
     if (c->base.made)
         return "It is new: the base does not run this case.";
+    if (s->base_is_lost)
+        return "No waiver covers it, and the base could not be run to show whether it is new.";
     return c->shrunk || !s->waivers.count
                ? "The ledger does not know this finding."
                : "It goes beyond what the ledger waives: in its tensors, size, extent or rate.";

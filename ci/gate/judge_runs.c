@@ -17,10 +17,20 @@ static void judge_shards(ug_judging *j)
     }
 }
 
-/* A base that cannot be prepared is not used. One that then fails leaves a question open. */
+/* What a base that cannot be prepared leaves open is told by ug_judge_uncompared(). */
 static bool is_an_error(const ug_failed_job *job)
 {
     return !job->of_base || strcmp(job->job, "confirm") == 0;
+}
+
+static void tell_of_job(ug_judging *j, const ug_failed_job *job)
+{
+    bool lost = job->of_base && strcmp(job->job, "prepare") == 0;
+    j->decision.base_is_lost |= lost;
+    UG_TELL(j, is_an_error(job) ? UG_JOB_ERROR : UG_NOTE, job->place,
+            lost ? "the base could not be run"
+                 : UG_SAY(j, "the %s%s job failed", job->of_base ? "base's " : "", job->job),
+            .message = job->failure);
 }
 
 void ug_judge_runs(ug_judging *j)
@@ -40,9 +50,7 @@ void ug_judge_runs(ug_judging *j)
     judge_shards(j);
     UG_EACH (job, j->reports->failed_jobs)
         if (ug_is_judged(j, job->place))
-            UG_TELL(j, is_an_error(job) ? UG_JOB_ERROR : UG_NOTE, job->place,
-                    UG_SAY(j, "the %s%s job failed", job->of_base ? "base's " : "", job->job),
-                    .message = job->failure);
+            tell_of_job(j, job);
 }
 
 bool ug_is_told_by_a_job(const ug_judging *j, ug_place place, bool of_base)
@@ -69,9 +77,9 @@ static void tell_by_lane(ug_judging *j, places all, ug_change change, const char
                 ug_names_add_once(j->region, &names, place->name);
         }
         if (!told)
-            UG_TELL(j, change.kind, ug_lane_of(*first), change.what,
-                    .message =
-                        UG_SAY(j, "%s%s%s", before, ug_names_join(j->region, names, 8), after));
+            UG_TELL(
+                j, change.kind, ug_lane_of(*first), change.what, .uncompared = change.uncompared,
+                .message = UG_SAY(j, "%s%s%s", before, ug_names_join(j->region, names, 8), after));
     }
 }
 
@@ -102,6 +110,42 @@ void ug_judge_absent(ug_judging *j)
             !ug_ledger_environment(j->ledger, *lane) && !ug_is_told_by_a_job(j, *lane, false))
             UG_TELL(j, UG_NOTE, *lane, "no report",
                     .message = "The configuration has it, and the ledger does not yet.");
+}
+
+/* Whether it has a case that the base would have run: one that failed, was declined, or is worse
+ * than the tier to which its output is held. */
+static bool needs_base(const ug_scene *s)
+{
+    bool needs = s->result->failed || s->result->declined;
+    UG_EACH (output, s->result->measures.outputs) {
+        bool held = s->entry && ug_tier_in(s->entry->measures.outputs, output->name) == UG_FUSED;
+        needs |= output->tier > (held ? UG_FUSED : UG_EAGER);
+    }
+    return needs;
+}
+
+/* A change that mends its base's build must be able to pass. It does where the base would have had
+ * nothing to run, and otherwise with a reason. */
+void ug_judge_uncompared(ug_judging *j)
+{
+    const ug_ledger *theirs = j->reports->base_ledger;
+    if (!theirs || ug_signature_is_new(&theirs->effort_signature, &j->ledger->effort_signature))
+        return;
+    places open = {0};
+    UG_EACH (result, j->reports->results) {
+        ug_place place = result->series.place;
+        if (!result->has_trials || !ug_is_judged(j, place) ||
+            !ug_ledger_entry(theirs, result->series))
+            continue;
+        ug_scene scene = ug_scene_of(j->region, j->reports, j->ledger, place);
+        if (scene.base_is_lost && needs_base(&scene))
+            UG_APPEND(j->region, open, place);
+    }
+    tell_by_lane(
+        j, open,
+        (ug_change){UG_UNCHECKED, .what = "could not compare with the base", .uncompared = true},
+        "Only the base can show that these have got no worse, and it could not be run: ",
+        ". Mend the base; or, if this change is what mends it, accept that with a reason.");
 }
 
 /* A model's second variant is often skipped. */

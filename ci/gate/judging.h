@@ -42,6 +42,8 @@ void ug_judge_runs(ug_judging *j);
 /* What the ledger has and no report does; and what the reports have and it does not. */
 void ug_judge_absent(ug_judging *j);
 void ug_judge_newcomers(ug_judging *j);
+/* What only a base that could not be prepared would have settled. */
+void ug_judge_uncompared(ug_judging *j);
 /* Whether a failed job of the change, or with `of_base` of its base, is why that place lacks
  * results. */
 bool ug_is_told_by_a_job(const ug_judging *j, ug_place place, bool of_base);

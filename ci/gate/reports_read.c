@@ -33,7 +33,7 @@ static bool add_results(ug_fields *f, ug_reports *all, ug_place lane)
 {
     ug_reader *r = f->reader;
     const json_t *results = ug_field(f, "results", JSON_ARRAY, UG_REQUIRED);
-    const json_t *findings = ug_field(f, "findings", JSON_ARRAY, UG_REQUIRED);
+    (void)ug_field(f, "findings", JSON_ARRAY, UG_REQUIRED);
     bool fuzzed = ug_same_text(ug_field_text(f, "command", UG_OPTIONAL), "fuzz");
     int64_t seed = fuzzed ? ug_field_count(f, "seed", INT64_MAX) : 0;
     if (r->failed)
@@ -51,6 +51,7 @@ static bool add_results(ug_fields *f, ug_reports *all, ug_place lane)
             return false;
     }
     UG_SORT(all->results, by_series);
+    json_auto_t *findings = ug_report_all_findings(f->object);
     UG_EACH_ITEM (json, findings) {
         ug_finding finding = ug_finding_read(r, json, lane);
         if (r->failed)

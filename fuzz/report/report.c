@@ -150,6 +150,16 @@ void ug_report_add_op(json_t *report, const ug_pool *pool, int op, ug_dtype dtyp
     ug_report_add_demanded(report, pool, op, dtype, demand);
 }
 
+json_t *ug_report_all_findings(const json_t *report)
+{
+    json_t *all = json_array();
+    UG_EACH_ITEM (finding, json_object_get(report, "findings")) {
+        json_array_append(all, finding);
+        json_array_extend(all, json_object_get(finding, "also"));
+    }
+    return all;
+}
+
 int64_t ug_report_total(const json_t *report, const char *op, const char *key)
 {
     int64_t total = 0;

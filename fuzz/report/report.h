@@ -37,6 +37,9 @@ void ug_report_add_op(json_t *report, const ug_pool *pool, int op, ug_dtype dtyp
 /* One entry of a result's `outputs`. */
 json_t *ug_output_to_json(const ug_output_tally *output);
 
+/* A new list of the report's findings, each followed by those of the same cause in its `also`. */
+json_t *ug_report_all_findings(const json_t *report);
+
 /* Sums a key over the results, or over those of one op. */
 int64_t ug_report_total(const json_t *report, const char *op, const char *key);
 

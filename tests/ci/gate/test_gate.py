@@ -130,13 +130,20 @@ def test_a_library_that_the_base_shares_is_no_excuse(library):
     assert "same file" in changes(library.gate(), "note")[0]["message"]
 
 
-def test_a_base_that_does_not_build_is_no_excuse_and_no_obstacle(library):
+def test_a_base_that_does_not_build_is_no_excuse_and_leaves_a_slip_unchecked(library):
     base = library.checkout("main")
     (base / "kernels.c").write_text("not C")
-    assert library.ci("--base", base).status == 0
+    library.commit("Round sooner at one width", EAGER_AT=ODD_WIDTH)
+    add_to_corpus(library, dtype="bf16")
+    run = library.ci("--base", base)
+    assert run.status == 3 and "could not compare with the base" in run.out, run
     assert "build failed" in changes(library.gate(), "note")[0]["message"]
+    assert library.accept().status == 2
+    assert library.accept("--reason", "this mends the build").status == 0
+    decided = library.gate()
+    assert decided.status == 0 and "the base could not be run" in decided.report["summary"]
+
     library.commit("A fault", WRONG_AT=ODD_WIDTH)
-    add_to_corpus(library)
     assert library.ci("--base", base).status == 1
 
 

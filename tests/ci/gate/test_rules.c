@@ -83,9 +83,21 @@ TEST(a_run_that_did_not_finish_blocks)
     EXPECT("stale", .report = "'rule': 2");
 }
 
+TEST(what_only_a_base_that_does_not_build_could_settle_is_unchecked)
+{
+#define LOST .based = true, .report = "'jobs': [{'job': 'prepare', 'base': true, 'failure': 'no'}]"
+#define SLIPPED "'tier': 'eager', 'outputs': {'y': {'tier': 'eager'}}"
+    EXPECT("note", LOST);
+    EXPECT("unchecked note", LOST, .result = SLIPPED);
+    assert_contains(said, "could not compare with the base");
+    EXPECT("unchecked note", LOST, .result = "'declined': 1");
+    EXPECT("unchecked note known", LOST, .result = "'failed': 1", .finding = "'flaky': false",
+           .waiver = LIMITED);
+    EXPECT("new note", LOST, .result = SLIPPED, .ledger = "'series': []");
+}
+
 TEST(a_base_that_runs_out_of_time_gives_an_error_and_no_verdict)
 {
-    EXPECT("note", .report = "'jobs': [{'job': 'prepare', 'base': true, 'failure': 'no build'}]");
     EXPECT(
         "error", .finding = COUNTS("rerun", 3, 3), .result = SAMPLE(SLIGHT("y"), ""),
         .report =
@@ -118,6 +130,15 @@ TEST(a_finding_blocks_unless_the_base_or_the_ledger_has_it)
     EXPECT("known", .finding = "'flaky': false", .waiver = "'expires': '2027-01-01'");
     EXPECT("better", .waiver = LIMITED,
            .result = "'trials': {'p': {'tiers': {'y': 'fused'}}, 'w': {'tiers': {'y': 'fused'}}}");
+}
+
+TEST(a_waiver_does_not_cover_what_was_only_merged_with_its_finding)
+{
+#define ALSO(name)                                                                          \
+    "'also': [{'target': 'k', 'runner': 'r', 'name': '" name "', 'dtype': 'fp32', 'kind': " \
+    "'exception', 'tier': 'wrong', 'id': 'other', 'case': {}}]"
+    EXPECT("finding known", .finding = ALSO("swiglu"), .waiver = LIMITED);
+    EXPECT("finding known", .finding = ALSO("geglu"), .waiver = LIMITED);
 }
 
 TEST(a_precision_setting_is_waived_in_the_ops_that_showed_it)
@@ -347,9 +368,11 @@ int main(void)
         cmocka_unit_test(a_pinned_case_that_may_fail_may_not_fail_worse),
         cmocka_unit_test(what_used_to_run_must_run),
         cmocka_unit_test(a_run_that_did_not_finish_blocks),
+        cmocka_unit_test(what_only_a_base_that_does_not_build_could_settle_is_unchecked),
         cmocka_unit_test(a_base_that_runs_out_of_time_gives_an_error_and_no_verdict),
         cmocka_unit_test(what_was_asked_for_and_not_judged_blocks_until_it_is_accepted),
         cmocka_unit_test(a_finding_blocks_unless_the_base_or_the_ledger_has_it),
+        cmocka_unit_test(a_waiver_does_not_cover_what_was_only_merged_with_its_finding),
         cmocka_unit_test(a_precision_setting_is_waived_in_the_ops_that_showed_it),
         cmocka_unit_test(a_waived_fault_that_the_base_has_lost_may_not_come_back),
         cmocka_unit_test(an_old_fault_excuses_only_the_cases_and_the_damage_that_the_base_has),
