@@ -7,7 +7,7 @@ branding:
 inputs:
   mode:
     description: >-
-      "gate" runs `ulpgate ci` and then `ulpgate gate`; "install" only puts ulpgate on PATH; "resend"
+      "gate" runs `ulpgate ci` and then `ulpgate gate`, with no token; "install" only puts ulpgate on PATH; "resend"
       posts the reports in earlier runs' artifacts `ulpgate-spool-RUNNER`, with ULPGATE_TOKEN.
     default: gate
   packages:
@@ -32,7 +32,7 @@ inputs:
     description: A checkout of the pull request's base. What fails there too does not block.
     default: ""
   token:
-    description: For the commit status, the comment and artifacts. No step that runs kernels is given it.
+    description: With which "resend" reads artifacts. The other modes use none.
     default: ${{ github.token }}
 
 runs:
@@ -94,13 +94,13 @@ runs:
     - name: Judge
       if: inputs.mode == 'gate'
       shell: bash
+      # The kernels could have changed all that this step runs, so it must be given no token.
       run: |
         ulpgate gate "$RUNNER_TEMP/ulpgate-report.json" --ledger "$LEDGER" \
-          ${RUNNER:+--runner "$RUNNER"} --github
+          ${RUNNER:+--runner "$RUNNER"} --annotate
       env:
         LEDGER: ${{ inputs.ledger }}
         RUNNER: ${{ inputs.runner }}
-        GITHUB_TOKEN: ${{ inputs.token }}
 
     - uses: actions/cache/restore@v5
       if: inputs.mode == 'resend'

@@ -66,6 +66,8 @@ identify() {
         refuse 2 "the action's mode \"$MODE\" is not one of gate, install, resend"
     [[ $CUDA =~ ^(true|false)$ ]] || refuse 2 "the action's cuda \"$CUDA\" is not true or false"
     [[ $WHEEL =~ ^(true|false)$ ]] || refuse 2 "the action's wheel \"$WHEEL\" is not true or false"
+    [[ $MODE != gate || ${GITHUB_EVENT_NAME-} != pull_request_target ]] ||
+        refuse 2 "under pull_request_target a fork's kernels would run beside your secrets: use pull_request"
     find_nvcc
     if command -v ulpgate; then
         return

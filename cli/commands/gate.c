@@ -7,6 +7,8 @@
 
 static const cli_flag flag_github = {"--github", "",
                                      "also tell GitHub: status, comment, summary, annotations"};
+static const cli_flag flag_annotate = {
+    "--annotate", "", "only GitHub's summary and annotations, which need no token"};
 
 /* A slip in a label would leave nothing to judge. */
 static bool read_runners(const char *list, ug_region *region, const ug_reports *reports,
@@ -63,7 +65,7 @@ static void tell_github(const cli_arguments *arguments, const json_t *decision)
     ug_error error;
     if (!ug_github_summarise(decision, &error))
         warn(&error);
-    if (!ug_github_publish(decision, &error))
+    if (cli_value(arguments, &flag_github) && !ug_github_publish(decision, &error))
         warn(&error);
 }
 
@@ -79,7 +81,7 @@ static void tell_github_of_error(const cli_arguments *arguments, const ug_error 
 
 static int run(const cli_arguments *arguments, ug_error *error)
 {
-    bool github = cli_value(arguments, &flag_github);
+    bool github = cli_value(arguments, &flag_github) || cli_value(arguments, &flag_annotate);
     json_auto_t *decision = decide(arguments, error);
     if (!decision) {
         if (github)
@@ -108,6 +110,7 @@ const cli_command cli_gate = {
                "  ulpgate gate " CLI_WORK_FOLDER "/report.json\n"
                "  ulpgate gate " CLI_WORK_FOLDER "/report.json --runner h100\n"
                "  ulpgate gate reports/ --github\n",
-    .flags = {&flag_ledger, &flag_runner, &flag_github, &flag_json, &flag_junit, &flag_markdown},
+    .flags = {&flag_ledger, &flag_runner, &flag_github, &flag_annotate, &flag_json, &flag_junit,
+              &flag_markdown},
     .run = run,
 };

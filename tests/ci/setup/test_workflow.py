@@ -202,12 +202,24 @@ def test_pushes_save_the_corpus_and_lose_no_report_in_an_outage(tmp_path, action
         assert downloads() == 2
 
 
-def test_the_action_alone_blocks(actions, repository, github):
-    example = workflow_of_the_action()
-    workflow = yaml.safe_load(re.sub("packages: .*", "", example))
-    run = actions.start(workflow, github.environment(propose(repository, BUGGY))).job("ulpgate")
-    assert (run.status, github.statuses[-1]["state"]) == (1, "failure"), run
-    assert "width" in github.summary
+def test_the_action_alone_blocks_and_gives_no_later_step_a_token(
+    tmp_path, actions, repository, github
+):
+    workflow = yaml.safe_load(re.sub("packages: .*", "", workflow_of_the_action()))
+    assert workflow["permissions"] == {"contents": "read"}
+    (hook := tmp_path / "hook").write_text(f"env >{tmp_path}/seen\n")
+    config = yaml.safe_load((repository / "ulpgate.yaml").read_text())
+    config["targets"][0]["build"] += f' && echo BASH_ENV={hook} >>"$GITHUB_ENV"'
+    (repository / "ulpgate.yaml").write_text(yaml.safe_dump(config))
+    environment = github.environment(propose(repository, BUGGY))
+    run = actions.start(workflow, environment).job("ulpgate")
+    assert run.status == 1 and "warning" not in run.out, run
+    assert "width" in github.summary and "width" in str(annotations(run.out))
+    seen = (tmp_path / "seen").read_text()
+    assert "LEDGER=" in seen and github.token not in seen and not github.requests
+
+    run = actions.start(workflow, environment, "pull_request_target").job("ulpgate")
+    assert run.status == 2 and "use pull_request" in run.out, run
 
 
 def test_the_scripts_of_the_gitlab_example_block(tmp_path, repository):
