@@ -12,7 +12,8 @@ enum { TICKS_A_SECOND = 5, SECONDS_BETWEEN_STARTS = 5 };
 
 static const cli_flag flag_listen = {"--listen", "HOST:PORT",
                                      "default " USUAL_ADDRESS "; port 0 is any free one"};
-static const cli_flag flag_private = {"--private", "", "reading needs a project's token too"};
+static const cli_flag flag_private = {"--private", "", "even you need a token to read it"};
+static const cli_flag flag_public = {"--public", "", "anyone who can reach it may read it"};
 
 static void keep_running(ug_server *server, ug_cluster *cluster,
                          const volatile sig_atomic_t *interrupts)
@@ -35,15 +36,17 @@ static int run(const cli_arguments *arguments, ug_error *error)
     if (arguments->n_operands)
         return cli_refuse(error, "serve takes only flags; did you mean --data %s?",
                           arguments->operands[0]);
+    if (cli_value(arguments, &flag_private) && cli_value(arguments, &flag_public))
+        return cli_refuse(error, "give --private or --public, not both");
+    ug_audience audience = cli_value(arguments, &flag_private)  ? UG_OPEN_TO_NONE
+                           : cli_value(arguments, &flag_public) ? UG_OPEN_TO_ALL
+                                                                : UG_OPEN_TO_OWNER;
     const char *address = cli_value(arguments, &flag_listen);
     signal(SIGPIPE, SIG_IGN);
     cli_store store = {0};
     ug_server *server = ug_server_open(address ? address : USUAL_ADDRESS, cli_complain, error);
-    bool ok =
-        server && cli_store_open(arguments, CLI_TO_SERVE, &store, error) &&
-        ug_server_start(
-            server, (ug_site_settings){store.database, cli_value(arguments, &flag_private) != NULL},
-            error);
+    bool ok = server && cli_store_open(arguments, CLI_TO_SERVE, &store, error) &&
+              ug_server_start(server, (ug_site_settings){store.database, audience}, error);
     if (ok) {
         const volatile sig_atomic_t *interrupts = cli_count_interrupts();
         printf("The dashboard is at %s/ (Ctrl-C stops it)\n", ug_server_url(server));
@@ -57,14 +60,15 @@ static int run(const cli_arguments *arguments, ug_error *error)
 
 const cli_command cli_serve = {
     .name = "serve",
-    .usage = "[--listen HOST:PORT] [--data DIR | --database URL] [--private]",
+    .usage = "[--listen HOST:PORT] [--data DIR | --database URL] [--public | --private]",
     .summary = "Serve the dashboard: every model's and op's tier over time",
     .details = "Unless --database is given, it creates and starts a PostgreSQL of its own, which\n"
                "nobody else can reach and which stops with it. It speaks plain HTTP: beyond this\n"
-               "machine, put a proxy with TLS in front.\n"
+               "machine, put a proxy with TLS in front. On loopback you can read it as it is;\n"
+               "anyone else needs a project's token.\n"
                "\nExamples:\n"
                "  ulpgate serve\n"
-               "  ulpgate serve --database postgresql://ulpgate@db/ulpgate --private\n",
-    .flags = {&flag_listen, STORE_FLAGS, &flag_private},
+               "  ulpgate serve --database postgresql://ulpgate@db/ulpgate --public\n",
+    .flags = {&flag_listen, STORE_FLAGS, &flag_public, &flag_private},
     .run = run,
 };

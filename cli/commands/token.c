@@ -12,7 +12,7 @@
 static const cli_flag flag_project = {
     "--project", "NAME", "created with its first token (default \"" USUAL_PROJECT "\")"};
 static const cli_flag flag_label = {"--label", "TEXT", "what the token is for"};
-static const cli_flag flag_read_only = {"--read-only", "", "for reading a private dashboard"};
+static const cli_flag flag_read_only = {"--read-only", "", "for someone who only reads"};
 
 enum { CREATE, LIST, REVOKE, ACTIONS };
 

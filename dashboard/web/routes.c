@@ -151,7 +151,7 @@ static void get_projects(visit *v)
 {
     ug_auto_text readable = {0};
     *v->reply = (ug_reply){.status = 200, .type = UG_JSON_TYPE};
-    if (reach_database(v) && (!v->site->is_private || check_reader(v, &readable)) &&
+    if (reach_database(v) && (!v->question->needs_token || check_reader(v, &readable)) &&
         (ug_query_text(v->connection, "projects", UG_WITH(readable.data), &v->reply->body,
                        &v->error) ||
          fail(v)))
@@ -176,7 +176,7 @@ static void get_of_project(visit *v, const char *path, bool as_page)
     ug_auto_text readable = {0};
     ug_id id;
     const char *rest = path[length] && path[length + 1] ? path + length + 1 : UG_HOME_PAGE;
-    if (reach_database(v) && (!v->site->is_private || check_reader(v, &readable)) &&
+    if (reach_database(v) && (!v->question->needs_token || check_reader(v, &readable)) &&
         (ug_query_id(v->connection, "find_project", UG_WITH(v->project), &id, &v->error) ||
          fail(v)) &&
         (id.text[0] || ug_reply_refuse(v->reply, 404, "there is no project %s", v->project))) {
@@ -198,7 +198,7 @@ static void get_page(visit *v, const char *path)
                               : v->reply->status >= 400 ? "error"
                                                         : v->view,
                       .project = *v->project ? v->project : NULL,
-                      .is_private = v->site->is_private};
+                      .is_private = v->question->needs_token};
     for (const char *c = path; *c; c++)
         frame.depth += *c == '/';
     if (frame.view)

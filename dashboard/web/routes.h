@@ -8,9 +8,12 @@
 
 #define UG_COOKIE "ulpgate"
 
+/* Who may read with no token. */
+typedef enum ug_audience { UG_OPEN_TO_OWNER, UG_OPEN_TO_ALL, UG_OPEN_TO_NONE } ug_audience;
+
 typedef struct ug_site_settings {
     ug_database *database;
-    bool is_private; /* reading needs a token too */
+    ug_audience audience;
 } ug_site_settings;
 
 /* Texts are empty where the request has none. */
@@ -18,7 +21,8 @@ typedef struct ug_question {
     const char *method, *path;
     json_t *query; /* an object of texts */
     const char *authorization, *cookie;
-    bool secure; /* a proxy says that it came by HTTPS */
+    bool secure;      /* a proxy says that it came by HTTPS */
+    bool needs_token; /* even to read */
 } ug_question;
 
 /* Answers a request before its body is read. If that is a report to be stored, it gives true and a

@@ -6,6 +6,7 @@
 #include "base/process.h"
 #include "dashboard/store/submission.h"
 #include "dashboard/web/clients.h"
+#include "dashboard/web/owner.h"
 #include "dashboard/web/rate.h"
 
 #include <errno.h>
@@ -139,6 +140,20 @@ static bool keeps_rate(ug_server *server, exchange *e)
     return false;
 }
 
+static bool needs_token(const ug_server *server, struct MHD_Connection *connection)
+{
+    static const char *const of_proxies[] = {"Forwarded",         "Via",
+                                             "X-Forwarded-For",   "X-Forwarded-Host",
+                                             "X-Forwarded-Proto", "X-Real-IP"};
+    if (server->site.audience != UG_OPEN_TO_OWNER)
+        return server->site.audience == UG_OPEN_TO_NONE;
+    for (int i = 0; i < UG_COUNT(of_proxies); i++)
+        if (MHD_lookup_connection_value(connection, MHD_HEADER_KIND, of_proxies[i]))
+            return true;
+    return !ug_host_is_loopback(header_of(connection, MHD_HEADER_KIND, "Host")) ||
+           !ug_peer_is_owner(server->listener, client_of(connection)->socket);
+}
+
 static enum MHD_Result begin(ug_server *server, struct MHD_Connection *connection, exchange *e,
                              const char *method, const char *path)
 {
@@ -149,7 +164,8 @@ static enum MHD_Result begin(ug_server *server, struct MHD_Connection *connectio
                             .authorization =
                                 header_of(connection, MHD_HEADER_KIND, "Authorization"),
                             .cookie = header_of(connection, MHD_COOKIE_KIND, UG_COOKIE),
-                            .secure = strcmp(scheme, "https") == 0};
+                            .secure = strcmp(scheme, "https") == 0,
+                            .needs_token = needs_token(server, connection)};
     MHD_get_connection_values(connection, MHD_GET_ARGUMENT_KIND, add_to_query, question.query);
     ug_client_enter(&server->clients, client_of(connection), UG_BEING_SERVED);
     bool posting =
