@@ -3,7 +3,6 @@
 
 #include "ci/runner/secrets.h"
 #include "cli/terminal.h"
-#include "dashboard/provenance.h"
 
 ug_poster *cli_open_poster(const char *server, int attempts, ug_error *error)
 {
@@ -35,9 +34,7 @@ void cli_post_report(const char *server, const json_t *report)
         cli_put_line(stderr, ug_json_string_at(report, "not_rechecked"), 2);
     }
     ug_poster *poster = cli_open_poster(server, CLI_POST_ATTEMPTS, &error);
-    json_auto_t *marked = json_deep_copy(report);
-    ug_provenance_mark_unmerged(json_object_get(marked, "run"));
-    bool ok = poster && ug_poster_send(poster, marked, &receipt, &error);
+    bool ok = poster && ug_poster_send(poster, report, &receipt, &error);
     if (ok)
         cli_print_receipt(stderr, "dashboard", &receipt);
     if (!ok || !ug_poster_flush(poster, &sent, &waiting, &error)) {

@@ -2,8 +2,9 @@
 #include "dashboard/provenance.h"
 
 #include "base/json_lists.h"
-#include "base/macros.h"
 #include "ci/runner/code/origin.h"
+#include "dashboard/dump.h"
+#include "fuzz/report/report.h"
 
 #include <sys/stat.h>
 
@@ -32,31 +33,6 @@ static json_t *describe_commit(const char *revision)
                      "branch", "dirty", false);
 }
 
-/* Whether the default branch, here or of a remote, passes a filter of `git for-each-ref`. */
-static bool finds_default_branch(const json_t *run, const char *filter)
-{
-    const char *named = ug_json_string_at(run, "default_branch");
-    const char *names[] = {*named ? named : "main", *named ? named : "master"};
-    bool found = false;
-    for (int i = 0; i < UG_COUNT(names) && !found; i++) {
-        ug_path local = ug_path_of("refs/heads/%s", names[i]);
-        ug_path remote = ug_path_of("refs/remotes/*/%s", names[i]);
-        found = *ug_git_brief(".", "for-each-ref", filter, local.text, remote.text, NULL).text;
-    }
-    return found;
-}
-
-void ug_provenance_mark_unmerged(json_t *run)
-{
-    const char *commit = ug_json_string_at(run, "commit");
-    if (!*commit || *ug_json_string_at(run, "branch"))
-        return;
-    json_auto_t *filter = ask_git(commit, "--format=--contains=%H");
-    if (filter && !finds_default_branch(run, json_string_value(filter)) &&
-        finds_default_branch(run, "--count=1"))
-        set_text(run, "branch", "(unmerged)");
-}
-
 /* A CI job's id joins its reports. Elsewhere each report is a run. */
 static json_t *infer_run(ug_provenance *p, const json_t *report, const char *path)
 {
@@ -73,16 +49,15 @@ static json_t *infer_run(ug_provenance *p, const json_t *report, const char *pat
 
 static void name_runner(json_t *report, const char *runner)
 {
-    static const char *const lists[] = {"results", "findings"};
     json_t *environment = json_object_get(report, "environment");
     if (!runner || json_object_get(report, "environments"))
         return;
     set_text(environment, "runner", runner);
-    for (int i = 0; i < UG_COUNT(lists); i++) {
-        UG_EACH_ITEM (item, json_object_get(report, lists[i])) {
-            set_text(item, "runner", runner);
-            json_object_set(item, "target", json_object_get(environment, "target"));
-        }
+    json_auto_t *items = ug_report_all_findings(report);
+    json_array_extend(items, json_object_get(report, "results"));
+    UG_EACH_ITEM (item, items) {
+        set_text(item, "runner", runner);
+        json_object_set(item, "target", json_object_get(environment, "target"));
     }
 }
 
@@ -92,7 +67,8 @@ void ug_provenance_add(ug_provenance *p, json_t *report, const char *path)
         return;
     if (!json_object_get(report, "run")) {
         json_object_set_new(report, "run", infer_run(p, report, path));
-        UG_EACH_ITEM (finding, json_object_get(report, "findings"))
+        json_auto_t *findings = ug_report_all_findings(report);
+        UG_EACH_ITEM (finding, findings)
             ug_finding_attach_reproducer(finding, ".");
     }
     json_t *run = json_object_get(report, "run");
@@ -101,7 +77,9 @@ void ug_provenance_add(ug_provenance *p, json_t *report, const char *path)
     if (p->commit && !ug_json_agree(run, p->named, "commit"))
         json_object_update(run, p->named);
     set_text(run, "branch", p->branch);
-    ug_provenance_mark_unmerged(run);
+    if (json_is_object(run) &&
+        !*ug_dump_project(path).text) /* a dump's runs stay where they were */
+        ug_settle_branch(run, ".");
     set_text(run, "id", p->run);
     if (p->pull_request)
         json_object_set_new(run, "pull_request", json_integer(p->pull_request));

@@ -15,8 +15,4 @@ typedef struct ug_provenance {
 void ug_provenance_add(ug_provenance *p, json_t *report, const char *path);
 void ug_provenance_free(ug_provenance *p);
 
-/* The server takes a run with no branch for the main branch's. This gives it a branch if the
- * checkout here shows that the default branch lacks its commit. */
-void ug_provenance_mark_unmerged(json_t *run);
-
 #endif

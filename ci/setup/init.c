@@ -184,7 +184,7 @@ static void add_default_branch(ug_text *text)
     json_auto_t *run = ug_describe_run(".");
     const char *named = ug_json_string_at(run, "default_branch");
     const char *current = ug_json_string_at(run, "branch");
-    add_scalar(text, *named ? named : *current ? current : "main");
+    add_scalar(text, *named ? named : *current != '(' ? current : "main");
 }
 
 static bool write_workflow(json_t *done, const ug_config *config, const char *action,

@@ -79,15 +79,16 @@ function describeOrigin(origin) {
   return [where, " ", exact && h("span.muted", run.subject)];
 }
 
-const causeValues = (cause, key) => unique(cause.findings.map((f) => f[key])).sort();
+const causeValues = (cause, key) => unique(cause.findings.flatMap((f) => f[key])).sort();
 const causeName = (cause) => cause.name ?? someOf(causeValues(cause, "model"), 2);
 
 function causeReach(cause) {
   const models = causeValues(cause, "model");
   const suspected = unique(cause.findings.map((f) => (f.suspected ? f.model : null)));
   const runners = causeValues(cause, "runner");
+  const ops = causeValues(cause, "ops").map(text);
   const where = [
-    cause.findings.some((f) => !f.model) && "the op",
+    ops.length > 0 && (ops.join() === cause.name ? "the op" : someOf(ops)),
     models.length > 0 && (models.length > 2 ? plural(models.length, "model") : someOf(models)),
   ];
   const title =
@@ -105,7 +106,7 @@ function memberList(cause) {
     h(
       "a",
       { href: pageLink("finding", f.id) },
-      joined([text(f.model ?? cause.name), text(f.variant), text(f.tensor)], " "),
+      joined([text(f.model) || someOf(list(f.ops).map(text)), text(f.variant), text(f.tensor)], " "),
     ),
     pill(f.tier),
     h("span.muted", joined([text(f.kind), text(f.dtype), text(f.runner)])),

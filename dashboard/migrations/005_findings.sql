@@ -1,10 +1,22 @@
--- What has become of each finding, where it came from, and the causes that findings share.
+-- What has become of each finding, and the causes that findings share.
+
+DROP VIEW IF EXISTS finding_states CASCADE; -- and with it all that is defined below
+
+ALTER TABLE sightings ADD also integer; -- from 1, in the `also` of the finding at `ordinal`
+INSERT INTO unread_reports SELECT id FROM reports WHERE body LIKE '%"also"%' ON CONFLICT DO NOTHING;
+
+-- Empty for any CPU, since hosted runners change theirs from one run to the next.
+CREATE FUNCTION accelerator_of(environment integer) RETURNS text LANGUAGE sql STABLE
+RETURN (SELECT coalesce(nullif(dependencies ->> 'device', 'cpu'), '')
+        FROM environments WHERE id = environment);
 
 -- `seen` is the last run in which it showed, or its case still failed.
 -- `passed` is the first after that in which its case did better, with other code or dependencies,
--- under the same reference. A model's case is its training, with the same seed, size and kernels.
+-- under the same reference and on the same kind of device.
+-- A model's case is its training, with the same seed, size and kernels.
 -- `gone` is the first that searched its series, and either did better or failed only by findings
--- that had been seen beside it. Any other failure may be this finding under a new name.
+-- that had been seen beside it. Any other failure may be this finding under a new name. A CPU
+-- runs other code than a GPU does, and so has not searched for what a GPU showed.
 CREATE VIEW finding_states AS
 SELECT f.*, last.series_id, last.brief, last.started, last.position, last.tier, last.culprit,
     last.trained, last.case_key, last.ruling, last.run_id AS last_run_id,
@@ -41,14 +53,15 @@ CROSS JOIN LATERAL (
     SELECT coalesce(failed.position, last.position), coalesce(failed.started, last.started),
         coalesce(failed.run_id, last.run_id)) seen (position, started, run_id)
 LEFT JOIN LATERAL (
-    SELECT environment_id, inputs, kernels, accepted FROM results
-    WHERE (run_id, series_id) = (seen.run_id, last.series_id) OFFSET 0) was ON true
+    SELECT environment_id, accelerator_of(environment_id) AS accelerator, inputs, kernels, accepted
+    FROM results WHERE (run_id, series_id) = (seen.run_id, last.series_id) OFFSET 0) was ON true
 LEFT JOIN LATERAL (
     (SELECT r.run_id FROM rechecks k,
      LATERAL (SELECT * FROM results WHERE (run_id, series_id) = (k.run_id, k.series_id) OFFSET 0) r
      WHERE NOT last.trained AND (k.series_id, k.case_key) = (last.series_id, last.case_key)
        AND (k.position, k.started, k.run_id) > (seen.position, seen.started, seen.run_id)
        AND (r.inputs <> was.inputs) IS NOT TRUE
+       AND accelerator_of(r.environment_id) = was.accelerator
        AND (r.position > seen.position
             OR differences(was.environment_id, r.environment_id, true) IS NOT NULL)
      ORDER BY k.position, k.started, k.run_id LIMIT 1)
@@ -57,6 +70,7 @@ LEFT JOIN LATERAL (
      WHERE last.trained AND r.series_id = last.series_id AND r.position IS NOT NULL
        AND (r.position, r.started, r.run_id) > (seen.position, seen.started, seen.run_id)
        AND r.covers AND r.state < last.tier AND r.inputs = was.inputs
+       AND accelerator_of(r.environment_id) = was.accelerator
        AND (was.kernels IS NULL OR r.kernels @> was.kernels)
        AND (r.position > seen.position
             OR differences(was.environment_id, r.environment_id, true) IS NOT NULL)
@@ -71,6 +85,7 @@ LEFT JOIN LATERAL (
       AND (r.position, r.started, r.run_id) > (seen.position, seen.started, seen.run_id)
       AND (r.position > seen.position
            OR differences(was.environment_id, r.environment_id, true) IS NOT NULL)
+      AND (was.accelerator = '' OR accelerator_of(r.environment_id) <> '')
       AND (r.state < last.tier OR ledger.accepted OR (
           SELECT bool_and(EXISTS (SELECT FROM sightings
                                   WHERE (run_id, finding_id) = (last.run_id, other.finding_id)))
@@ -86,52 +101,6 @@ SELECT f.*, ((f.brief::jsonb - 'explained') || jsonb_build_object(
     'ended', (SELECT brief FROM run_briefs WHERE id = f.ending_run_id))) AS document
 FROM finding_states f;
 
--- Where a finding came from, as of a run that shows it: the latest run up to that one in which the
--- base passed its case, or the same cases had passed in the run before. Failing that, its first
--- run, and no cause but that the base may be known to fail there too.
-CREATE FUNCTION origin_of(finding integer, as_of integer)
-RETURNS TABLE (place bigint, cause text, commits bigint, document json) LANGUAGE sql STABLE
-BEGIN ATOMIC
-    SELECT run.position, o.cause, span.commits, json_build_object(
-        'cause', o.cause, 'run', run.brief, 'previous_commit', o.previous_commit,
-        'commits', span.commits, 'differences', coalesce(o.differences, '[]'))
-    FROM sightings now, LATERAL (
-        SELECT * FROM (
-            (SELECT 1 AS rank, position, started, run_id, 'code' AS cause,
-                 base_commit AS previous_commit, NULL::json AS differences
-             FROM sightings WHERE finding_id = finding AND NOT in_base
-               AND (run_id = as_of
-                    OR (position, started, run_id) < (now.position, now.started, now.run_id))
-               AND (position IS NULL) = (now.position IS NULL)
-             ORDER BY position DESC, started DESC, run_id DESC LIMIT 1)
-            UNION ALL
-            (SELECT 2, c.position, c.started, c.run_id, c.cause, c.previous_commit, c.differences
-             FROM change_states c
-             WHERE c.series_id = now.series_id AND c.worse AND c.what = 'tier'
-               AND (c.position, c.started, c.run_id) <= (now.position, now.started, now.run_id)
-               AND c.cause IN ('code', 'dependency', 'both')
-               AND EXISTS (
-                   SELECT FROM sightings w WHERE (w.run_id, w.finding_id) = (c.run_id, finding)
-                     AND (w.in_base IS NOT TRUE OR c.cause = 'dependency')
-                     -- Beside the fault that broke the pins, fuzzing may have met an old one.
-                     AND (w.brief -> 'pinned' IS NOT NULL OR NOT EXISTS (
-                         SELECT FROM sightings other
-                         WHERE (other.run_id, other.series_id) = (w.run_id, w.series_id)
-                           AND other.finding_id <> finding)))
-             ORDER BY c.position DESC, c.started DESC, c.run_id DESC LIMIT 1)
-            UNION ALL
-            (SELECT 3, position, started, run_id, CASE WHEN in_base THEN 'older' ELSE 'unknown' END,
-                 CASE WHEN in_base THEN base_commit END, NULL
-             FROM sightings
-             WHERE finding_id = finding AND (now.position IS NOT NULL OR run_id = as_of)
-             ORDER BY position, started, run_id LIMIT 1)) told
-        ORDER BY rank = 3, position DESC, started DESC, rank LIMIT 1) o,
-    LATERAL (SELECT * FROM run_briefs WHERE id = o.run_id OFFSET 0) run,
-    LATERAL (SELECT commits_between(run.project_id, o.previous_commit, run.commit) OFFSET 0)
-        span (commits)
-    WHERE (now.run_id, now.finding_id) = (as_of, finding);
-END;
-
 -- Those findings, with a row for all that share a culprit, a target and a status. Ended ones share
 -- it only if their times overlap, and models that name no op only if they began at one commit.
 -- Given a run, it is of the findings as that run saw them, and a status is the gate's ruling.
@@ -139,7 +108,7 @@ CREATE FUNCTION causes(ids integer[], run integer) RETURNS json LANGUAGE sql STA
 RETURN (
     WITH members AS MATERIALIZED (
         SELECT f.id, f.slug, f.first_position, f.position, f.ending_run_id, w.run_id, w.tier,
-            w.trained, w.brief::jsonb AS brief, w.culprit IS NULL AS unnamed,
+            w.trained, w.also, w.brief::jsonb AS brief, w.culprit IS NULL AS unnamed,
             coalesce(w.culprit, suspect_of(w.run_id, w.series_id, f.first_position)) AS name,
             w.ruling IN ('finding', 'expired', 'unchecked') AS blocks,
             CASE WHEN run IS NULL THEN f.status
@@ -169,8 +138,8 @@ RETURN (
     ranked AS (
         SELECT *, row_number() OVER (
                 PARTITION BY name, target, status, part, episode
-                ORDER BY blocks IS NOT TRUE, trained, unnamed, tier DESC, first_position,
-                    brief ->> 'model', brief ->> 'runner', slug) AS rank,
+                ORDER BY blocks IS NOT TRUE, trained, unnamed, also IS NOT NULL, tier DESC,
+                    first_position, brief ->> 'model', brief ->> 'runner', slug) AS rank,
             row_number() OVER (
                 PARTITION BY name, target, status, part, episode, trained, brief ->> 'runner'
                 ORDER BY blocks IS NOT TRUE, first_position, slug) = 1 AS earliest
@@ -188,6 +157,8 @@ RETURN (
             json_agg(json_strip_nulls(json_build_object(
                 'id', slug, 'tier', tier, 'kind', brief -> 'kind', 'tensor', brief -> 'tensor',
                 'model', CASE WHEN trained THEN coalesce(brief -> 'model', brief -> 'name') END,
+                'ops', CASE WHEN NOT trained
+                            THEN coalesce(brief -> 'ops', jsonb_build_array(brief -> 'name')) END,
                 'variant', brief -> 'variant', 'dtype', brief -> 'dtype',
                 'runner', brief -> 'runner',
                 'suspected', nullif(unnamed AND name IS NOT NULL, false))) ORDER BY rank) AS members

@@ -9,6 +9,13 @@ UPDATE tokens SET last_post = now() WHERE id = $1::integer;
 -- name: find_report
 SELECT id FROM reports WHERE project_id = $1::integer AND digest = $2;
 
+-- name: takes_unplaced
+-- Whether run $2, which has neither a commit nor a branch, is on main.
+SELECT coalesce(
+    (SELECT position IS NOT NULL FROM runs WHERE project_id = $1::integer AND slug = $2),
+    NOT EXISTS (SELECT FROM runs WHERE project_id = $1::integer AND position IS NOT NULL
+                  AND commit IS NOT NULL));
+
 -- name: add_commit
 -- Gives how many rows were news to the order of commits.
 WITH run AS (
@@ -104,7 +111,8 @@ WITH posted AS MATERIALIZED (
     SELECT p.*, (SELECT id FROM findings WHERE project_id = $1::integer AND slug = p.slug) AS known
     FROM json_to_recordset($4::json) AS p (
         slug text, series text, ordinal integer, tier state, brief json, culprit text,
-        trained boolean, case_key text, in_base boolean, base_commit text, ruling text)),
+        trained boolean, case_key text, in_base boolean, base_commit text, ruling text,
+        also integer)),
 kept AS (
     INSERT INTO cases SELECT $1::integer, key, value FROM json_each_text($5::json)
     ON CONFLICT DO NOTHING),
@@ -114,7 +122,8 @@ added AS (
 INSERT INTO sightings AS s
 SELECT coalesce(known, added.id), run.id, run.position, run.started,
     (SELECT id FROM series WHERE project_id = $1::integer AND slug = posted.series),
-    $3::integer, ordinal, tier, brief, culprit, trained, case_key, in_base, base_commit, ruling
+    $3::integer, ordinal, tier, brief, culprit, trained, case_key, in_base, base_commit, ruling,
+    also
 FROM posted LEFT JOIN added USING (slug), runs run WHERE run.id = $2::integer
 ON CONFLICT (run_id, finding_id) DO UPDATE
 SET (brief, culprit, trained, case_key, in_base, base_commit, ruling) =

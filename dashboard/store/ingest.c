@@ -58,6 +58,17 @@ static bool store(PGconn *c, const char *project, const ug_submission *s, ug_err
             ug_history_renew(c, project, series.data, run.text, run.text, error));
 }
 
+static bool settle_place(PGconn *c, const char *project, json_t *run, ug_error *error)
+{
+    ug_id main;
+    if (!ug_json_flag_at(run, "main") || !ug_json_flag_at(run, "unplaced"))
+        return true;
+    return ug_query_id(c, "takes_unplaced", UG_WITH(project, ug_json_string_at(run, "slug")), &main,
+                       error) &&
+           (json_object_set_new(run, "main", json_boolean(main.text[0] == 't')) == 0 ||
+            ug_fail_memory(error));
+}
+
 bool ug_ingest(PGconn *connection, const ug_grant *grant, const ug_submission *s, bool *duplicate,
                ug_error *error)
 {
@@ -66,6 +77,7 @@ bool ug_ingest(PGconn *connection, const ug_grant *grant, const ug_submission *s
     if (!ug_begin(connection, "begin", error) ||
         !ug_execute(connection, "lock_project", UG_WITH(project), error) ||
         !ug_execute(connection, "note_post", UG_WITH(grant->token.text), error) ||
+        !settle_place(connection, project, s->run, error) ||
         !ug_query_id(connection, "find_report", UG_WITH(project, digest), &found, error))
         return false;
     *duplicate = found.text[0];

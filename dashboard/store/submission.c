@@ -3,6 +3,7 @@
 
 #include "base/json_lists.h"
 #include "base/macros.h"
+#include "ci/runner/code/origin.h"
 #include "dashboard/store/identity.h"
 #include "dashboard/store/verdicts.h"
 #include "fuzz/report/report.h"
@@ -93,11 +94,19 @@ static bool read_shard(const json_t *run, json_t *row, ug_error *error)
                                                  (json_int_t)count)) == 0;
 }
 
+/* Such a run is on main only in a project that has no commits there, which ingest.c looks up. */
+static bool is_unplaced(const json_t *row)
+{
+    return ug_json_is(row, "branch", UG_UNKNOWN_BRANCH) && !json_object_get(row, "commit");
+}
+
 static bool is_main(const json_t *row, const char *default_branch)
 {
     const char *branch = ug_json_string_at(row, "branch");
     if (json_object_get(row, "pull_request"))
         return false;
+    if (is_unplaced(row))
+        return true;
     if (*default_branch)
         return !*branch || strcmp(branch, default_branch) == 0;
     return !*branch || strcmp(branch, "main") == 0 || strcmp(branch, "master") == 0;
@@ -129,8 +138,9 @@ static bool read_run(json_t *row, const json_t *run, ug_error *error)
     UG_FORMAT(request, "%lld", ug_json_integer_at(row, "pull_request"));
     const char *identity[] = {id, ug_json_string_at(row, "commit"), request, main ? "main" : ""};
     ug_digest slug = ug_slug_of(identity, UG_COUNT(identity));
-    return json_object_update_new(row, json_pack("{ss sb sb}", "slug", slug.text, "main", main,
-                                                 "dirty", ug_json_flag_at(run, "dirty"))) == 0;
+    return json_object_update_new(row, json_pack("{ss sb sb sb}", "slug", slug.text, "main", main,
+                                                 "unplaced", is_unplaced(row), "dirty",
+                                                 ug_json_flag_at(run, "dirty"))) == 0;
 }
 
 static bool is_too_deep(const json_t *json, int depth)
@@ -159,7 +169,7 @@ static bool read_outline(json_t *report, ug_error *error)
     if (is_too_deep(report, 0))
         return ug_fail(error, UG_BAD_INPUT, "the report is nested more than %d deep", DEEPEST);
     if (!is_given(run))
-        json_object_set_new(report, "run", json_object());
+        json_object_set_new(report, "run", json_pack("{ss}", "branch", UG_UNKNOWN_BRANCH));
     return true;
 }
 
@@ -170,14 +180,24 @@ static json_t *copy_without(json_t *object, const char *key)
     return copy;
 }
 
+static json_t *without_reproducers(const json_t *findings)
+{
+    json_t *copies = json_array();
+    UG_EACH_ITEM (finding, findings) {
+        json_t *copy = copy_without(finding, "reproducer"), *also = json_object_get(copy, "also");
+        if (json_is_array(also))
+            json_object_set_new(copy, "also", without_reproducers(also));
+        json_array_append_new(copies, copy);
+    }
+    return copies;
+}
+
 /* Of all but the report's layout, and what a poster may fill in differently the next time. */
 static ug_digest digest_of(json_t *report)
 {
     json_auto_t *essence = json_copy(report);
-    json_t *findings = json_array();
-    UG_EACH_ITEM (finding, json_object_get(report, "findings"))
-        json_array_append_new(findings, copy_without(finding, "reproducer"));
-    json_object_set_new(essence, "findings", findings);
+    json_object_set_new(essence, "findings",
+                        without_reproducers(json_object_get(report, "findings")));
     json_object_set_new(essence, "run", copy_without(json_object_get(report, "run"), "started"));
     return ug_identity_of(essence);
 }

@@ -233,9 +233,11 @@ static json_t *evidence_of(const reader *r, const json_t *finding, const char *c
                      json_string_value(json_object_get(finding, "ruling")));
 }
 
-static bool read_finding(reader *r, const json_t *finding, size_t index, json_t *seen,
-                         ug_error *error)
+/* `also` counts from 1 among those of the same cause as finding `index`, which is itself 0. */
+static bool read_finding(reader *r, size_t index, size_t also, json_t *seen, ug_error *error)
 {
+    const json_t *first = json_array_get(json_object_get(r->report, "findings"), index);
+    const json_t *finding = also ? json_array_get(json_object_get(first, "also"), also - 1) : first;
     const char *parts[PARTS], *id, *model, *tensor;
     int tier;
     if (!ug_json_expect(finding, "it", JSON_OBJECT, error) ||
@@ -264,16 +266,31 @@ static bool read_finding(reader *r, const json_t *finding, size_t index, json_t 
     json_t *brief =
         ug_json_pick(finding, "name kind tier dtype tensor model variant summary "
                               "fails_when step layer check known flaky pinned on arguments");
+    if (json_object_get(finding, "setting") && json_is_array(json_object_get(finding, "ops")))
+        json_object_set(brief, "ops", json_object_get(finding, "ops"));
     if (json_object_get(finding, "evidence") || json_object_get(finding, "reproducer"))
         json_object_set_new(brief, "explained", json_true());
     json_object_update_new(brief, json_pack("{ss ss ss*}", "target", parts[TARGET], "runner",
                                             parts[RUNNER], "label", *id ? id : NULL));
     json_t *row = evidence_of(r, finding, parts, model);
+    if (also)
+        json_object_update_new(row, json_pack("{sI sO}", "also", (json_int_t)also, "culprit",
+                                              json_object_get(first, "name")));
     json_object_update_new(row,
                            json_pack("{ss sO* sI ss so}", "slug", slug.text, "series",
                                      series_of(r, parts, model), "ordinal", (json_int_t)index + 1,
                                      "tier", ug_tier_names[tier], "brief", brief));
     return json_array_append_new(r->submission->findings, row) == 0 || ug_fail_memory(error);
+}
+
+static bool read_cause(reader *r, const json_t *first, size_t index, json_t *seen, ug_error *error)
+{
+    if (!read_finding(r, index, 0, seen, error))
+        return false;
+    for (size_t i = 0; i < json_array_size(json_object_get(first, "also")); i++)
+        if (!read_finding(r, index, i + 1, seen, error))
+            return ug_fail_at(error, "also[%zu]", i);
+    return true;
 }
 
 static bool read_retired(const reader *r, const json_t *series, ug_error *error)
@@ -305,7 +322,7 @@ bool ug_submission_read_rows(ug_submission *s, const json_t *report, ug_error *e
         ok = read_result(&r, json_array_get(results, i), i, error) ||
              ug_fail_at(error, "results[%zu]", i);
     for (size_t i = 0; ok && i < json_array_size(findings); i++)
-        ok = read_finding(&r, json_array_get(findings, i), i, seen, error) ||
+        ok = read_cause(&r, json_array_get(findings, i), i, seen, error) ||
              ug_fail_at(error, "findings[%zu]", i);
     for (size_t i = 0; ok && i < json_array_size(retired); i++)
         ok = read_retired(&r, json_array_get(retired, i), error) ||

@@ -139,12 +139,48 @@ def test_another_processor_is_told_of_but_is_no_dependency(project):
         "Xeon",
         "a GPU",
     )
-    assert statuses(project) == {"rms_norm-3f9a": "fixed"}
+    assert statuses(project) == {"rms_norm-3f9a": "not_seen"}
     assert [(change["cause"], change["processor"]) for change in changes(project)] == [
         ("code", {"before": "Xeon", "after": "EPYC"}),
         ("rerun", {"before": "EPYC", "after": "Xeon"}),
         ("dependency", None),
     ]
+
+
+def test_a_finding_is_fixed_only_on_the_kind_of_device_that_showed_it(project):
+    def post(commit, tier, device, found=()):
+        made = report(
+            commit, [op(tier=tier, rechecked=[recheck(tier=tier)]), model(tier=tier)], found
+        )
+        made["environments"][0] |= {"device": device, "processor": "EPYC"}
+        project.post(made)
+        return set(statuses(project).values())
+
+    found = [finding(case=case()), finding(label="m", model="mini_llama3", variant="logits")]
+    assert post(1, "wrong", "H100", found) == {"open"}
+    assert post(2, "fused", "EPYC") == post(3, "fused", "cpu") == {"open"}
+    assert post(4, "fused", "A100") == {"not_seen"}
+    assert post(5, "fused", "H100") == {"fixed"}
+
+
+def test_each_finding_of_one_cause_is_followed_until_its_own_case_passes(project):
+    also = [
+        finding(label="b", tensor="grad_x", case=case(width=9)),
+        finding("dyt", case=case("dyt")),
+    ]
+    results = [op(tier="wrong"), op("dyt", "wrong")]
+    project.post(report(1, results, [finding(case=case(), also=also)]))
+    [cause] = project.get("overview")["causes"]
+    assert sorted(f["ops"] for f in cause["findings"]) == [["dyt"], ["rms_norm"], ["rms_norm"]]
+    assert cause["first"]["label"] == "rms_norm-3f9a"
+    [listed] = project.get(f"series/{project.cell('dyt')['id']}")["findings"]
+    page = project.get(f"findings/{listed['id']}")
+    assert page["detail"] == also[1] and len(page["same_cause"]) == 2
+    assert len(project.server.request("/api/v1/cases", token=project.token).json["cases"]) == 3
+
+    rechecked = [recheck(), recheck(tier="wrong", width=9)]
+    project.post(report(2, [op(tier="wrong", rechecked=rechecked)]))
+    assert statuses(project) == {"rms_norm-3f9a": "fixed", "rms_norm-b": "open", "dyt-3f9a": "open"}
 
 
 def test_a_commit_that_does_not_build_has_not_changed_its_dependencies(project):

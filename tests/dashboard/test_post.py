@@ -83,7 +83,26 @@ def test_ci_posts_and_other_reports_get_the_checkouts_commit(tmp_path, project):
     assert [point["subject"] for point in history] == ["Add the kernels", "Third"]
     assert project.cell(target="mine", runner="other")["tier"] == "fused"
     others = {(run["pull_request"], run["branch"]) for run in project.get("runs")["other"]}
-    assert others == {(4, None), (None, "side"), (None, "(unmerged)")}
+    assert others == {(4, "main"), (None, "side"), (None, "(unmerged)")}
+
+
+def test_a_run_is_on_main_only_if_that_is_known(tmp_path, project):
+    library, outside = Library.create(tmp_path / "library"), Library(tmp_path)
+    library.git("switch", "--detach")
+    name = tmp_path / write(tmp_path, "bare.json", {"format": 1, "results": [op()]})
+
+    def on_main(where, *words):
+        run = poster(where, project)(name, *words)
+        assert run.status == 0, run
+        return "not on the main branch" not in run.out
+
+    assert on_main(outside, "--run", "before any commit") and on_main(library)
+    assert on_main(outside, "--run", "before any commit") and not on_main(outside)
+    assert not project.send(name.read_bytes()).json["main"]
+    assert not on_main(library, "--commit", "0" * 40)
+    library.git("branch", "--delete", "--force", "main")  # as in many a CI's clone
+    assert not on_main(library) and on_main(library, "--branch", "main")
+    assert {run["branch"] for run in project.get("runs")["other"]} == {"(unknown)"}
 
 
 def test_reports_wait_in_the_spool_while_the_server_is_down(ulpgate, server, new_project):

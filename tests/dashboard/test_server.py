@@ -11,7 +11,7 @@ from xml.etree import ElementTree
 
 import pytest
 from support.command import BUILD
-from support.dashboard import NOW, Server, finding, iso, model, op, report
+from support.dashboard import NOW, Server, as_account, finding, iso, model, op, report
 
 REPORTS = "/api/v1/reports"
 
@@ -66,6 +66,24 @@ def test_a_private_server_shows_a_project_only_to_its_tokens(server, new_project
         assert private.request("/healthz").status == 200
 
 
+def test_by_default_only_its_own_user_reads_without_a_token(server, project):
+    path = f"/api/v1/projects/{project.name}/overview"
+
+    def status_for_another_user(of):
+        curl = ["curl", "-qso/dev/null", "-w%{http_code}", "--noproxy", "*", of.url + path]
+        return int(subprocess.check_output(curl, cwd="/", **as_account("nobody")))
+
+    assert [server.request(path, Host=h).status for h in ("localhost:1", "[::1]")] == [200, 200]
+    assert status_for_another_user(server) == (401 if as_account("nobody") else 200)
+    relayed = [{"X-Forwarded-Proto": "https"}, {"Via": "1.1 proxy"}, {"Host": "127.0.0.1.example"}]
+    with Server(*server.store, flags=["--public"]) as public:
+        assert status_for_another_user(public) == 200
+        for headers in relayed:
+            assert server.request(path, **headers).status == 401
+            assert server.request(path, token=project.token, **headers).status == 200
+            assert public.request(path, **headers).status == 200
+
+
 def test_a_malformed_report_is_refused_with_the_cause_and_stores_nothing(project):
     deep = json.loads("[" * 100 + "]" * 100)
     for body, cause in [
@@ -80,6 +98,7 @@ def test_a_malformed_report_is_refused_with_the_cause_and_stores_nothing(project
         (report(1, [op(cases=-1)]), "results[0]: cases must be"),
         (report(1, [op("a\0b")]), "not valid JSON"),
         (report(1, findings=[finding(), 7]), "findings[1]: it must be an object"),
+        (report(1, findings=[finding(also=[7])]), "findings[0]: also[0]: it must be an object"),
         (report(1) | {"retired": [{"kind": "op"}]}, "retired[0]: name is missing"),
         (report(1, started="tomorrow"), "run: started must be a time"),
         (report(1, started="2026-02-31T00:00:00Z"), "2026-02-31"),
@@ -262,6 +281,7 @@ def test_a_failed_migration_leaves_nothing(ulpgate, postgres, database):
     ("words", "cause"),
     [
         (["serve", "--listen", "8080"], "must be HOST:PORT"),
+        (["serve", "--public", "--private"], "not both"),
         (["token", "create", "--data", "a", "--database", "b"], "not both"),
         (["token", "create", "--project", "../x"], "must be at most 64 letters"),
         (["token", "create", "--database", "postgresql://u:secret%zz@/d"], "must be like"),

@@ -174,6 +174,36 @@ static void describe_branches(json_t *run, const char *folder)
                  "refs/heads/main", "refs/heads/master", NULL));
 }
 
+/* Whether that branch, here or of a remote, passes a filter of `git for-each-ref`. */
+static bool finds_branch(const char *folder, const char *name, const char *filter)
+{
+    return *ug_git_brief(folder, "for-each-ref", filter, ug_path_of("refs/heads/%s", name).text,
+                         ug_path_of("refs/remotes/*/%s", name).text, NULL)
+                .text;
+}
+
+void ug_settle_branch(json_t *run, const char *folder)
+{
+    const char *branch = ug_json_string_at(run, "branch"),
+               *commit = ug_json_string_at(run, "commit");
+    if (*branch && strcmp(branch, UG_UNKNOWN_BRANCH) != 0)
+        return;
+    const char *named = ug_json_string_at(run, "default_branch"), *settled = UG_UNKNOWN_BRANCH;
+    const char *names[] = {*named ? named : "main", *named ? named : "master"};
+    ug_path filter =
+        *commit ? ug_git_brief(folder, "log", "-1", "--no-show-signature", "--format=--contains=%H",
+                               "--end-of-options", commit, "--", NULL)
+                : (ug_path){""};
+    for (int i = 0; i < UG_COUNT(names) && *filter.text; i++) {
+        if (finds_branch(folder, names[i], filter.text)) {
+            settled = names[i];
+            break;
+        }
+        settled = finds_branch(folder, names[i], "--count=1") ? "(unmerged)" : settled;
+    }
+    json_object_set_new(run, "branch", json_string(settled));
+}
+
 json_t *ug_describe_run(const char *folder)
 {
     json_t *run =
@@ -184,6 +214,7 @@ json_t *ug_describe_run(const char *folder)
     describe_actions(run, folder);
     describe_gitlab(run);
     describe_branches(run, folder);
+    ug_settle_branch(run, folder);
     offer(run, "id", json_sprintf("%08x%08x", randombytes_random(), randombytes_random()));
     return run;
 }

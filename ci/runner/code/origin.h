@@ -5,9 +5,16 @@
 #include "base/file.h"
 #include "base/json.h"
 
+/* The branch of a run that has no commit, or of which no checkout could tell. */
+#define UG_UNKNOWN_BRANCH "(unknown)"
+
 /* A report's `run` for a checkout, as of now. Outside a repository its commit is null. Its id is
  * the CI's where there is one, and otherwise random. */
 json_t *ug_describe_run(const char *folder);
+
+/* Gives a run whose branch is not known the default one, if that checkout shows its commit to be on
+ * it; "(unmerged)", if it shows that it is not; or else UG_UNKNOWN_BRANCH. */
+void ug_settle_branch(json_t *run, const char *folder);
 
 /* What git prints there, less the last line break; empty if it fails. Up to eight arguments follow,
  * and then null. */

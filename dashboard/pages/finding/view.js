@@ -111,7 +111,7 @@ function statusFacts({ status, ended, flaky }) {
   const why =
     flaky === true
       ? "It is flaky, so a pass shows little."
-      : "Its case has not been seen to pass as it was.";
+      : "Its case has not been seen to pass as it was, on the same kind of device.";
   return [
     ["Passed at", status === "fixed" && runLine(ended)],
     ["Accepted at", status === "accepted" && ended && runLine(ended)],
@@ -180,6 +180,7 @@ views.finding = (page) => {
           "Suspect",
           suspect && `${suspect}: it is newly wrong in the same run, and this finding names no op`,
         ],
+        ["Ops", list(finding.ops).map(text).join(", ")],
         ["Op", detail.case?.definition && "your own"],
         ["Origin", describeOrigin(origin)],
         ["First seen", runLine(finding.first_seen)],
@@ -191,6 +192,7 @@ views.finding = (page) => {
       ]),
     ),
     h("div", { id: "next" }, nextSteps(page)),
+    page.same_cause.length > 0 && card("The same cause", paged(page.same_cause, findingTable, 10)),
     has(detail.evidence) && evidenceCard(detail.evidence),
     hasCase &&
       card(

@@ -30,7 +30,7 @@ SELECT json_build_object(
         LEFT JOIN LATERAL (SELECT * FROM series_briefs WHERE id = series_id OFFSET 0) s ON true),
     'findings', (
         SELECT coalesce(json_agg((SELECT document FROM finding_briefs WHERE id = finding_id)
-                                 ORDER BY ordinal), '[]')
+                                 ORDER BY ordinal, also NULLS FIRST), '[]')
         FROM sightings WHERE run_id = run.id))
 FROM run_briefs run WHERE project_id = $1::integer AND slug = $2;
 
