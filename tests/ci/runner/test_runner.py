@@ -78,6 +78,7 @@ def test_attempts_of_a_run_in_ci_share_a_seed(library):
 
 def test_a_timed_run_fuzzes_and_grows_the_corpus(library):
     forget(library)
+    library.edit("ulpgate.lock", lambda ledger: ledger.pop("effort"))  # which a slow run would miss
     library.configure(fuzz_runs=None, fuzz_time=0)
     pinned = library.ci().total("cases")
     assert pinned == len(library.ledger["cases"]) and library.corpus() == []
