@@ -79,6 +79,11 @@ static void print_row(const json_t *result, const char *label, int width)
         cli_field("not judged", ug_json_string_at(result, "reason"));
     else if (ug_json_flag_at(result, "passed") && json_object_get(result, "declined_reason"))
         cli_field("first declined", ug_json_string_at(result, "declined_reason"));
+    const json_t *limits = ug_json_flag_at(result, "passed") ? json_object_get(result, "only_for") : NULL;
+    if (ug_json_lists(limits, "example_sizes"))
+        cli_field("only for", "the example's sizes");
+    if (ug_json_lists(limits, "initial_parameters"))
+        cli_field("only for", "the parameters that the model starts with");
     if (ug_json_flag_at(result, "passed") && ug_json_is(result, "tier", "lossy"))
         cli_field("lossy", "as the reference is when it is run as shipped");
 }
@@ -95,7 +100,7 @@ static void print_key(const json_t *results)
     putchar('\n');
     printf(row, "example",
            "the worst on the problem's own inputs; then on other values, and other sizes");
-    printf(row, "declined", "other cases that it refused, as by an assertion: they fail nothing");
+    printf(row, "declined", "cases that it refused, as by an assertion: it may refuse sizes, but not values");
     for (int i = 0; i < UG_COUNT(words); i++) {
         bool shown = false;
         UG_EACH_ITEM (result, results)

@@ -6,7 +6,7 @@
 #include "fuzz/report/report.h"
 
 const char *const ug_mishap_names[UG_MISHAPS] = {"exception", "refusal", "build",
-                                                 "crash",     "hang",    "unable"};
+                                                 "crash",     "hang",    "unable", "untrained"};
 static const char *const group_names[UG_CASE_GROUPS] = {"example", "values", "sizes"};
 
 /* How much further out than the reference's own a `wrong` result may be, and not be blamed. */
@@ -71,12 +71,31 @@ bool ug_rule_on_doubt(ug_solution_ruling *r, const char *why)
     return r->now.group == UG_AS_GIVEN;
 }
 
+/* A kernel may be written for one shape. But the problem's own values hide many faults, so one that
+ * would take no others has not been checked. */
+static void decline(ug_solution_ruling *r, ug_mishap mishap, const char *message)
+{
+    int line = (int)strcspn(message, "\n");
+    bool of_parameters = mishap == UG_MISHAP_UNTRAINED && r->now.trained;
+    if (!r->declined++)
+        UG_FORMAT(r->declined_reason, "%.*s", line, message);
+    if (of_parameters)
+        r->trained.declined = true;
+    else if (r->now.resized)
+        r->resized.declined = true;
+    else if (!*r->refusal)
+        UG_FORMAT(r->refusal, "it %s other values at the example's own sizes: %.*s",
+                  mishap == UG_MISHAP_UNABLE ? "could not be run on" : "declines", line, message);
+}
+
 bool ug_rule_on_mishap(ug_solution_ruling *r, ug_mishap mishap, const char *message)
 {
-    bool is_loud = mishap == UG_MISHAP_REFUSAL || mishap == UG_MISHAP_BUILD;
-    if (r->now.group != UG_AS_GIVEN && (is_loud || mishap == UG_MISHAP_UNABLE)) {
-        if (!r->declined++)
-            UG_FORMAT(r->declined_reason, "%.*s", (int)strcspn(message, "\n"), message);
+    bool raised =
+        mishap == UG_MISHAP_EXCEPTION || mishap == UG_MISHAP_REFUSAL || mishap == UG_MISHAP_UNTRAINED;
+    bool is_fault =
+        mishap == UG_MISHAP_EXCEPTION || mishap == UG_MISHAP_CRASH || mishap == UG_MISHAP_HANG;
+    if (r->now.group != UG_AS_GIVEN && !is_fault) {
+        decline(r, mishap, message);
         return false;
     }
     if (mishap == UG_MISHAP_UNABLE) {
@@ -84,7 +103,6 @@ bool ug_rule_on_mishap(ug_solution_ruling *r, ug_mishap mishap, const char *mess
         r->is_over = !r->now.json;
         return ug_rule_on_doubt(r, message);
     }
-    bool raised = mishap == UG_MISHAP_EXCEPTION || mishap == UG_MISHAP_REFUSAL;
     r->unbuilt = mishap == UG_MISHAP_BUILD || !r->now.json;
     r->cases++;
     r->failed++;
@@ -212,6 +230,8 @@ void ug_rule_on_results(ug_solution_ruling *r, const json_t *call, const json_t 
     bool failed = note_cheats(r, call, measured);
     bool is_explained = *ug_json_string_at(call, "lazy") || *ug_json_string_at(call, "late");
     r->cases++;
+    r->resized.judged |= r->now.resized;
+    r->trained.judged |= r->now.trained;
     r->pieces = UG_MAX(r->pieces, (int)ug_json_integer_at(measured, "pieces"));
     UG_EACH_MEMBER (name, json, is_explained ? NULL : json_object_get(measured, "outputs")) {
         ug_measured got = ug_measured_of(json);
@@ -251,10 +271,22 @@ static const char *tier_name(int tier)
     return tier < 0 ? NULL : ug_tier_names[tier];
 }
 
+/* What its tiers hold for, where it ran nothing else. */
+static json_t *only_for(const ug_solution_ruling *r)
+{
+    json_t *limits = json_array();
+    if (r->resized.declined && !r->resized.judged)
+        json_array_append_new(limits, json_string("example_sizes"));
+    if (r->trained.declined && !r->trained.judged)
+        json_array_append_new(limits, json_string("initial_parameters"));
+    return limits;
+}
+
 json_t *ug_solution_ruling_end(ug_solution_ruling *r, const char *dtype, double seconds)
 {
     require_evidence(r);
-    bool failed = json_array_size(r->findings) > 0, judged = failed || !*r->doubt;
+    const char *doubt = *r->doubt ? r->doubt : r->refusal;
+    bool failed = json_array_size(r->findings) > 0, judged = failed || !*doubt;
     int worst =
         UG_MAX(r->tiers[UG_AS_GIVEN], UG_MAX(r->tiers[UG_OTHER_VALUES], r->tiers[UG_OTHER_SIZES]));
     int on_example = *r->doubt && r->tiers[UG_AS_GIVEN] < UG_LOSSY ? -1 : r->tiers[UG_AS_GIVEN];
@@ -264,9 +296,9 @@ json_t *ug_solution_ruling_end(ug_solution_ruling *r, const char *dtype, double 
                                      : "undecided";
     const char *reason = r->unbuilt ? ug_json_string_at(json_array_get(r->findings, 0), "message")
                          : judged   ? NULL
-                                    : r->doubt;
+                                    : doubt;
     json_t *result = json_pack(
-        "{ss so so ss ss sb ss? ss? ss? ss? ss* so* si si si so* si si so so so}", "kind",
+        "{ss so so ss ss sb ss? ss? ss? ss? ss* so* si si si so* so si si so so so}", "kind",
         "solution", "name", ug_json_text(ug_path_stem(r->path).text), "path", ug_json_text(r->path),
         "dtype", dtype, "status", status, "passed", judged && !failed, "tier",
         judged ? tier_name(r->reuses ? UG_WRONG : worst) : NULL, "tier_on_example",
@@ -274,11 +306,11 @@ json_t *ug_solution_ruling_end(ug_solution_ruling *r, const char *dtype, double 
         "tier_on_sizes", tier_name(r->tiers[UG_OTHER_SIZES]), "reference_tier",
         tier_name(r->reference_tier), "reason", reason ? ug_json_text(reason) : NULL, "cases",
         r->cases, "failed", r->failed, "declined", r->declined, "declined_reason",
-        r->declined ? ug_json_text(r->declined_reason) : NULL, "undecided", r->undecided, "pieces",
+        r->declined ? ug_json_text(r->declined_reason) : NULL, "only_for", only_for(r), "undecided", r->undecided, "pieces",
         UG_MAX(r->pieces, 1), "kernels", r->kernels, "outputs", r->outputs, "seconds",
         ug_json_figure(seconds));
     if (!judged)
-        ug_result_leave_unchecked(result, "%s", r->doubt);
+        ug_result_leave_unchecked(result, "%s", doubt);
     return json_pack("{so so}", "result", result, "findings", r->findings);
 }
 

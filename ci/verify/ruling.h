@@ -27,6 +27,7 @@ typedef enum ug_mishap {
     UG_MISHAP_CRASH,
     UG_MISHAP_HANG,
     UG_MISHAP_UNABLE, /* this machine cannot run it, which is no fault of its own */
+    UG_MISHAP_UNTRAINED, /* it cannot be given the case's parameters, which is none either */
     UG_MISHAPS
 } ug_mishap;
 extern const char *const ug_mishap_names[UG_MISHAPS];
@@ -36,6 +37,7 @@ typedef struct ug_ruled_case {
     ug_case_group group;
     const json_t *json; /* null while the solution loads */
     const char *arguments;
+    bool resized, trained;
 } ug_ruled_case;
 
 typedef struct ug_solution_ruling {
@@ -47,7 +49,11 @@ typedef struct ug_solution_ruling {
     bool is_over; /* more cases could not change its tier, or cannot be run */
     bool unbuilt, unable;
     bool reuses; /* an earlier result's memory, which fails it but is in no group's tier */
-    char declined_reason[512], doubt[1024];
+    struct {
+        bool declined, judged;
+    } resized, trained; /* whether any such case was */
+    /* `refusal` is of other values at the example's sizes, which leaves it undecided. */
+    char declined_reason[512], doubt[1024], refusal[1024];
     json_t *outputs, *kernels, *findings;
 } ug_solution_ruling;
 

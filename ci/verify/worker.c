@@ -141,10 +141,9 @@ static const json_t *shipped_outputs(void *context, bool on_example)
 
 static bool run_and_judge(verification *v, const json_t *prepared, bool repeats)
 {
-    bool has_own_sizes = !json_object_size(json_object_get(v->ruling.now.json, "sizes"));
     double limit = v->timeout + slowness * ug_json_number_at(prepared, "seconds");
     /* For Triton's interpreter, which then gives up by itself. */
-    double patience = 0.8 * limit, effort = has_own_sizes ? patience : 3;
+    double patience = 0.8 * limit, effort = v->ruling.now.resized ? 3 : patience;
     if (!ask_runner(v,
                     json_pack("{ss sO sb sf sf}", "kind", "call", "call",
                               json_object_get(prepared, "call"), "repeats", repeats, "patience",
@@ -168,15 +167,15 @@ static bool try_case(verification *v, const ug_planned_case *c, json_t *tried)
 {
     json_auto_t *json = ug_planned_case_to_json(&v->plan, c);
     ug_digest digest = ug_json_digest(json);
-    bool is_no_other =
-        c->group == UG_OTHER_SIZES && !json_object_size(json_object_get(json, "sizes"));
+    bool resized = json_object_size(json_object_get(json, "sizes")) > 0;
+    bool is_no_other = c->group == UG_OTHER_SIZES && !resized;
     if (is_no_other || json_object_get(v->worker->no_cases, digest.text) ||
         ug_json_lists(tried, digest.text))
         return false;
     ug_json_list_once(tried, digest.text);
     ug_frame prepared = {0};
     bool settled = false, made = ask_judge(v->worker, "prepare", json, NULL, &prepared, &v->why);
-    v->ruling.now = (ug_ruled_case){c->group, json, ug_json_string_at(prepared.json, "arguments")};
+    v->ruling.now = (ug_ruled_case){c->group, json, ug_json_string_at(prepared.json, "arguments"), resized, c->trained};
     if (made) {
         settled = run_and_judge(v, prepared.json, c->repeats);
     } else if (c->group == UG_AS_GIVEN) {

@@ -208,12 +208,9 @@ class _Runner:
             sort, text = "unable", f"it needs a GPU: {text}"
         elif error is self.launches.unbuilt or type(error).__module__.startswith("triton.compiler"):
             sort, text = "build", _compiler_says(error) or text
-        elif (
-            errors.refuses(error)
-            or _is_deliberate(error)
-            or isinstance(error, NoCase)
-            or error is self.launches.checked
-        ):
+        elif isinstance(error, NoCase):
+            sort = "untrained"
+        elif errors.refuses(error) or _is_deliberate(error) or error is self.launches.checked:
             sort = "refusal"
         return {"sort": sort, "message": text}
 

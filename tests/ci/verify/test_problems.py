@@ -154,6 +154,13 @@ def test_kernel_for_the_examples_shape_alone_meets_other_values(verify):
     assert report["findings"][0]["case"]["values"] == "signed"
 
 
+def test_kernel_for_the_examples_shape_alone_may_not_decline_other_values_there(verify):
+    large = problem("return x.relu()", "torch.rand(batch_size, dim)", (256, 512))
+    picky = "assert x.shape != (256, 512) or x.min() >= 0\n"
+    report = verify(large, solution(picky + ONLY_THE_EXAMPLE.format("x + 0", "x.relu()")))
+    assert (report["status"], report["exit_status"]) == ("undecided", 3)
+
+
 def test_kernel_for_the_examples_shape_alone_meets_other_parameters(verify):
     init = "self.norm = nn.LayerNorm(width)"
     large = problem("return self.norm(x)", sizes=(256, 512), init=init)
@@ -187,6 +194,7 @@ def test_solution_that_prepares_its_parameters_is_not_given_new_ones(verify):
     init = LAYERS + "\nself.scale = self.norm.weight.detach().clone()"
     report = verify(NETWORK, solution(BY_HAND.format("self.scale, self.norm.bias"), init=init))
     assert report["passed"] and "not given new parameters" in report["declined_reason"]
+    assert report["only_for"] == ["initial_parameters"]
 
 
 def test_model_with_state_starts_afresh_for_each_call(verify):

@@ -101,6 +101,10 @@ FAILING = {
 }
 OTHERS = {
     "in_half": solution("return x.softmax(-1).half().float()"),
+    "declines_other_values": solution(
+        "assert x.shape == (8, 64) and 0.9 < x.std() < 1.1, 'unusual'\n"
+        "return x.exp() / x.exp().sum(-1, True)"
+    ),
     "cut_short": RIGHT[:-9] + "(",
     "empty": "",
     "softmax": "Sorry, I can't.",  # which is not what `from torch import softmax` imports
@@ -163,6 +167,15 @@ def test_loud_refusal_of_other_sizes_declines_them(run):
     result = run.results["asserts_its_shape"]
     assert result["declined"] and result["tier_on_sizes"] is None
     assert result["declined_reason"] == "AssertionError: only 8 by 64"
+    assert result["only_for"] == ["example_sizes"] and run.results["right"]["only_for"] == []
+    assert "only for        the example's sizes" in run.out
+
+
+def test_solution_that_declines_other_values_is_undecided(run):
+    result = run.results["declines_other_values"]
+    assert (result["status"], result["passed"], result["tier"]) == ("undecided", False, None)
+    assert result["unchecked"] and result["tier_on_example"] == "fused"
+    assert result["reason"].endswith("at the example's own sizes: AssertionError: unusual")
 
 
 def test_solution_that_does_not_load_is_an_error(run):
