@@ -349,9 +349,11 @@ ug_status ug_arena_fetch(ug_arena *arena, char *message)
          arena->shift && r < arena->regions + arena->n_regions; r++) {
         size_t period = span_bytes(r), last = r->first + period;
         get(arena, r->begin, last, r->shift, &status, message);
-        bool intact = same_bytes(arena->before.data, arena->after.data, r->first, last);
-        get(arena, intact ? r->first : last, r->end, r->shift + (r->copies - 1) * period, &status,
-            message);
+        for (int64_t copy = 1; copy < r->copies && status == UG_DONE &&
+                               same_bytes(arena->before.data, arena->after.data, r->first, last);
+             copy++)
+            get(arena, r->first, last, r->shift + copy * period, &status, message);
+        get(arena, last, r->end, r->shift + (r->copies - 1) * period, &status, message);
     }
     return status;
 }

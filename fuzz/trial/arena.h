@@ -66,7 +66,7 @@ ug_status ug_arena_download(const ug_arena *arena, void *to, void *handle, size_
                             size_t bytes, char *message);
 
 /* After the kernel: brings the arena back, so that regions can be inspected. Of several copies,
- * the first and the last are looked at. */
+ * it brings the first that has changed. */
 ug_status ug_arena_fetch(ug_arena *arena, char *message);
 /* Whether a region's elements changed. Adds UG_OUT_OF_BOUNDS if a byte around them did. */
 bool ug_arena_inspect(ug_arena *arena, const ug_arena_region *region, ug_outcome *outcome);

@@ -55,16 +55,23 @@ own("rows", norm)
 own("mean", lambda x, w: (x * w).square().mean())
 own("scan", lambda x, w: (x * w).cumsum(0))
 own("one_copy", norm, lambda x, w: norm(x, w) * (torch.arange(len(x)) != 200)[:, None])
+def spoils(x, w):
+    y = norm(x.clone(), w)
+    x.data[200:201] = 0
+    return y
+own("spoils_one_copy", norm, spoils)
 own("short_sum", lambda x, w: (x * w).sum(0), lambda x, w: (x * w)[:256].sum(0))
 """
 
 
 def test_a_reference_judges_every_copy_and_the_sums_over_them(ulpgate):
     (ulpgate.folder / "own.py").write_text(OWN)
-    for op in ("rows", "mean", "one_copy", "short_sum"):
+    for op in ("rows", "mean", "one_copy", "spoils_one_copy", "short_sum"):
         ulpgate.write_case(f"cases/{op}.json", op=op, sizes={"x_0": 3, "x_1": 7}, repeats=101)
     run = ulpgate("replay", "cases", "--target", "own.py")
-    assert {finding["name"] for finding in run.findings} == {"one_copy", "short_sum"}, run
+    kinds = {finding["name"]: finding["kind"] for finding in run.findings}
+    assert kinds.keys() == {"one_copy", "spoils_one_copy", "short_sum"}, run
+    assert kinds["spoils_one_copy"] == "overwritten"
     assert run.tiers["rows", "fp32"] == run.tiers["mean", "fp32"] == "fused"
 
 
