@@ -55,6 +55,7 @@ static bool call(ug_kernel_merge *merge, ug_checks *checks, ug_merger *m, const 
     if (outcome.declined) {
         UG_FORMAT(merge->reason, "%s", outcome.reason);
         ug_check_note(checks, "declined by lora_merge", weight->name);
+        merge->declined = true;
         return true;
     }
     merge->calls++;
@@ -82,6 +83,8 @@ bool ug_merge_by_kernel(ug_kernel_merge *merge, ug_checks *checks, ug_error *err
             update->b->dtype == entry->stored->dtype)
             ok = call(merge, checks, &merger, entry, error);
     }
+    if (merge->declined && !merge->calls)
+        ug_check_doubt(checks, UG_CHECK_MERGE_KERNEL, "it declined every weight", merge->reason);
     ug_checks_free(&made_before);
     ug_merger_free(&merger);
     ug_adapter_close(&adapter);

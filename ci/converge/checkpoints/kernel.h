@@ -12,6 +12,7 @@ typedef struct ug_kernel_merge {
     const char *values;         /* a file for passing tensors to the worker */
     int calls;
     char reason[UG_MESSAGE_SIZE]; /* why a call was not made */
+    bool declined;                /* some weight, of a dtype that it offers */
 } ug_kernel_merge;
 
 /* A call for each adapted weight. The first failure of each kind is stored as a case. */

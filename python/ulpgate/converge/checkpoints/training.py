@@ -22,6 +22,7 @@ from torch.distributed.tensor import DTensor
 from transformers.pytorch_utils import Conv1D
 
 from ulpgate import wire
+from ulpgate.api import Unsupported
 from ulpgate.converge import loop
 from ulpgate.converge.hf import configs, data, models, shrinking
 from ulpgate.converge.hf.patches import Target
@@ -121,9 +122,14 @@ class Training:
             return {}
         model, watcher = self._load(self.folder / "base", self._dtype).train(), self.patch.watcher
         watcher.attach(model)
-        with watcher.watching():
-            loss = self._step(lambda batch: model(**batch), 0, 0, _ROWS)
-        loss.backward()
+        try:
+            with watcher.watching():
+                loss = self._step(lambda batch: model(**batch), 0, 0, _ROWS)
+            loss.backward()
+        except Unsupported as error:
+            if any(self.dtype not in each.dtypes for each in self.patch.target.declarations):
+                raise
+            return {"status": "skipped", "message": f"a call declined: {error}", "unchecked": True}
         passes, counts = ("forward", "backward"), watcher.counts
         return {"kernels": {name: {p: counts[name, p] for p in passes} for name, _ in counts}}
 

@@ -97,6 +97,34 @@ def test_a_run_that_is_skipped_under_a_patch_does_not_pass(ulpgate):
     assert tiers(result)["resume"] == "fused" and tiers(result)["world_size"] is None
 
 
+DECLINING = """
+import torch, ulpgate
+def decline(*tensors, **options):
+    raise ulpgate.Unsupported("not this one")
+@ulpgate.kernel("lora_merge")
+def lora_merge(weight, lora_a, lora_b, *, scaling):
+    decline()
+@ulpgate.patch
+def patch(model):
+    if model.dtype == torch.float16:
+        decline()
+    type(model.model.norm).forward = decline
+"""
+
+
+@pytest.mark.soak
+def test_a_kernel_that_declines_what_it_offers_does_not_pass(ulpgate, tmp_path):
+    (tmp_path / "patch.py").write_text(DECLINING)
+    run = ulpgate("converge", "--checkpoints", "--target", "patch.py")
+    assert run.status == 3 and "was not judged in fp32: a call declined" in run.err, run
+    assert by_run(run.report["results"])["full", "fp16"]["reason"] == "not this one"
+
+    (tmp_path / "merge.py").write_text(DECLINING.partition("@ulpgate.patch")[0])
+    run = ulpgate("converge", "--checkpoints", "--target", "merge.py", "--dtype", "fp32")
+    result = by_run(run.report["results"])["lora", "fp32"]
+    assert result["status"] == "undecided" and "declined every weight" in result["reason"], run
+
+
 def test_a_target_with_no_part_in_a_checkpoint_is_refused_before_python_starts(ulpgate):
     run = ulpgate("converge", "--checkpoints", "--target", EXAMPLE, ULPGATE_PYTHON="false")
     assert run.status == 3 and "neither a patch nor a kernel for lora_merge" in run.err, run
