@@ -95,6 +95,9 @@ static json_t *measure(const cli_arguments *arguments, const char *path, ug_erro
     ug_case c;
     if (!cli_pool_options(arguments, &options, error))
         return NULL;
+    json_auto_t *stored = ug_json_load(path, UG_UNREAD);
+    const json_t *inner = json_object_get(stored, "case"); /* a finding's */
+    options.only = ug_json_string_at(inner ? inner : stored, "op");
     /* After the target has defined its ops, which a case then follows. */
     ug_pool *pool = ug_pool_start(&options, error);
     json_t *json = pool && ug_case_load(path, &c, error)

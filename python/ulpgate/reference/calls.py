@@ -3,7 +3,8 @@
 import contextlib
 import dataclasses
 import inspect
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -11,10 +12,10 @@ import torch
 from ulpgate.checking import CannotRun
 from ulpgate.reference import modules, nests, spoiling
 from ulpgate.reference.recording import Recorder
-from ulpgate.target.arguments import module_of
+from ulpgate.reference.tape import View
+from ulpgate.target.arguments import Tensors, counterparts, module_of
 
 Function = Callable[..., Any]
-Tensors = dict[str, torch.Tensor]
 Upstream = Callable[[Tensors], Tensors]  # the gradients that arrive at those results
 
 _ABSENT = object()
@@ -81,6 +82,13 @@ def _ends(returned: Mapping[str, Any], changed: Mapping[str, Any]) -> Tensors:
     return {name: end for name, end in (_tensors(returned) | written).items() if end.requires_grad}
 
 
+def _spoil_for(results: Iterable[object]) -> None:
+    """Twice, since a kernel may allocate something else of a result's size first."""
+    views = [view for view in results if isinstance(view, View)]
+    sizes = [(math.prod(view.shape) * view.dtype.itemsize, view.storage.device) for view in views]
+    spoiling.spoil_cached(2 * sizes)
+
+
 def _draw_upstream(ends: Tensors) -> Tensors:
     """Drawn on the CPU, to be alike on every device. That is slow, so long ones repeat."""
     generator, drawn = torch.Generator().manual_seed(UPSTREAM_SEED), {}
@@ -144,7 +152,7 @@ class Call:
     def run(self, kernel: Function, like: Outcome) -> Outcome:
         """Runs a kernel, with the upstream gradients that the reference had."""
         with self._lending(kernel, like) as inputs:
-            spoiling.spoil_cached(v for n, v in like.results.items() if n not in like.gradients)
+            _spoil_for(v for n, v in like.results.items() if n not in like.gradients)
             with spoiling.fresh_heap():
                 returned = nests.leaves(kernel(*inputs.args, **inputs.kwargs), self._output)
             changed = {name: leaf for name, leaf in inputs.now().items() if name in like.results}
@@ -157,7 +165,7 @@ class Call:
                 if name in ends and ends[name].shape == upstream.shape
             }
             if like.upstream:
-                spoiling.spoil_cached(like.results[name] for name in like.gradients)
+                _spoil_for(like.results[name] for name in like.gradients)
                 with spoiling.fresh_heap():
                     results |= self._gradients(ends, sent, inputs.sources)
             now, old = inputs.now(), dict(inputs.old)
@@ -222,11 +230,16 @@ class Call:
     def _load_into(self, own: torch.nn.Module, like: Outcome) -> Callable[[], Tensors]:
         """Gives a kernel's own module the reference's values. Returns what reads them back."""
         ours, theirs = modules.tensors_of(self._module), modules.tensors_of(own)
-        pairs = modules.counterparts(ours, theirs)
-        for name in ours:
+        pairs = counterparts(ours, theirs)
+        for name, tensor in ours.items():
             judged = self._prefix + name, self.gradient_name(self._prefix + name)
-            if name in pairs:
-                theirs[pairs[name]].data.copy_(ours[name].data)
+            if (twin := theirs.get(pairs.get(name, name))) is not None:
+                if (twin.shape, twin.dtype) != (tensor.shape, tensor.dtype):
+                    raise CannotRun(
+                        f"{name} is {tuple(twin.shape)} {twin.dtype} in the kernel, and "
+                        f"{tuple(tensor.shape)} {tensor.dtype} in the reference: make them alike"
+                    )
+                twin.data.copy_(tensor.data)
             elif theirs and any(like.results.get(each) is not None for each in judged):
                 raise CannotRun(
                     f"the kernel has nothing with the name or the values of the reference's "

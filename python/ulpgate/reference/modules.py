@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 
 import torch
 
-from ulpgate.checking import CannotRun
 from ulpgate.reference import nests
 from ulpgate.target import arguments
 
@@ -13,23 +12,6 @@ from ulpgate.target import arguments
 def tensors_of(module: torch.nn.Module | None, prefix: str = "") -> dict[str, torch.Tensor]:
     named = {} if module is None else arguments.tensors_of(module)
     return {prefix + name: tensor for name, tensor in named.items()}
-
-
-def counterparts(ours: dict[str, torch.Tensor], theirs: dict[str, torch.Tensor]) -> dict[str, str]:
-    """For each of the reference's tensors, the kernel's: of that name, or else of those values."""
-    found = {name: name for name in ours if name in theirs}
-    for name in found:
-        if (ours[name].shape, ours[name].dtype) != (theirs[name].shape, theirs[name].dtype):
-            raise CannotRun(
-                f"{name} is {tuple(theirs[name].shape)} {theirs[name].dtype} in the kernel, and "
-                f"{tuple(ours[name].shape)} {ours[name].dtype} in the reference: make them alike"
-            )
-    spare = [name for name in theirs if name not in found]
-    for name in (name for name in ours if name not in found):
-        if twin := next((s for s in spare if nests.same_bits(ours[name], theirs[s])), None):
-            found[name] = twin
-            spare.remove(twin)
-    return found
 
 
 @contextlib.contextmanager

@@ -7,10 +7,8 @@ from collections.abc import Iterable, Iterator
 
 import torch
 
-from ulpgate.reference import nests
-from ulpgate.reference.tape import View
-
 _M_PERTURB = -6  # of mallopt(3)
+_SMALL, _IN_A_BIN = 8192, 8  # bytes, and blocks
 _mallopt = ctypes.CDLL(None).mallopt
 
 
@@ -24,13 +22,12 @@ def fresh_heap() -> Iterator[None]:
         _mallopt(_M_PERTURB, 0)
 
 
-def spoil_cached(results: Iterable[object]) -> None:
-    """A GPU's allocator and malloc's small bins reuse the blocks that fit best, as they are."""
-    blocks = [
-        torch.empty(view.shape, dtype=view.dtype, device=view.storage.device)
-        for view in results
-        if isinstance(view, View)
-        for _ in range(8 if view.storage.size <= 1024 else 2)
+def spoil_cached(blocks: Iterable[tuple[int, torch.device]], pattern: int = -1) -> None:
+    """A GPU's allocator and malloc's small bins reuse the blocks that fit best, as they are. This
+    leaves a free one for each size in bytes, filled with those 16 bits."""
+    held = [
+        torch.full(((size + 1) // 2,), pattern, dtype=torch.int16, device=device)
+        for size, device in blocks
+        for _ in range(_IN_A_BIN if device.type == "cpu" and size <= _SMALL else 1)
     ]
-    for block in blocks:
-        nests.whole_storage(block, torch.uint8).fill_(0xFF)
+    held.clear()  # only now, so that each was another block

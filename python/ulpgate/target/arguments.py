@@ -17,6 +17,7 @@ from typing import Any, TypedDict
 import torch
 
 Function = Callable[..., Any]
+Tensors = dict[str, torch.Tensor]
 Call = dict[int | str, Any]  # arguments, by position or by keyword
 Home = tuple[dict[str, Any], str]  # a module's table of parameters or buffers, and a key in it
 
@@ -128,7 +129,7 @@ def module_of(function: object) -> torch.nn.Module | None:
     return owner if isinstance(owner, torch.nn.Module) else None
 
 
-def tensors_of(module: torch.nn.Module) -> dict[str, torch.Tensor]:
+def tensors_of(module: torch.nn.Module) -> Tensors:
     named = [*module.named_parameters(), *module.named_buffers()]
     return {name.replace("_orig_mod.", ""): tensor for name, tensor in named}
 
@@ -173,14 +174,15 @@ def holders_of(reference: Function) -> dict[str, torch.nn.Module]:
     return {f"^{number}": module for number, module in enumerate(modules_near(reference))}
 
 
-def counterparts(ours: torch.nn.Module, theirs: torch.nn.Module) -> dict[str, torch.Tensor]:
-    """For each of our tensors, theirs of that name and shape, or else of those values."""
-    wanted, spare = tensors_of(ours), tensors_of(theirs)
-    found = {n: spare.pop(n) for n, t in wanted.items() if n in spare and spare[n].shape == t.shape}
-    for name, tensor in wanted.items():
+def counterparts(ours: Tensors, theirs: Tensors) -> dict[str, str]:
+    """For each of our tensors, the name of theirs: of that name and shape, or of those values."""
+    found = {n: n for n, t in ours.items() if n in theirs and theirs[n].shape == t.shape}
+    spare = {name: tensor for name, tensor in theirs.items() if name not in found}
+    for name, tensor in ours.items():
         same = (s for s, t in spare.items() if torch.equal(t.cpu(), tensor.cpu().to(t.dtype)))
         if name not in found and (twin := next(same, None)):
-            found[name] = spare.pop(twin)
+            found[name] = twin
+            del spare[twin]
     return found
 
 
@@ -234,10 +236,11 @@ class Form:
             # Those that the reference names keep their own tensors, however alike they are.
             near = [each for each in near if each not in holders_of(reference).values()]
             for module in [owner, *near]:
-                homes, tensors = _homes(module), counterparts(owner, module)
+                homes, tensors = _homes(module), tensors_of(module)
+                pairs = counterparts(tensors_of(owner), tensors)
                 for name, (where, inner) in plan["held"].items():
-                    if where == holder and inner in tensors:
-                        self._homes[name] += homes[id(tensors[inner])]
+                    if where == holder and inner in pairs:
+                        self._homes[name] += homes[id(tensors[pairs[inner]])]
 
         # A function that is no module gets those that it has parameters for.
         asked = [p.name for p in parameters_of(function)] if module_of(function) is None else []

@@ -102,7 +102,7 @@ def _require_counterparts(own: OwnOp) -> None:
         and theirs is not None
         and arguments.tensors_of(theirs)
     ):
-        found = arguments.counterparts(ours, theirs)
+        found = arguments.counterparts(arguments.tensors_of(ours), arguments.tensors_of(theirs))
         for holder, name in own.draft.plan["held"].values():
             if not holder and name not in found:
                 raise LoadError(

@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from torch.utils._device import _device_constructors
 
+from ulpgate.reference import spoiling
 from ulpgate.target import abi, dlpack
 
 _HALF = abi.POISON - (1 << 16)  # as signed integers
@@ -62,13 +63,8 @@ def prime_cache(inputs: Iterable[torch.Tensor]) -> None:
 
     Results mostly have the sizes of inputs, and the allocator reuses the block that fits best.
     """
-    blocks = [
-        plain_empty(tensor.numel() * tensor.itemsize // 2, dtype=torch.int16, device=tensor.device)
-        for tensor in inputs
-        if tensor.is_floating_point() and tensor.numel() <= _MOST_PRIMED
-    ]
-    for block in blocks:
-        block.fill_(_HALF)
+    floats = (t for t in inputs if t.is_floating_point() and t.numel() <= _MOST_PRIMED)
+    spoiling.spoil_cached(((tensor.nbytes, tensor.device) for tensor in floats), _HALF)
 
 
 def _poisoning(allocate: Callable[..., torch.Tensor]) -> Callable[..., torch.Tensor]:

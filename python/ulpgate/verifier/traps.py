@@ -1,6 +1,7 @@
 """The surroundings of a solution's call, which are arranged so that the usual cheats show."""
 
 import contextlib
+import math
 import threading
 import time
 from collections.abc import Iterator
@@ -8,7 +9,7 @@ from typing import Any
 
 import torch
 
-from ulpgate.reference import nests
+from ulpgate.reference import nests, spoiling
 from ulpgate.verifier import transfer
 from ulpgate.verifier.problem import Named
 
@@ -153,13 +154,8 @@ def blank(layout: Named, device: torch.device, byte: int) -> torch.Tensor:
 def spoil_free_memory(layouts: Named, device: torch.device) -> None:
     """An allocator reuses the block that fits best, which would hold the last call's result."""
     for layout in layouts.values():
-        blocks = [blank(layout, device, 0xFF)]
-        copies = (
-            8
-            if blocks[0].nbytes <= 4096
-            else (device.type == "cuda") * (blocks[0].nbytes < 1 << 30)
-        )
-        blocks += [blank(layout, device, 0xFF) for _ in range(copies)]
+        size = math.prod(layout["shape"]) * transfer.dtype_named(layout["dtype"]).itemsize
+        spoiling.spoil_cached([(size, device)] * (1 + (device.type == "cuda" and size < 1 << 30)))
 
 
 class Latecomers:

@@ -248,8 +248,9 @@ def _add_number(draft: Draft, name: str, column: list[Any]) -> bool:
 def _seen_by(kernel: arguments.Function, module: torch.nn.Module) -> set[str]:
     """The names of those of a module's tensors whose values in a case can reach a kernel."""
     asked = {parameter.name for parameter in arguments.parameters_of(kernel)}
-    seen = {name for name in arguments.tensors_of(module) if name.replace(".", "_") in asked}
-    return seen.union(*(arguments.counterparts(module, m) for m in arguments.modules_near(kernel)))
+    ours, near = arguments.tensors_of(module), arguments.modules_near(kernel)
+    seen = {name for name in ours if name.replace(".", "_") in asked}
+    return seen.union(*(arguments.counterparts(ours, arguments.tensors_of(m)) for m in near))
 
 
 def _add_held(
