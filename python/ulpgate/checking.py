@@ -33,6 +33,8 @@ class Finding(AssertionError):
 class CannotRun(RuntimeError):
     """The kernel was not checked, or not in all that was asked for."""
 
+    report: dict[str, Any] | None = None  # from assert_matches, if it compared the results
+
 
 def check(
     kernel: Callable[..., Any],

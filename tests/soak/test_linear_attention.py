@@ -37,12 +37,12 @@ def delta_rule_arguments(gates):
     return q, k, normal(), F.logsigmoid(normal(gates, torch.float32)), normal(SHAPE[:3]).sigmoid()
 
 
-def check(kernel, reference, args, gradients=True):
+def check(kernel, reference, args, gradients=True, undecided=()):
     args = [each.requires_grad_(gradients) for each in args]
     with warnings.catch_warnings(action="ignore"):
-        outputs = ulpgate.assert_matches(kernel, reference, args)["results"][0]["outputs"]
+        report = ulpgate.assert_matches(kernel, reference, args, undecided=undecided)
+    outputs = report["results"][0]["outputs"]
     print({name: output["tier"] for name, output in outputs.items()})
-    assert {name for name in outputs if outputs[name]["tier"] == "undecided"} <= {"grad_g"}
     args = [each[:, :128].contiguous() for each in args]  # a finding takes a hundred samples
     with torch.no_grad(), pytest.raises(ulpgate.Finding):
         ulpgate.assert_matches(lambda *a: kernel(*a[:3], a[3] * 1.2, *a[4:]), reference, args)
@@ -59,7 +59,7 @@ def test_kda():
     from fla.ops.kda import chunk_kda
     from fla.ops.kda.naive import naive_recurrent_kda
 
-    check(chunk_kda, naive_recurrent_kda, delta_rule_arguments(SHAPE))
+    check(chunk_kda, naive_recurrent_kda, delta_rule_arguments(SHAPE), undecided="grad_g")
 
 
 def test_gated_delta_rule():

@@ -16,6 +16,8 @@ from ulpgate.reference.engine import Reference
 from ulpgate.reference.native import TIERS
 from ulpgate.reference.verdicts import EAGER, LOSSY, WRONG, Verdict
 
+_NOTHING = 1e-12  # of the largest gradient: what float64 leaves of terms that cancel
+
 
 def _has_holes(verdict: Verdict) -> bool:
     return bool(verdict.standing and verdict.standing.undecided > math.prod(verdict.shape) / 100)
@@ -33,6 +35,7 @@ class Account:
     kernel: object
     reference: Reference
     allowed: int  # the loosest tier that passes
+    excused: Container[str] = ()  # the results that may be undecided
     raised: Exception | None = None
     draws_others: bool = False  # whether the kernel's random numbers may not be the reference's
     overwritten: list[str] = dataclasses.field(default_factory=list)
@@ -87,7 +90,21 @@ class Account:
         if len(undecided) == len(self.verdicts):
             head = "no result could be told from zeros, so nothing was checked:"
             return f"{head}\n{self._why(undecided)}"
+        if unchecked := [n for n in undecided if n not in self.excused and not self._vanishes(n)]:
+            more = ", ..." * (len(unchecked) > words.LISTED)
+            names = ", ".join(map(repr, unchecked[: words.LISTED])) + more
+            way_out = f"Try a wider dtype or a smaller call, or pass undecided=[{names}]."
+            return "\n".join(["some results could not be checked:", self._why(unchecked), way_out])
         return None
+
+    def _vanishes(self, name: str) -> bool:
+        """Whether it should be 0, as the gradient of a bias before a norm should. To be within
+        rounding of that is all that can be asked."""
+        verdict, gradients = self.verdicts[name], self.reference.gradients
+        if verdict.is_zero or not (name in gradients and verdict.standing):
+            return verdict.is_zero
+        is_nothing = verdict.standing.size <= _NOTHING * self.reference.gradient_size
+        return bool(is_nothing) and not _has_holes(verdict)
 
     def _why(self, names: list[str]) -> str:
         rows = []
@@ -112,21 +129,16 @@ class Account:
         )
 
     def caution(self) -> str | None:
-        """For a pass, what it does not speak for."""
+        """For a pass, the results that are decided as a whole, but not in every element."""
         names = [
             name
             for name, verdict in self.verdicts.items()
-            if not verdict.is_zero
-            and (not verdict.standing or verdict.standing.blind >= 0.5 or _has_holes(verdict))
+            if verdict.is_evidence
+            and verdict.standing
+            and (verdict.standing.blind >= 0.5 or _has_holes(verdict))
         ]
         head = f"{words.of_function(self.kernel)} passes, but ulpgate could not decide all of:"
-        rows = [self._why(names)] if names else []
-        if self.reference.tape.skips_gradients:
-            way_out = "pass them as arguments, or give their module as the reference"
-            rows.append(
-                words.row("gradients", f"of tensors that the reference closes over: {way_out}")
-            )
-        return "\n".join([head, *rows]) if rows else None
+        return f"{head}\n{self._why(names)}" if names else None
 
     def _case_dtype(self) -> str:
         inputs = [t.dtype for t in self.reference.call.inputs.values()]
@@ -180,14 +192,14 @@ class Account:
     def report(self) -> dict[str, Any]:
         decided = [v.tier for v in self.verdicts.values() if v.is_evidence or v.tier == LOSSY]
         faults = [WRONG] if self.raised or self.overwritten else []
-        why = self.reference.why_on_cpu
+        why, is_judged = self.reference.why_on_cpu, self.refusal() is None
         on_gpu = why is None and any(d.type != "cpu" for d in self.reference.tape.devices)
         result = {
             "kind": "op",
             "name": words.of_function(self.kernel),
             "dtype": self._case_dtype(),
-            "status": "judged",
-            "tier": TIERS[max(decided + faults)],
+            "status": "judged" if is_judged else "undecided",
+            "tier": TIERS[max(decided + faults)] if is_judged else None,
             "samples": self.reference.samples,
             "oracle": "gpu" if on_gpu else "cpu",
             **({"why_on_cpu": why} if why else {}),
@@ -209,9 +221,9 @@ class Account:
 
 
 def examine(
-    kernel: Function, reference: Reference, allowed: int = EAGER, clobbers: Container[str] = ()
+    kernel: Function, reference: Reference, allowed: int = EAGER, clobbers: Container[str] = (), undecided: Container[str] = ()
 ) -> Account:
-    account = Account(kernel, reference, allowed)
+    account = Account(kernel, reference, allowed, undecided)
     try:
         outcome = reference.run(kernel)
     except Unsupported as error:
@@ -229,6 +241,9 @@ def examine(
         return account
     account.overwritten = [name for name in outcome.overwritten if name not in clobbers]
     account.verdicts = reference.judge(outcome)
+    for name in outcome.unpaired:
+        why = "the reference closes over that tensor, and the kernel uses none with its values"
+        account.verdicts[name] = Verdict(EAGER, remark=why)
     if reference.tape.draws and account.breached():
         account.draws_others = not reference.draws_alike(kernel, outcome)
     del outcome

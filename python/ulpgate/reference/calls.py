@@ -10,7 +10,7 @@ from typing import Any
 import torch
 
 from ulpgate.checking import CannotRun
-from ulpgate.reference import modules, nests, spoiling
+from ulpgate.reference import closures, modules, nests, spoiling
 from ulpgate.reference.recording import Recorder
 from ulpgate.reference.tape import View
 from ulpgate.target.arguments import Tensors, counterparts, module_of
@@ -32,6 +32,8 @@ class Outcome:
     gradients: list[str]
     upstream: Tensors  # by the result that each arrives at
     overwritten: list[str]  # what a kernel changed, and the reference did not
+    # The results of closed-over tensors for which the kernel has no twin.
+    unpaired: list[str] = dataclasses.field(default_factory=list)
 
 
 @dataclasses.dataclass
@@ -43,6 +45,9 @@ class _Inputs:
     sources: Tensors  # what gradients are taken for
     now: Callable[[], dict[str, Any]]  # every leaf of the arguments and modules, as it stands
     old: dict[str, Any]  # and as it was
+    twins: Tensors  # what stands for the closed-over tensors in `now`, once that is known
+    near: list[torch.Tensor]  # those of a kernel's that could
+    old_values: dict[int, torch.Tensor]  # of all that was lent, by id
 
 
 def _parameters(function: Function) -> list[inspect.Parameter]:
@@ -104,7 +109,8 @@ def _draw_upstream(ends: Tensors) -> Tensors:
 
 
 class Call:
-    """A reference and its arguments, which no run changes. `module` has more inputs."""
+    """A reference and its arguments, which no run changes. `module` has more inputs, and so has
+    `closed`: tensors that it closes over."""
 
     def __init__(
         self,
@@ -113,6 +119,7 @@ class Call:
         kwargs: Mapping[str, Any] | None,
         module: torch.nn.Module | None,
         upstream: Upstream | None = None,
+        closed: Tensors | None = None,
     ) -> None:
         self.reference, self._module = reference, module
         self._upstream = upstream or _draw_upstream
@@ -121,7 +128,11 @@ class Call:
         self.arguments = self._leaves(self._args, self._kwargs)
         self._passed = {n: m for n, m in self.arguments.items() if isinstance(m, torch.nn.Module)}
         self._prefix = "self." if modules.tensors_of(module).keys() & self.arguments.keys() else ""
+        self._closed: Tensors = {}
         self.inputs = _tensors(self.arguments) | self._held()
+        self._closed = {self._unused(name): tensor for name, tensor in (closed or {}).items()}
+        self.inputs |= self._closed
+        self.outside: Tensors = {}  # what the last recording showed that `closed` lacks
         for name, tensor in self.inputs.items():
             nests.require_plain(tensor, name)
         self._wanted = [name for name, tensor in self.inputs.items() if tensor.requires_grad]
@@ -147,7 +158,11 @@ class Call:
                 with recorder.recording(upstream, backward=True):
                     gradients = self._gradients(ends, upstream, inputs.sources)
             recorder.finish(returned | changed | gradients)
-        return Outcome(recorder.tape.results, list(gradients), upstream, [])
+            tape, results = recorder.tape, (returned | changed).values()
+            if tape.skips_gradients or tape.skips_writes:
+                leaves = closures.leaves_behind(results, inputs.sources.values())
+                self.outside = closures.name_all(self.reference, leaves, tape.skips_writes)
+        return Outcome(tape.results, list(gradients), upstream, [])
 
     def run(self, kernel: Function, like: Outcome) -> Outcome:
         """Runs a kernel, with the upstream gradients that the reference had."""
@@ -155,6 +170,7 @@ class Call:
             _spoil_for(v for n, v in like.results.items() if n not in like.gradients)
             with spoiling.fresh_heap():
                 returned = nests.leaves(kernel(*inputs.args, **inputs.kwargs), self._output)
+            unpaired = self._pair(inputs, returned, like) if self._closed else []
             changed = {name: leaf for name, leaf in inputs.now().items() if name in like.results}
             # Before a backward pass writes over them, or a module's are put back.
             results = nests.mapped(lambda tensor: tensor.detach().clone(), returned | changed)
@@ -174,18 +190,34 @@ class Call:
                 old[self.gradient_name(name)] = like.upstream[name].to(upstream.device)
             kept = [name for name in old if name in now and name not in like.results]
             overwritten = [name for name in kept if _differs(now[name], old[name])]
-        return Outcome(results, like.gradients, like.upstream, overwritten)
+        return Outcome(results, like.gradients, like.upstream, overwritten, unpaired)
+
+    def _pair(self, inputs: _Inputs, returned: dict[str, Any], like: Outcome) -> list[str]:
+        """Finds what a kernel has just used for the closed-over tensors. Where it has used nothing
+        else, it owes those very tensors their gradients and new values."""
+        known = (t for name, t in inputs.sources.items() if name not in self._closed)
+        results = [*returned.values(), *(v for n, v in inputs.now().items() if n in like.results)]
+        leaves = {id(leaf): leaf for leaf in closures.leaves_behind(results, known)}
+        lent = {id(tensor): tensor for tensor in [*inputs.near, *self._closed.values()]}
+        used = {i: t for i, t in lent.items() if i in leaves or _differs(t, inputs.old_values[i])}
+        inputs.twins |= closures.twins(self._closed, [*(used | leaves).values()], inputs.old_values)
+        inputs.sources |= inputs.twins
+        has_others = leaves.keys() - set(map(id, inputs.twins.values()))
+        left = {name: tensor for name, tensor in self._closed.items() if name not in inputs.twins}
+        names = [n for n, tensor in left.items() if not any(tensor is t for t in inputs.near)]
+        names += [self.gradient_name(name) for name in left if has_others]
+        return [name for name in names if like.results.get(name) is not None]
 
     def _leaves(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> dict[str, Any]:
         named = [*zip(self._positional, args, strict=True), *kwargs.items()]
         return {p: leaf for name, value in named for p, leaf in nests.leaves(value, name).items()}
 
     def _held(self) -> Tensors:
-        """The tensors of the modules, as they are now."""
+        """The tensors of the modules and the closure, as they are now."""
         held = modules.tensors_of(self._module, self._prefix)
         for name, module in self._passed.items():
             held |= modules.tensors_of(module, f"{name}.")
-        return held
+        return held | self._closed
 
     def _unused(self, name: str) -> str:
         while name in self.inputs or f"{name}[0]" in self.inputs:
@@ -198,8 +230,14 @@ class Call:
         own, tensors = module_of(function), _tensors(self.arguments)
         involved = [m for m in (self._module, own, *self._passed.values()) if m is not None]
         gpus = list({tensor.device for tensor in self.inputs.values() if tensor.is_cuda})
+        shapes, twins = {tensor.shape for tensor in self._closed.values()}, Tensors()
+        near = closures.tensors_near(function) if shapes else {}
+        alike = [tensor for tensor in near.values() if tensor.shape in shapes]
         torch.clear_autocast_cache()
-        with modules.lent(involved) as old_values, torch.random.fork_rng(gpus):
+        with (
+            modules.lent(involved, [*self._closed.values(), *alike]) as old_values,
+            torch.random.fork_rng(gpus),
+        ):
             leaves = nests.copies(tensors.values(), keeps_gaps=like is not None)
             given = leaves | {
                 id(t): _writable(leaves[id(t)]) for t in tensors.values() if t.grad_fn
@@ -214,8 +252,11 @@ class Call:
                 args,
                 kwargs | keywords if keywords else kwargs,
                 sources=held() | {name: leaves[id(tensor)] for name, tensor in tensors.items()},
-                now=lambda: self._leaves(args, kwargs) | held(),
+                now=lambda: self._leaves(args, kwargs) | held() | twins,
                 old=self.arguments | {name: old_values[id(t)] for name, t in self._held().items()},
+                twins=twins,
+                near=alike,
+                old_values=old_values,
             )
 
     def _asked_for(self, function: Function) -> Tensors:
@@ -260,6 +301,7 @@ class Call:
                 [ends[name] for name in sent],
                 [sources[name] for name in reached],
                 list(sent.values()),
+                retain_graph=bool(self._closed),  # part of it may be from before the call
                 allow_unused=True,
             )
             found.update(zip(reached, gradients, strict=True))

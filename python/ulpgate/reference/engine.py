@@ -118,14 +118,20 @@ class Reference:
         kwargs: Mapping[str, Any] | None = None,
         kernel: Function | None = None,
         upstream: Upstream | None = None,
+        judges_closure: bool = False,
     ) -> None:
-        """If only `kernel` is a module, and the function uses its tensors, those are inputs too."""
+        """If only `kernel` is a module, and the function uses its tensors, those are inputs too.
+        With `judges_closure`, so are those that it closes over, if it writes or trains them."""
         self._upstream = upstream
         module, borrowed = module_of(function), module_of(kernel)
         if module is not None or borrowed is None:
             self._record(function, args, kwargs, module)
-        elif not self._record(function, args, kwargs, borrowed):
+        elif self._record(function, args, kwargs, borrowed):
+            module = borrowed
+        else:
             self._record(function, args, kwargs, None)
+        if judges_closure and self.call.outside:
+            self._record(function, args, kwargs, module, self.call.outside)
         self.gradients = self._like.gradients  # the names of those results
         # The names of the tensors that a kernel is given.
         self.given = [*self.call.inputs, *map(self.call.gradient_name, self._like.upstream)]
@@ -134,7 +140,8 @@ class Reference:
         self.hasty = False  # as in ug_sample
         # The results that are new values of inputs. What is left alone in those must keep its bits.
         self.in_place = self.call.inputs.keys() & self.tape.results.keys()
-        on_cpu, self._follows, self._beside = self.why_on_cpu is not None, False, 1.0
+        self.gradient_size = 1.0  # the mean magnitude of the largest, once they are judged
+        on_cpu, self._follows = self.why_on_cpu is not None, False
         self._shared = Shared(on_cpu, fp8_loss=Losses(self.tape, on_cpu))
         self._exact = of_results(self.evaluate(None), self.tape)
         if any(step.is_gate for step in self.tape.steps):
@@ -156,9 +163,11 @@ class Reference:
         args: Sequence[Any],
         kwargs: Mapping[str, Any] | None,
         module: torch.nn.Module | None,
+        closed: dict[str, torch.Tensor] | None = None,
     ) -> bool:
         """Whether the function used the module, or there was nothing to use."""
-        self.call, recorder = Call(function, args, kwargs, module, self._upstream), Recorder()
+        self.call = Call(function, args, kwargs, module, self._upstream, closed)
+        recorder = Recorder()
         with _raising(ReferenceRaised, "the reference raises"):
             self._like = self.call.record(recorder)
         self.tape = recorder.tape
@@ -269,7 +278,7 @@ class Reference:
         gross = gross.fill_(math.nan) if is_code(dtype) else gross  # which is on neither side
         sort = self._sort_of_codes(name, basis)
         spread = native.Spread(gross, exact.values, dtype, self._has_nan_input, sort)
-        spread.open(EAGER, self._beside if name in self.gradients else 0)
+        spread.open(EAGER, self.gradient_size if name in self.gradients else 0)
         with contextlib.suppress(CannotRun):
             verdicts.sample(EAGER, {name: spread}, self._sampler(basis))
         (budgets, scores), standing = spread.explain(), spread.standing
@@ -419,7 +428,8 @@ class Reference:
         self, spreads: dict[str, native.Spread], only: Container[str], basis: _Basis
     ) -> dict[str, Verdict]:
         sizes = [spreads[name].standing.size for name in self.gradients if name in spreads]
-        self._beside = max(sizes) if max(sizes, default=0) > 1e-12 else 1.0  # as upstream ones are
+        # If all vanish, it is that of the upstream ones.
+        self.gradient_size = max(sizes) if max(sizes, default=0) > 1e-12 else 1.0
         spreads = {name: spread for name, spread in spreads.items() if name in only}
         # Float32's noise does not explain several 16-bit roundings, unless 16 bits would lose all.
         put_off = {
@@ -429,7 +439,7 @@ class Reference:
             and basis.exact[name].dtype.itemsize == 2
             and not self.tape.has_wide_noise
         }
-        beside = dict.fromkeys(self.gradients, self._beside)
+        beside = dict.fromkeys(self.gradients, self.gradient_size)
         found = award(spreads, self._sampler(basis), beside, put_off)
         for name, verdict in found.items():
             verdict.shape = tuple(basis.exact[name].shape)

@@ -19,6 +19,7 @@ def assert_matches(
     *,
     allow: str | None = None,
     clobbers: str | Iterable[str] = (),
+    undecided: str | Iterable[str] = (),
 ) -> dict[str, Any]:
     """Checks that `kernel(*args, **kwargs)` is `reference(*args, **kwargs)` but for rounding.
 
@@ -28,8 +29,9 @@ def assert_matches(
 
     allow: "lossy" accepts that tier, as for a kernel that uses TF32.
     clobbers: tensors that the kernel overwrites by design; "grad_output" is an upstream gradient.
+    undecided: results that may pass although their rounding is as large as their values.
 
-    Gives a report. Raises Finding, or CannotRun if nothing was decided.
+    Gives a report. Raises Finding, or CannotRun if some other result was not decided.
     """
     __tracebackhide__ = True  # pytest then shows the test's own line
     if allow not in (None, "eager", "lossy"):
@@ -39,15 +41,17 @@ def assert_matches(
     for name, function in (("kernel", kernel), ("reference", reference)):
         if not callable(function):
             raise TypeError(f"{name} is a {type(function).__name__}: give the function itself")
-    spared = {clobbers} if isinstance(clobbers, str) else set(clobbers)
+    spared, excused = ({n} if isinstance(n, str) else set(n) for n in (clobbers, undecided))
     try:
-        account = _examine(kernel, reference, args, kwargs, allow == "lossy", spared)
+        account = _examine(kernel, reference, args, kwargs, allow == "lossy", spared, excused)
     except Exception as error:
         if is_out_of_memory(error):
             raise CannotRun(f"{describe(error)}\nfloat64 needs more: try a smaller call") from error
         raise
     if refusal := account.refusal():
-        raise CannotRun(refusal)
+        unchecked = CannotRun(refusal)
+        unchecked.report = account.report()
+        raise unchecked
     if text := account.finding():
         finding = Finding(text)
         finding.report = account.report()
@@ -64,13 +68,17 @@ def _examine(
     kwargs: Mapping[str, Any] | None,
     allows_lossy: bool,
     clobbers: set[str],
+    undecided: set[str],
 ) -> "Account":
     from ulpgate.reference import engine  # these import PyTorch, which `import ulpgate` does not
     from ulpgate.reference.account import examine
 
-    reference = engine.Reference(function, args, kwargs, kernel)
-    if unknown := sorted(clobbers - set(reference.given)):
-        raise ValueError(
-            f"clobbers has {unknown[0]}, which is not one of {', '.join(reference.given)}"
-        )
-    return examine(kernel, reference, engine.LOSSY if allows_lossy else engine.EAGER, clobbers)
+    reference = engine.Reference(function, args, kwargs, kernel, judges_closure=True)
+    for argument, names, known in (
+        ("clobbers", clobbers, reference.given),
+        ("undecided", undecided, list(reference.tape.results)),
+    ):
+        if unknown := sorted(names - set(known)):
+            raise ValueError(f"{argument} has {unknown[0]}, which is not one of {', '.join(known)}")
+    allowed = engine.LOSSY if allows_lossy else engine.EAGER
+    return examine(kernel, reference, allowed, clobbers, undecided)

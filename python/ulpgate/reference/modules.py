@@ -15,8 +15,10 @@ def tensors_of(module: torch.nn.Module | None, prefix: str = "") -> dict[str, to
 
 
 @contextlib.contextmanager
-def lent(modules: Iterable[torch.nn.Module]) -> Iterator[dict[int, torch.Tensor]]:
-    """Undoes whatever is done to the modules meanwhile. Gives each tensor's old values, by id.
+def lent(
+    modules: Iterable[torch.nn.Module], more: Iterable[torch.Tensor]
+) -> Iterator[dict[int, torch.Tensor]]:
+    """Undoes whatever is done to them meanwhile. Gives each tensor's old values, by id.
 
     They keep their own tensors, so that whatever else holds those sees the same.
     """
@@ -25,6 +27,7 @@ def lent(modules: Iterable[torch.nn.Module]) -> Iterator[dict[int, torch.Tensor]
     tables += [t for part in parts for t in (part._parameters, part._buffers) if type(t) is dict]
     entries = [(table, dict(table)) for table in tables]
     tensors = {id(t): t for part in parts for t in (*part.parameters(False), *part.buffers(False))}
+    tensors |= {id(tensor): tensor for tensor in more}
     kept = [(t, t.data, t.grad if t.is_leaf else None) for t in tensors.values()]
     values = {id(tensor): data.clone() for tensor, data, _ in kept}
     for tensor, _, grad in kept:

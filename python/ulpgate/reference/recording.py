@@ -128,6 +128,7 @@ class Recorder:
         steps.keep_sums_wide(self.tape)
         self.tape.has_wide_noise = any(step.is_wide for step in self.tape.steps)
         self.tape.skips_gradients = torch.is_grad_enabled() and any(self._closed_over.values())
+        self.tape.skips_writes = [tensor for tensor, _ in self._to_restore]
         for tensor, values in self._to_restore:
             tensor.copy_(values)
 
@@ -135,6 +136,8 @@ class Recorder:
         untyped = tensor.untyped_storage()
         if known := self._storages.get(untyped._cdata):
             storage = known[0]
+            if storage in self._closed_over:
+                self._closed_over[storage] |= tensor.requires_grad
         else:
             storage = Storage(tensor.dtype, tensor.device, 0)
             weak = StorageWeakRef(untyped)  # type: ignore[no-untyped-call]

@@ -124,6 +124,7 @@ class Tape:
     draws: str | None = None  # the first operator that drew random numbers
     has_wide_noise: bool = False  # whether a step has float32's noise even in the tier `eager`
     skips_gradients: bool = False  # of tensors that the reference closes over
+    skips_writes: list[torch.Tensor] = dataclasses.field(default_factory=list)  # to such storages
     takes_pointers: bool = False  # so that some work may have been done unseen
 
 

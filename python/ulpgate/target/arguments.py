@@ -134,37 +134,41 @@ def tensors_of(module: torch.nn.Module) -> Tensors:
     return {name.replace("_orig_mod.", ""): tensor for name, tensor in named}
 
 
-def _named_by(value: Any) -> list[Any]:
+def _named_by(name: str, value: Any) -> list[tuple[str, Any]]:
     if isinstance(value, functools.partial):
-        return [value.func, *value.args, *value.keywords.values()]
+        places = [(f"{name}.args[{place}]", each) for place, each in enumerate(value.args)]
+        return [(name, value.func), *places, *value.keywords.items()]
     if inspect.ismethod(value):
-        return [value.__self__, value.__func__]
+        return [("self", value.__self__), (name, value.__func__)]
     if inspect.isfunction(value):
         if (value.__module__ or "").partition(".")[0] in ("torch", "triton"):
-            return [value.__wrapped__] if hasattr(value, "__wrapped__") else []
+            return [(name, value.__wrapped__)] if hasattr(value, "__wrapped__") else []
         with contextlib.suppress(ValueError):  # a variable that has no value yet
             named = inspect.getclosurevars(value)
-            return [*named.nonlocals.values(), *named.globals.values()]
+            return [*named.nonlocals.items(), *named.globals.items()]
     if isinstance(value, dict | list | tuple):
-        return list(value.values() if isinstance(value, dict) else value)
+        items = value.items() if isinstance(value, dict) else enumerate(value)
+        return [(f"{name}[{key!r}]", each) for key, each in items]
     is_theirs = type(value).__module__.partition(".")[0] not in ("torch", "triton", "builtins")
-    return (
-        list(getattr(value, "__dict__", {}).values())
-        if is_theirs and not isinstance(value, _CLOSED)
-        else []
-    )
+    held = getattr(value, "__dict__", {}) if is_theirs and not isinstance(value, _CLOSED) else {}
+    return [(f"{name}.{key}", each) for key, each in held.items()]
+
+
+def named_near(function: Function) -> list[tuple[str, Any]]:
+    """What a function names, itself or through helpers."""
+    last: list[tuple[str, Any]] = [("reference", function)]
+    seen = {id(function): last[0]}
+    for _ in range(_DEEPEST):
+        named = (pair for each in last for pair in _named_by(*each))
+        last = [seen.setdefault(id(pair[1]), pair) for pair in named if id(pair[1]) not in seen]
+    return list(seen.values())[1:]
 
 
 def modules_near(function: Function) -> list[torch.nn.Module]:
-    """The module that a function is, or else those that it names, itself or through helpers."""
+    """The module that a function is, or else those that it names."""
     if (own := module_of(function)) is not None:
         return [own]
-    seen, last = {id(function): function}, [function]
-    for _ in range(_DEEPEST):
-        last = [
-            seen.setdefault(id(v), v) for each in last for v in _named_by(each) if id(v) not in seen
-        ]
-    return [value for value in seen.values() if isinstance(value, torch.nn.Module)]
+    return [value for _, value in named_near(function) if isinstance(value, torch.nn.Module)]
 
 
 def holders_of(reference: Function) -> dict[str, torch.nn.Module]:

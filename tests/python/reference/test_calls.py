@@ -108,10 +108,46 @@ def test_a_kernels_parameters_are_inputs_if_a_plain_reference_uses_them():
         return x * x.square().mean(-1, keepdim=True).rsqrt() * weight
 
     assert list(tiers(norm, plain, x)) == ["output", "grad_weight"]
-    other = copy.deepcopy(norm)
-    with pytest.warns(UserWarning, match="gradients +of tensors that the reference closes over"):
-        report = ulpgate.assert_matches(norm, lambda x: other(x), (x,))
-    assert list(report["results"][0]["outputs"]) == ["output"]
+
+
+def doubling_its_gradient(tensor):
+    return 2 * tensor - tensor.detach()
+
+
+def test_gradients_of_closed_over_tensors_are_judged():
+    w, x = draw(8, grad=True), draw(4, 8)
+    assert tiers(lambda x: w * x, lambda x: x * w, x) == {"output": "fused", "grad_w": "fused"}
+    assert tiers(lambda x: x * doubling_its_gradient(w), lambda x: x * w, x)["grad_w"] == "wrong"
+    assert "gives no gradient" in str(finding(lambda x: x * w.detach(), lambda x: x * w, x))
+    scale = w.exp()  # whose graph every call must leave
+    assert list(tiers(lambda x: scale * x, lambda x: x * scale, x)) == ["output", "grad_closure[0]"]
+    assert w.grad is None
+
+
+def test_a_kernel_may_close_over_copies_of_those():
+    net, x = nn.Sequential(nn.LayerNorm(8), nn.Linear(8, 8), nn.LayerNorm(8)), draw(4, 8)
+    both = {"ours": net, "theirs": copy.deepcopy(net)}
+    for kernel in (both["theirs"], lambda x: both["theirs"](x)):
+        found = tiers(kernel, lambda x: net(x), x)
+        assert len(found) == 7 and set(found.values()) <= set(PASSES)
+    both["theirs"][2].weight.register_hook(lambda gradient: gradient * 2)
+    found = tiers(both["theirs"], lambda x: net(x), x)
+    assert [name for name in found if found[name] == "wrong"] == ["grad_net.2.weight"]
+
+    turned = net[1].weight.detach().T.clone().requires_grad_()
+    text = refusal(lambda x: x @ turned + net[1].bias, lambda x: net[1](x), x)
+    assert "the kernel uses none with its values" in text and "['grad_net.1.weight']" in text
+
+
+def test_new_values_of_closed_over_tensors_are_judged_and_put_back():
+    cache, own, x = torch.zeros(4, 8), torch.zeros(4, 8), draw(8)
+
+    def store(x):
+        cache[1] = x
+
+    assert tiers(lambda x: own[1].copy_(x) is x or None, store, x) == {"cache": "fused"}
+    assert tiers(lambda x: cache[2].copy_(x) is x or None, store, x) == {"cache": "wrong"}
+    assert not cache.any() and not own.any()
 
 
 @pytest.mark.parametrize("size", [64, 4096, 1 << 16])
@@ -185,9 +221,8 @@ def test_the_reference_sees_its_real_dtypes_and_what_it_closes_over():
         calls.add_(1)
         return (x @ table) + 100 * torch.finfo(x.dtype).eps
 
-    assert (
-        tier(lambda x: x @ table + 100 / 128, function, draw(64, 8, dtype=torch.bfloat16)) in PASSES
-    )
+    x = draw(64, 8, dtype=torch.bfloat16)
+    assert tier(lambda x: x @ table + 100 / 128, function, x, undecided="calls") in PASSES
     assert calls == 0
 
 

@@ -90,12 +90,23 @@ def test_a_gradient_that_is_0_in_the_loop_may_cancel_to_nearly_0_in_the_kernel()
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
-def test_the_gradient_of_a_bias_before_a_batch_norm_is_undecided_and_a_warning_says_so(dtype):
+def test_the_gradient_of_a_bias_before_a_batch_norm_need_only_be_near_0(dtype):
     model = nn.Sequential(nn.Conv2d(3, 8, 3), nn.BatchNorm2d(8)).to(dtype)
-    with pytest.warns(UserWarning, match=r"grad_0\.bias +rounding is as large as its values"):
-        report = ulpgate.assert_matches(model, model, (draw(4, 3, 8, 8, dtype=dtype),))
+    report = ulpgate.assert_matches(model, model, (draw(4, 3, 8, 8, dtype=dtype),))
     outputs = report["results"][0]["outputs"]
     assert [name for name in outputs if outputs[name]["tier"] not in PASSES] == ["grad_0.bias"]
+
+
+def test_a_call_does_not_pass_on_some_of_its_results_unless_the_others_are_named():
+    def both(x):
+        return x * 2, (x + 4096) - 4096
+
+    x, half_done = draw(64, dtype=torch.bfloat16), lambda x: (x * 2, x * 0)
+    assert "output[1]       rounding is as large as its values" in refusal(half_done, both, x)
+    assert tiers(half_done, both, x, undecided="output[1]")["output[1]"] == "undecided"
+    assert tier(lambda x: (x * 2, x + 1e4), both, x, undecided="output[1]") == "wrong"
+    with pytest.raises(ValueError, match="undecided has y, which is not one of output"):
+        ulpgate.assert_matches(both, both, (x,), undecided="y")
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, *SHORT])

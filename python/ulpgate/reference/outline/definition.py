@@ -195,14 +195,18 @@ def _require_judgeable(study: Study) -> None:
             f"the reference draws random numbers in {tape.draws}, and a kernel that draws others "
             "cannot be compared with it: switch dropout off, or pass both the numbers"
         )
-    if (
-        tape.skips_gradients
-        and study.draft.examples
-        and any(i.gradient for i in study.draft.inputs)
-    ):
+    if tape.skips_gradients and any(i.gradient for i in study.draft.inputs):
         raise LoadError(
             "the reference uses a tensor that requires a gradient and is none of its arguments, so "
-            "that gradient would go unjudged: pass it in the example, or detach it"
+            "that gradient would go unjudged: make it an argument, or detach it"
+        )
+    # A kernel need not keep a module's state, such as a norm's running mean.
+    holders = arguments.holders_of(study.draft.declared.reference).values()
+    state = {t.untyped_storage()._cdata for m in holders for t in arguments.tensors_of(m).values()}
+    if any(tensor.untyped_storage()._cdata not in state for tensor in tape.skips_writes):
+        raise LoadError(
+            "the reference writes to a tensor that is none of its arguments, so its new values "
+            "would go unjudged: make it an argument"
         )
 
 
