@@ -6,7 +6,8 @@
  *   1, moved as training would. A large problem is shrunk for these, but for one case at its own
  *   sizes, since a solution may have a kernel for that shape alone.
  * - On sizes: odd ones, a batch of 1, and up to four dimensions grown in turn, to 2,053 or one past
- *   their own size. */
+ *   their own size.
+ * - Last, an infinity among the values, which must come out where the reference's does. */
 #include "ci/verify/plan.h"
 
 #include "base/json_lists.h"
@@ -197,7 +198,7 @@ static int steps_of_sizes(const ug_verify_plan *plan)
 int ug_verify_usual_steps(const ug_verify_plan *plan)
 {
     return plan->examples + MORE_DRAWS + UG_COUNT(recipes) + plan->has_constants +
-           steps_of_sizes(plan);
+           steps_of_sizes(plan) + 1;
 }
 
 static bool with_other_sizes(const ug_verify_plan *plan, int step, int attempt, ug_planned_case *c)
@@ -231,6 +232,11 @@ bool ug_verify_plan_case(const ug_verify_plan *plan, int step, int attempt, ug_p
         return with_other_values(plan, attempt, c);
     }
     at -= UG_COUNT(recipes) + plan->has_constants;
+    if (at == steps_of_sizes(plan)) {
+        c->values = "infinite";
+        c->optional = true;
+        return with_other_values(plan, attempt, c);
+    }
     c->group = UG_OTHER_SIZES;
     return at < steps_of_sizes(plan) ? with_other_sizes(plan, at, attempt, c)
                                      : at_random(plan, step, attempt, c);

@@ -38,6 +38,7 @@ typedef struct ug_planned_case {
     bool trained;       /* parameters that start as all 0 or 1 are moved */
     bool repeats;       /* it is called many times, and the last call is judged */
     bool gives_way;     /* to the next attempt, even if no sizes would make a case of it */
+    bool optional;      /* its values are outside the problem's domain: any exception declines it */
     int64_t sizes[UG_MOST_PROBLEM_DIMS];
 } ug_planned_case;
 

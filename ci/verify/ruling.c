@@ -82,8 +82,8 @@ static void decline(ug_solution_ruling *r, ug_mishap mishap, const char *message
     if (of_parameters)
         r->trained.declined = true;
     else if (r->now.resized)
-        r->resized.declined = true;
-    else if (!*r->refusal)
+        r->resized.declined |= !r->now.optional;
+    else if (!r->now.optional && !*r->refusal)
         UG_FORMAT(r->refusal, "it %s other values at the example's own sizes: %.*s",
                   mishap == UG_MISHAP_UNABLE ? "could not be run on" : "declines", line, message);
 }
@@ -93,7 +93,7 @@ bool ug_rule_on_mishap(ug_solution_ruling *r, ug_mishap mishap, const char *mess
     bool raised =
         mishap == UG_MISHAP_EXCEPTION || mishap == UG_MISHAP_REFUSAL || mishap == UG_MISHAP_UNTRAINED;
     bool is_fault =
-        mishap == UG_MISHAP_EXCEPTION || mishap == UG_MISHAP_CRASH || mishap == UG_MISHAP_HANG;
+        (mishap == UG_MISHAP_EXCEPTION && !r->now.optional) || mishap == UG_MISHAP_CRASH || mishap == UG_MISHAP_HANG;
     if (r->now.group != UG_AS_GIVEN && !is_fault) {
         decline(r, mishap, message);
         return false;

@@ -37,7 +37,7 @@ typedef struct ug_ruled_case {
     ug_case_group group;
     const json_t *json; /* null while the solution loads */
     const char *arguments;
-    bool resized, trained;
+    bool resized, trained, optional;
 } ug_ruled_case;
 
 typedef struct ug_solution_ruling {

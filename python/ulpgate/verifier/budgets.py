@@ -13,6 +13,7 @@ from ulpgate.checking import CannotRun
 from ulpgate.reference import choices, native
 from ulpgate.reference.calls import Outcome
 from ulpgate.reference.engine import EAGER, WRONG, Reference, Verdict
+from ulpgate.reference.verdicts import breach_of
 from ulpgate.verifier.problem import Named
 
 Verdicts = dict[str, Verdict]
@@ -81,6 +82,29 @@ class Whole(Reference):
         dtypes = {self._names[name]: dtype for name, dtype in retyped.items()}
         found = self.judge(Outcome(theirs, [], {}, []), set(self._names.values()), dtypes)
         return {name: found[inner] for name, inner in self._names.items() if inner in found}
+
+
+class Infinities:
+    """A reference on arguments that have an infinity. Right formulas differ there, as x * (x > 0)
+    is NaN where relu(x) is 0. So only the reference's infinities are asked for, and NaN will do:
+    a number, or the other sign, would hide an overflow from whoever looks for one."""
+
+    def __init__(self, shipped: Named) -> None:
+        self._shipped = shipped
+
+    def verdicts(self, results: Named, retyped: dict[str, torch.dtype]) -> Verdicts:
+        found = {}
+        for name, wanted in self._shipped.items():
+            got = results.get(name)
+            if not torch.is_tensor(got) or got.shape != wanted.shape:
+                found[name] = Verdict(WRONG, remark=f"it is not a tensor of shape {tuple(wanted.shape)}")
+            elif (hidden := wanted.isinf() & ~got.isnan() & (got != wanted)).any():
+                ours, exact = (t.where(hidden, 0).double().contiguous() for t in (got, wanted))
+                spread = native.Spread(ours, exact, wanted.dtype, needs_nan=False)
+                found[name] = Verdict(WRONG, tuple(wanted.shape), breach=breach_of(spread))
+            else:
+                found[name] = Verdict(EAGER)  # which is no evidence of a tier
+        return found
 
 
 def _rows(values: Named, cut: Cut, start: int, count: int) -> Named:

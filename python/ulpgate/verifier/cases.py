@@ -28,11 +28,12 @@ def _count(value: object) -> int:
     return sum(tensor.numel() for tensor in _tensors(value))
 
 
+def _floats(value: object) -> list[torch.Tensor]:
+    return [t for t in _tensors(value) if t.is_floating_point() and t.itemsize > 1 and t.numel()]
+
+
 def _is_finite(results: Named) -> bool:
-    floats = (t for t in _tensors(results) if t.is_floating_point() and t.itemsize > 1)
-    return all(
-        math.isfinite(end) for tensor in floats if tensor.numel() for end in tensor.aminmax()
-    )
+    return all(math.isfinite(end) for tensor in _floats(results) for end in tensor.aminmax())
 
 
 def _state(model: torch.nn.Module | None) -> list[object]:
@@ -91,7 +92,8 @@ class Case:
         self.seed = int(sources.digest(str((models.seed, spec["example"], spec["draw"])))[:12], 16)
         problem.load(self.sizes)  # whose imports say nothing of how long a call may take
         started = time.monotonic()
-        self.model = models.get(self.sizes, spec["trained"])
+        self.is_infinite = spec["values"] == "infinite"  # which could stay in a model
+        self.model = models.get(self.sizes, spec["trained"] or self.is_infinite)
         self._draw(spec, max(2 * base.elements, _ALWAYS_AFFORDED) if base else math.inf)
         state = _state(self.model)
         self._run_as_shipped(max(1.25 * base.work, _ALWAYS_AFFORDED) if base else math.inf)
@@ -99,7 +101,9 @@ class Case:
             models.have_state = True
             self.model = models.get(self.sizes, fresh=True)
             self._draw(spec, math.inf)
-        if base and base.is_finite and not self.extent.is_finite:
+        if self.is_infinite and not any(t.isinf().any() for t in _floats(self.returned)):
+            raise Pointless("the reference gives no infinity for one")
+        if base and base.is_finite and not (self.extent.is_finite or self.is_infinite):
             raise Pointless("the reference is not finite there")
         self.declared = problem.declared(spec["example"], self.sizes)
         self.seconds = time.monotonic() - started
@@ -185,7 +189,9 @@ class Case:
         return self._open(arguments, budgets.Room(0))
 
     @functools.cached_property
-    def basis(self) -> budgets.Whole | budgets.Pieces:
+    def basis(self) -> budgets.Whole | budgets.Pieces | budgets.Infinities:
+        if self.is_infinite:
+            return budgets.Infinities({n: t for n, t in self.returned.items() if _floats(t)})
         share = self._memory / max(self._bytes_needed, 1)
         if share < 1:
             try:

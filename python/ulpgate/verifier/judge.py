@@ -142,7 +142,7 @@ class _Judge:
             "sizes": case.sizes,
             "model_seed": self._opened.seed,
             "seed": case.seed + 1,
-            "fresh": self._opened.models.have_state,
+            "fresh": self._opened.models.have_state or case.is_infinite,
             "writes": bool(case.written),
             "threads": torch.get_num_threads(),
             "results": {n: transfer.layout_of(t) for n, t in returned.items()} | case.declared,

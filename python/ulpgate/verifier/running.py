@@ -111,7 +111,7 @@ class _Runner:
             )
         if training:
             values.follow_training(model, training)
-        else:
+        elif not call["fresh"]:
             self._models[key] = model
         return model
 

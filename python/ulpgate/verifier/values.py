@@ -23,6 +23,9 @@ _RECIPES: dict[str, Callable[[torch.Tensor], torch.Tensor]] = {
     "tied": lambda normal: normal.round_().add_(0),  # with no -0
     "huge": lambda normal: normal.mul_(2**12),  # within fp16, though their squares are not
     "zero": lambda normal: normal.zero_(),  # as padding is: where an epsilon keeps off 0 / 0
+    "infinite": lambda normal: normal.put_(
+        normal.new_full((), normal.numel() // 3, dtype=torch.long), normal.new_full((), math.inf)
+    ),
 }
 _NORMAL, _UNIFORM = ("randn", "randn_like"), ("rand", "rand_like")
 FACTORIES = ("rand", "randn", "randint", "zeros", "ones", "empty", "full")

@@ -129,6 +129,15 @@ def test_huge_values_show_a_square_in_fp16(verify):
     assert [finding["case"]["values"] for finding in report["findings"]] == ["huge"]
 
 
+def test_infinity_must_come_out_as_the_references_does_or_as_nan(verify):
+    doubled = problem("return x * 2")
+    report = verify(doubled, solution("return (x * 2).nan_to_num()"))
+    assert [finding["case"]["values"] for finding in report["findings"]] == ["infinite"]
+    assert "got 3.4028e+38   exact inf" in report["findings"][0]["message"]
+    for right in ("return x * 2 + x * 0", "return x * 2 + 0 * int(x.max())"):
+        assert verify(doubled, solution(right))["passed"]
+
+
 def test_one_buffer_for_every_result_fails_and_hides_nothing_else(verify):
     kept = "return self.kept.setdefault(x.shape, torch.empty_like(x)).copy_({})"
     report = verify(SOFTMAX, solution(kept.format("x.softmax(-1)"), init="self.kept = {}"))
