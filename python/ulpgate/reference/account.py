@@ -121,7 +121,7 @@ class Account:
                     "rounding could hide a wrong element: only its mean error and scale are judged"
                 )
             else:
-                why = "rounding is as large as its values: they cancel or underflow, "
+                why = "rounding is as large as its values: they cancel, tie or underflow, "
                 why += "or the call is too deep for its dtype"
             rows.append(words.row(name, str(why)))
         return "\n".join(
@@ -221,7 +221,11 @@ class Account:
 
 
 def examine(
-    kernel: Function, reference: Reference, allowed: int = EAGER, clobbers: Container[str] = (), undecided: Container[str] = ()
+    kernel: Function,
+    reference: Reference,
+    allowed: int = EAGER,
+    clobbers: Container[str] = (),
+    undecided: Container[str] = (),
 ) -> Account:
     account = Account(kernel, reference, allowed, undecided)
     try:

@@ -15,13 +15,19 @@ def draw(*shape, dtype=torch.float32, grad=False, device="cpu"):
 
 
 def result(kernel, reference, *args, **options):
-    """The report's one result, of a pass or of a finding."""
+    """The report's one result, of a pass or a finding; its tier is that of what was decided."""
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".*could not decide")
             report = ulpgate.assert_matches(kernel, reference, args, **options)
     except ulpgate.Finding as finding:
         report = finding.report
+    except ulpgate.CannotRun as error:
+        if not str(error).startswith("some results could not be checked"):
+            raise
+        (found,) = error.report["results"]
+        decided = {output["tier"] for output in found["outputs"].values()} - {"undecided"}
+        return found | {"tier": max(decided, key=[*PASSES, "lossy"].index)}
     return report["results"][0]
 
 
