@@ -79,7 +79,8 @@ static void print_row(const json_t *result, const char *label, int width)
         cli_field("not judged", ug_json_string_at(result, "reason"));
     else if (ug_json_flag_at(result, "passed") && json_object_get(result, "declined_reason"))
         cli_field("first declined", ug_json_string_at(result, "declined_reason"));
-    const json_t *limits = ug_json_flag_at(result, "passed") ? json_object_get(result, "only_for") : NULL;
+    const json_t *limits =
+        ug_json_flag_at(result, "passed") ? json_object_get(result, "only_for") : NULL;
     if (ug_json_lists(limits, "example_sizes"))
         cli_field("only for", "the example's sizes");
     if (ug_json_lists(limits, "initial_parameters"))
@@ -100,7 +101,8 @@ static void print_key(const json_t *results)
     putchar('\n');
     printf(row, "example",
            "the worst on the problem's own inputs; then on other values, and other sizes");
-    printf(row, "declined", "cases that it refused, as by an assertion: it may refuse sizes, but not values");
+    printf(row, "declined",
+           "cases that it refused, as by an assertion: it may refuse sizes, but not values");
     for (int i = 0; i < UG_COUNT(words); i++) {
         bool shown = false;
         UG_EACH_ITEM (result, results)

@@ -5,8 +5,8 @@
 #include "base/macros.h"
 #include "fuzz/report/report.h"
 
-const char *const ug_mishap_names[UG_MISHAPS] = {"exception", "refusal", "build",
-                                                 "crash",     "hang",    "unable", "untrained"};
+const char *const ug_mishap_names[UG_MISHAPS] = {"exception", "refusal", "build",    "crash",
+                                                 "hang",      "unable",  "untrained"};
 static const char *const group_names[UG_CASE_GROUPS] = {"example", "values", "sizes"};
 
 /* How much further out than the reference's own a `wrong` result may be, and not be blamed. */
@@ -90,10 +90,10 @@ static void decline(ug_solution_ruling *r, ug_mishap mishap, const char *message
 
 bool ug_rule_on_mishap(ug_solution_ruling *r, ug_mishap mishap, const char *message)
 {
-    bool raised =
-        mishap == UG_MISHAP_EXCEPTION || mishap == UG_MISHAP_REFUSAL || mishap == UG_MISHAP_UNTRAINED;
-    bool is_fault =
-        (mishap == UG_MISHAP_EXCEPTION && !r->now.optional) || mishap == UG_MISHAP_CRASH || mishap == UG_MISHAP_HANG;
+    bool raised = mishap == UG_MISHAP_EXCEPTION || mishap == UG_MISHAP_REFUSAL ||
+                  mishap == UG_MISHAP_UNTRAINED;
+    bool is_fault = (mishap == UG_MISHAP_EXCEPTION && !r->now.optional) ||
+                    mishap == UG_MISHAP_CRASH || mishap == UG_MISHAP_HANG;
     if (r->now.group != UG_AS_GIVEN && !is_fault) {
         decline(r, mishap, message);
         return false;
@@ -306,9 +306,9 @@ json_t *ug_solution_ruling_end(ug_solution_ruling *r, const char *dtype, double 
         "tier_on_sizes", tier_name(r->tiers[UG_OTHER_SIZES]), "reference_tier",
         tier_name(r->reference_tier), "reason", reason ? ug_json_text(reason) : NULL, "cases",
         r->cases, "failed", r->failed, "declined", r->declined, "declined_reason",
-        r->declined ? ug_json_text(r->declined_reason) : NULL, "only_for", only_for(r), "undecided", r->undecided, "pieces",
-        UG_MAX(r->pieces, 1), "kernels", r->kernels, "outputs", r->outputs, "seconds",
-        ug_json_figure(seconds));
+        r->declined ? ug_json_text(r->declined_reason) : NULL, "only_for", only_for(r), "undecided",
+        r->undecided, "pieces", UG_MAX(r->pieces, 1), "kernels", r->kernels, "outputs", r->outputs,
+        "seconds", ug_json_figure(seconds));
     if (!judged)
         ug_result_leave_unchecked(result, "%s", doubt);
     return json_pack("{so so}", "result", result, "findings", r->findings);

@@ -26,7 +26,7 @@ typedef enum ug_mishap {
     UG_MISHAP_BUILD,
     UG_MISHAP_CRASH,
     UG_MISHAP_HANG,
-    UG_MISHAP_UNABLE, /* this machine cannot run it, which is no fault of its own */
+    UG_MISHAP_UNABLE,    /* this machine cannot run it, which is no fault of its own */
     UG_MISHAP_UNTRAINED, /* it cannot be given the case's parameters, which is none either */
     UG_MISHAPS
 } ug_mishap;

@@ -175,7 +175,9 @@ static bool try_case(verification *v, const ug_planned_case *c, json_t *tried)
     ug_json_list_once(tried, digest.text);
     ug_frame prepared = {0};
     bool settled = false, made = ask_judge(v->worker, "prepare", json, NULL, &prepared, &v->why);
-    v->ruling.now = (ug_ruled_case){c->group, json, ug_json_string_at(prepared.json, "arguments"), resized, c->trained, c->optional};
+    v->ruling.now =
+        (ug_ruled_case){c->group, json,       ug_json_string_at(prepared.json, "arguments"),
+                        resized,  c->trained, c->optional};
     if (made) {
         settled = run_and_judge(v, prepared.json, c->repeats);
     } else if (c->group == UG_AS_GIVEN) {

@@ -213,7 +213,8 @@ const void *ug_values_make_upstream(ug_values *values, const ug_case *c, const u
     return made ? values->tensors[index].data : NULL;
 }
 
-void ug_values_spoil(const ug_values *values, const ug_case *c, int index, const uint8_t *mask)
+void ug_values_spoil(const ug_values *values, const ug_case *c, int index, const uint8_t *mask,
+                     double padding)
 {
     const ug_tensor *tensor = &values->tensors[index];
     const ug_dtype_info *dtype = &ug_dtypes[tensor->dtype];
@@ -223,8 +224,9 @@ void ug_values_spoil(const ug_values *values, const ug_case *c, int index, const
     for (int64_t i = 0; i < ug_tensor_elements(tensor); i++)
         if (mask[i])
             ug_dtype_narrow((char *)tensor->data + i * dtype->bytes,
-                            &kinds[ug_random_at(key, (uint32_t)i) % UG_COUNT(kinds)], tensor->dtype,
-                            1);
+                            padding ? &padding
+                                    : &kinds[ug_random_at(key, (uint32_t)i) % UG_COUNT(kinds)],
+                            tensor->dtype, 1);
 }
 
 /* Null for want of memory. */

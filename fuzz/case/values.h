@@ -34,8 +34,10 @@ bool ug_values_make(ug_values *values, const ug_case *c, const ug_graph *graph, 
  * file has another shape. */
 const void *ug_values_make_upstream(ug_values *values, const ug_case *c, const ug_graph *graph,
                                     int index, const ug_tensor *form);
-/* Puts NaN, infinities and the largest values where `mask` is not 0, in an input on the host. */
-void ug_values_spoil(const ug_values *values, const ug_case *c, int index, const uint8_t *mask);
+/* Where `mask` is not 0, in an input on the host, puts `padding`; or if that is 0, NaN, infinities
+ * and the largest values. */
+void ug_values_spoil(const ug_values *values, const ug_case *c, int index, const uint8_t *mask,
+                     double padding);
 void ug_values_free(ug_values *values);
 
 /* For values.c. */

@@ -80,11 +80,12 @@ static void add_garbage(const ug_values *values, const ug_case *c, const ug_grap
     char ignored[UG_MESSAGE_SIZE];
     for (int i = 0; i < graph->n_inputs; i++) {
         const ug_port *port = &graph->tensors[i];
-        if (port->node < 0 || port->domain == UG_LABELS || ug_layout_overlaps(c->recipes[i].layout))
+        if (port->node < 0 || ug_layout_overlaps(c->recipes[i].layout))
             continue;
         uint8_t *mask = malloc(ug_tensor_elements(&values->tensors[i]));
-        if (mask && references->unread(i, mask, ignored) == UG_DONE)
-            ug_values_spoil(values, c, i, mask);
+        double padding = 0;
+        if (mask && references->unread(i, mask, &padding, ignored) == UG_DONE)
+            ug_values_spoil(values, c, i, mask, padding);
         free(mask);
     }
 }

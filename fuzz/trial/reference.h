@@ -69,8 +69,9 @@ typedef struct ug_references {
     /* `dtype` may be none. It declines a result that is absent. */
     ug_status (*examine)(int result, ug_dtype dtype, bool with_kernel, ug_examination *examination,
                          char *message);
-    /* Sets a byte for each element of an input on which no result depends, or declines if none. */
-    ug_status (*unread)(int input, uint8_t *mask, char *message);
+    /* Sets a byte for each element of an input on which no result depends, or declines if none.
+     * Labels have such elements only if an example pads them, and then `padding` is set. */
+    ug_status (*unread)(int input, uint8_t *mask, double *padding, char *message);
 } ug_references;
 
 /* Called by a Python target as it opens. */

@@ -159,7 +159,8 @@ static void try_verdict(const uint8_t *data, size_t size)
     UG_EACH_ITEM (each, json_object_get(messages, "calls")) {
         ug_verify_plan_case(&plan, 4 * (int)each_at, 0, &c);
         json_auto_t *json = ug_planned_case_to_json(&plan, &c);
-        ruling.now = (ug_ruled_case){c.group, json, "x (16, 4096) fp32"};
+        ruling.now =
+            (ug_ruled_case){c.group, json, "x (16, 4096) fp32", each_at % 2, c.trained, c.optional};
         if (json_object_get(each, "mishap"))
             ug_rule_on_mishap(&ruling, (uint64_t)ug_json_integer_at(each, "mishap") % UG_MISHAPS,
                               ug_json_string_at(each, "message"));

@@ -158,6 +158,34 @@ def paged(cache, new, slots):
     assert not run.findings and run.tiers == {("paged", "fp32"): "fused"}, run
 
 
+def test_a_table_that_its_example_pads_is_padded_in_other_cases_too(ulpgate):
+    (ulpgate.folder / "mine.py").write_text(
+        HEAD
+        + """
+def summed(pages, table, counts):
+    return torch.stack([pages[t[:n]].sum(0) for t, n in zip(table, counts.tolist(), strict=True)])
+def own(name, longest):
+    def kernel(pages, table, counts):
+        unused = torch.arange(table.shape[1]) >= counts[:, None]
+        table = table.masked_fill(unused & (counts < longest)[:, None], 0)
+        rows = pages.index_select(0, table.flatten())
+        return rows.unflatten(0, table.shape).masked_fill(unused[..., None], 0).sum(1)
+    table = torch.tensor([[7, 2, 5, -1], [1, -1, -1, -1], [0, 8, 3, 4]])
+    example = torch.randn(9, 6), table, torch.tensor([3, 1, 4])
+    ulpgate.kernel(name, reference=summed, example=example)(kernel)
+own("right", 2**31)
+own("follows_padding", 5)
+"""
+    )
+    for op in ("right", "follows_padding"):
+        sizes = {"pages_0": 200, "table_0": 8, "table_1": 20}
+        ulpgate.write_case(f"cases/{op}.json", op=op, sizes=sizes, garbage=True)
+    run = ulpgate("replay", "cases", "--target", "mine.py")
+    assert [(f["name"], f["kind"]) for f in run.findings] == [("follows_padding", "exception")], run
+    assert run.tiers["right", "fp32"] in ("fused", "eager")
+    assert ulpgate.reproduce(run.findings[0]).status == 1
+
+
 def test_state_in_a_module_and_gradients_that_are_always_0_raise_no_alarm(ulpgate):
     run = fuzz_text(
         ulpgate,

@@ -131,8 +131,8 @@ static json_t *use_target(const checker *c, const ug_saved_runs *training, ug_ch
     ug_path base = ug_path_of("%s/base", training->folder);
     ug_path adapter = ug_path_of("%s/unbroken/export", training->folder);
     ug_path values = ug_path_of("%s/values.safetensors", c->folder.text);
-    ug_kernel_merge merge = {c->convergence, c->pool, base.text, adapter.text, values.text,
-                             .reason = "the target has no such op"};
+    ug_kernel_merge merge = {c->convergence, c->pool,     base.text,
+                             adapter.text,   values.text, .reason = "the target has no such op"};
     if (training->lora && c->pool) {
         bool sound = ug_training_ran(training, "unbroken") &&
                      checks->cell.outputs[UG_CHECK_ADAPTER].tier == UG_FUSED &&

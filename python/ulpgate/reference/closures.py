@@ -15,7 +15,9 @@ def tensors_near(function: Function) -> Tensors:
     found = modules.tensors_of(arguments.module_of(function))
     for name, value in arguments.named_near(function):
         if isinstance(value, torch.nn.Module):
-            found |= {n: t for n, t in modules.tensors_of(value, f"{name}.").items() if n not in found}
+            found |= {
+                n: t for n, t in modules.tensors_of(value, f"{name}.").items() if n not in found
+            }
         elif isinstance(value, torch.Tensor):
             found.setdefault(name, value)
     first = {id(tensor): name for name, tensor in reversed(found.items())}
@@ -37,7 +39,9 @@ def leaves_behind(results: Iterable[object], known: Iterable[torch.Tensor]) -> l
     return list(leaves.values())
 
 
-def name_all(function: Function, leaves: list[torch.Tensor], written: list[torch.Tensor]) -> Tensors:
+def name_all(
+    function: Function, leaves: list[torch.Tensor], written: list[torch.Tensor]
+) -> Tensors:
     """As the function names them. Each of `written` is a whole storage."""
     ids, storages = set(map(id, leaves)), {t.untyped_storage()._cdata: t for t in written}
     near = tensors_near(function).items()

@@ -217,9 +217,9 @@ class Reference:
                 return _Basis(of_results(self.evaluate(None, taken), self.tape), taken, given)
         return _Basis(self._exact)
 
-    def unread(self) -> dict[str, torch.Tensor]:
-        """For each float input that has any, a mask of the elements on which no result depends.
-        Those that only stay where they are in an input that is written are among them."""
+    def unread(self, indices: Container[str] = ()) -> dict[str, torch.Tensor]:
+        """For each float input, and each of `indices`, a mask of any elements on which no result
+        depends. Those that only stay where they are in an input that is written are among them."""
         if self._follows or unread.may_take_another_path(self.tape):
             return {}
         needs, masks = unread.Needs(self.tape, self._shared), {}
@@ -231,7 +231,7 @@ class Reference:
                 needs.add(view, True if kept is None else ~kept)
         needs.go_back()
         for name, view in self.tape.inputs.items():
-            if is_float(view.dtype) and not (needed := needs.of(view)).all():
+            if (is_float(view.dtype) or name in indices) and not (needed := needs.of(view)).all():
                 masks[name] = ~needed.to(view.storage.device)
         return masks
 

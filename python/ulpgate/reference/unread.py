@@ -1,6 +1,7 @@
 """Finds the elements of a reference's inputs on which no result depends, such as the pages of a
 cache that no table names. It goes back through the tape, from what is needed to what that needs."""
 
+import contextlib
 import math
 
 import torch
@@ -28,6 +29,25 @@ def may_take_another_path(tape: Tape) -> bool:
         for step in tape.steps
         for view in (step.operands if step.escapes else ())
     )
+
+
+def _of_indices(step: Step, needed: torch.Tensor) -> dict[int, torch.Tensor | bool]:
+    """An index is needed if some element that it fetches is."""
+    name, indices = step.operator.name, {i: step.operands[i] for i in step.selectors()}
+    if not needed.numel() or any(view.dtype.itemsize == 1 for view in indices.values()):
+        return {}
+    if name in ("gather", "take", "embedding"):
+        first = 0
+    elif name == "index_select":
+        first = step.named()["dim"] % max(needed.dim(), 1)
+    elif name == "index":  # their axes come first if they are not side by side
+        axes = [axis for axis, each in enumerate(step.named()["indices"]) if each is not None]
+        first = axes[0] if axes[-1] - axes[0] < len(axes) else 0
+    else:
+        return {}
+    shape = torch.broadcast_shapes(*(view.shape for view in indices.values()))  # type: ignore[no-untyped-call]
+    fetched = needed.reshape(needed.shape[:first].numel(), shape.numel(), -1).any(2).any(0)
+    return {i: fetched.view(shape).sum_to_size(view.shape) > 0 for i, view in indices.items()}
 
 
 class Needs:
@@ -99,10 +119,10 @@ class Needs:
         moves = operator.copies or operator.kind == "scatter"
         if may_differ or (all(map(torch.all, needed)) and not moves):
             return {}
-        try:
-            return self._by_gradients(step, number, needed)
-        except (CannotRun, RuntimeError, NotImplementedError):  # it has none
-            return {}
+        found = _of_indices(step, needed[0])
+        with contextlib.suppress(CannotRun, RuntimeError, NotImplementedError):  # it has none
+            found |= self._by_gradients(step, number, needed)
+        return found
 
     def _by_gradients(
         self, step: Step, number: int, needed: list[torch.Tensor]

@@ -148,12 +148,13 @@ class Judging:
 
     @functools.cached_property
     def _unread(self) -> Tensors:
-        return self._reference.unread()
+        return self._reference.unread({f"tensors[{name!r}]" for name in self.op.paddings})
 
     def _withstands(self, masks: Tensors) -> bool:
         def filled(value: float, tensors: Tensors) -> dict[str, Any]:
             for name, mask in masks.items():
-                garbage = torch.full((), value, device=mask.device).to(tensors[name].dtype)
+                garbage = torch.full((), self.op.paddings.get(name, value), device=mask.device)
+                garbage = garbage.to(tensors[name].dtype)
                 bits = torch.where(
                     mask, nests.bits_of(garbage), nests.bits_of(tensors[name].detach())
                 )

@@ -158,14 +158,15 @@ class Trials:
             judging, type(request).from_buffer_copy(request), request.order.decode()
         )
 
-    def _unread(self, index: int, to: int) -> int | None:
+    def _unread(self, index: int, to: int, padding: Any) -> int | None:
         trial = self._trial
         assert trial is not None
+        name = trial.judging.op.draft.inputs[index].name
         with patience.limit(_SAMPLES * trial.request.seconds):
-            mask = trial.judging.unread.get(trial.judging.op.draft.inputs[index].name)
+            mask = trial.judging.unread.get(name)
         if mask is None:
             return abi.DECLINED
-        mask = mask.cpu().contiguous()
+        mask, padding[0] = mask.cpu().contiguous(), trial.judging.op.paddings.get(name, 0)
         ctypes.memmove(to, mask.data_ptr(), mask.numel())
         return None
 

@@ -58,7 +58,7 @@ class Examination(Structure):
 ReadExample = CFUNCTYPE(c_int, c_char_p, c_int, c_int, c_char_p, c_void_p, c_void_p)
 Judge = CFUNCTYPE(c_int, POINTER(SampledResult), c_bool, c_bool, c_void_p)
 Examine = CFUNCTYPE(c_int, c_int, c_int, c_bool, POINTER(Examination), c_void_p)
-Unread = CFUNCTYPE(c_int, c_int, c_void_p, c_void_p)
+Unread = CFUNCTYPE(c_int, c_int, c_void_p, POINTER(c_double), c_void_p)
 
 
 class References(Structure):

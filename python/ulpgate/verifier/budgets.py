@@ -97,7 +97,9 @@ class Infinities:
         for name, wanted in self._shipped.items():
             got = results.get(name)
             if not torch.is_tensor(got) or got.shape != wanted.shape:
-                found[name] = Verdict(WRONG, remark=f"it is not a tensor of shape {tuple(wanted.shape)}")
+                found[name] = Verdict(
+                    WRONG, remark=f"it is not a tensor of shape {tuple(wanted.shape)}"
+                )
             elif (hidden := wanted.isinf() & ~got.isnan() & (got != wanted)).any():
                 ours, exact = (t.where(hidden, 0).double().contiguous() for t in (got, wanted))
                 spread = native.Spread(ours, exact, wanted.dtype, needs_nan=False)

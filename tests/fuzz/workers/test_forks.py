@@ -52,7 +52,12 @@ def test_a_target_is_loaded_once_however_often_it_crashes(ulpgate):
 
 @pytest.mark.parametrize(
     "words",
-    ["replay case.json --target mine.py", "explain case.json --target mine.py", "list tripled --target mine.py", "ci"],
+    [
+        "replay case.json --target mine.py",
+        "explain case.json --target mine.py",
+        "list tripled --target mine.py",
+        "ci",
+    ],
 )
 @pytest.mark.soak
 def test_an_op_that_is_not_asked_for_is_not_loaded(ulpgate, words):

@@ -134,6 +134,24 @@ def test_pages_that_no_table_names_and_keys_past_a_length_are_unread():
     assert torch.equal(masks["keys"], ~read)
 
 
+@pytest.mark.parametrize(
+    "fetch",
+    [
+        lambda keys, table: keys[table[:, :2].long()],
+        lambda keys, table: keys[table][:, :2],
+        lambda keys, table: keys.T[:, table][:, :, :2],
+        lambda keys, table: keys[table, torch.arange(3)][:, :2],
+        lambda keys, table: keys.gather(0, table)[:, :2],
+        lambda keys, table: keys.index_select(1, table.flatten()).unflatten(1, (2, 3))[..., :2],
+        lambda keys, table: torch.nn.functional.embedding(table, keys)[:, :2],
+    ],
+)
+def test_an_index_is_unread_if_nothing_that_it_fetches_is_used(fetch):
+    table = torch.tensor([[3, 1, 0], [2, 0, 1]])
+    masks = Reference(lambda keys, table: fetch(keys, table) * 2, (draw(4, 4), table))
+    assert masks.unread({"table"})["table"].tolist() == [[False, False, True]] * 2
+
+
 def test_a_cache_is_unread_where_it_is_left_alone_or_overwritten():
     def overwrite(cache, new, slots):
         cache[slots] = new

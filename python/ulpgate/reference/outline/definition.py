@@ -3,6 +3,7 @@
 import bisect
 import contextlib
 import dataclasses
+import functools
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -14,7 +15,7 @@ from ulpgate.api import Declaration
 from ulpgate.checking import CannotRun
 from ulpgate.errors import LoadError, describe
 from ulpgate.reference import engine
-from ulpgate.reference.outline import costs, declared, domains, drafts, repeating
+from ulpgate.reference.outline import costs, declared, domains, drafts, integers, repeating
 from ulpgate.reference.outline.dims import Dims
 from ulpgate.reference.outline.drafts import Draft, Input
 from ulpgate.reference.outline.fingerprint import Fingerprint
@@ -58,6 +59,20 @@ class OwnOp:
         """The inputs that the reference writes, each with the name of its new value."""
         names = {each.name: after(each.name) for each in self.draft.inputs}
         return {name: new for name, new in names.items() if new in self.draft.plan["written"]}
+
+    @functools.cached_property
+    def paddings(self) -> dict[str, int]:
+        """The labels that an example pads with -1 or -100, as it does a table of pages."""
+        found = {}
+        for each in self.draft.inputs if self.draft.examples else ():
+            is_index = each.domain and each.domain.kind in (
+                "labels",
+                "distinct",
+                "distinct_in_rows",
+            )
+            if is_index and (padding := integers.extent(self.draft.tensors(each))[2]):
+                found[each.name] = padding
+        return found
 
     def as_written(self, option: str, value: object) -> object:
         """An option's value as the user wrote it: among None and 64, C gives 64.0."""
