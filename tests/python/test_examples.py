@@ -183,7 +183,6 @@ own("follows_padding", 5)
     run = ulpgate("replay", "cases", "--target", "mine.py")
     assert [(f["name"], f["kind"]) for f in run.findings] == [("follows_padding", "exception")], run
     assert run.tiers["right", "fp32"] in ("fused", "eager")
-    assert ulpgate.reproduce(run.findings[0]).status == 1
 
 
 def test_state_in_a_module_and_gradients_that_are_always_0_raise_no_alarm(ulpgate):

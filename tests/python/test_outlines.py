@@ -317,6 +317,9 @@ def test_the_fingerprint_follows_the_function_and_what_narrows_it():
     assert len({fingerprint(), *(fingerprint(**change) for change in changes)}) == 1 + len(changes)
 
 
+TRAINED, COUNT = torch.ones((), requires_grad=True), torch.zeros(())
+
+
 @pytest.mark.parametrize(
     ("reference", "more", "message"),
     [
@@ -328,6 +331,8 @@ def test_the_fingerprint_follows_the_function_and_what_narrows_it():
         (lambda x: x, {"example": lambda: sys.exit("no GPU")}, "its example raises SystemExit"),
         (lambda x: x.exp().mul_(2), {"shapes": X}, "gradients cannot be taken, so name"),
         (torch.nn.Linear(2, 2), {"example": randn((2,))}, "nothing with the name or the values"),
+        (lambda x: x * TRAINED, {"shapes": X}, "that gradient would go unjudged"),
+        (lambda x: x * COUNT.add_(1), {"shapes": X}, "its new values would go unjudged"),
         (F.dropout, {"example": randn((2,))}, "draws random numbers"),
         (lambda x: x.nextafter(x * 2), {"shapes": X}, "nextafter.* has no float64 form"),
         (lambda x: x[:, 5000], {"shapes": X}, "raises at every size tried, as at .*IndexError"),
