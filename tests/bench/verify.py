@@ -1,10 +1,11 @@
 """A warm worker's verdict, beside the five trials of KernelBench's own check in the same run.
 
 The solution is the problem's own model, so each verdict should be a pass. With no folder, the
-problems are two of our own.
+problems are two of our own. On a CPU the time is the processor's, of all the processes.
 """
 
 import argparse
+import contextlib
 import os
 import re
 import statistics
@@ -18,6 +19,7 @@ sys.path[:0] = [str(ROOT / "python"), str(ROOT / "tests")]
 
 import torch  # noqa: E402
 from support.command import BUILD  # noqa: E402
+from support.processes import children_of  # noqa: E402
 from support.solutions import problem, write  # noqa: E402
 
 import ulpgate  # noqa: E402
@@ -32,10 +34,26 @@ OWN = {
 }
 
 
+def ticks_of(pid):
+    """With those of its descendants, living or not."""
+    with contextlib.suppress(OSError):
+        fields = Path(f"/proc/{pid}/stat").read_text().rsplit(") ", 1)[1].split()
+        return sum(map(int, fields[11:15])) + sum(map(ticks_of, children_of(pid)))
+    return 0
+
+
+def clock(device):
+    if device != "cpu":
+        return time.perf_counter()
+    time.sleep(0.5)  # a worker ends a solution's process, and forks the next, after it has answered
+    workers = sum(map(ticks_of, children_of(os.getpid())))
+    return time.process_time() + workers / os.sysconf("SC_CLK_TCK")
+
+
 @torch.no_grad()
 def five_trials(path, device):
     """Both models are built, and compared on five inputs that are drawn on the CPU."""
-    names, started = {"__name__": "problem"}, time.perf_counter()
+    names, started = {"__name__": "problem"}, clock(device)
     exec(path.read_text("utf-8-sig"), names)
     models = []
     for _ in range(2):
@@ -45,12 +63,12 @@ def five_trials(path, device):
         torch.manual_seed(trial)
         inputs = [x.to(device) if torch.is_tensor(x) else x for x in names["get_inputs"]()]
         torch.allclose(*(model(*inputs) for model in models), atol=1e-4, rtol=1e-4)
-    return time.perf_counter() - started
+    return clock(device) - started
 
 
 def timed(path, device):
-    started = time.perf_counter()
-    return ulpgate.verify(path, SAME, device=device), time.perf_counter() - started
+    started = clock(device)
+    return ulpgate.verify(path, SAME, device=device), clock(device) - started
 
 
 def measure(paths, device):
