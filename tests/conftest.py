@@ -6,8 +6,9 @@ from support.command import BUILD, SOAK, Ulpgate
 collect_ignore = [] if SOAK else ["soak"]
 
 
-def pytest_collection_modifyitems(items):
-    items[:] = [item for item in items if SOAK or not item.get_closest_marker("soak")]
+def pytest_collection_modifyitems(config, items):
+    if not SOAK and not config.option.markexpr:
+        items[:] = [item for item in items if not item.get_closest_marker("soak")]
 
 
 @pytest.fixture

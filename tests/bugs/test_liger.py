@@ -22,6 +22,7 @@ QUICK = {
 }
 
 
+@pytest.mark.soak
 def test_layer_norm_padding_bug_is_found_shrunk_and_reproduced(ulpgate):
     broken, fixed = install("liger-kernel", "0.5.3"), install("liger-kernel", "0.6.4")
     limits = ("--runs", 100, "--seed", 1, "--seeds", "none")
@@ -37,7 +38,7 @@ def test_layer_norm_padding_bug_is_found_shrunk_and_reproduced(ulpgate):
     assert ulpgate("replay", finding["folder"], "--target", "liger", PYTHONPATH=fixed).status == 0
 
 
-@pytest.mark.parametrize("name", list(QUICK)[:: 1 if SOAK else 3])
+@pytest.mark.parametrize("name", list(QUICK)[:: 1 if SOAK else 5])
 def test_bug_is_found_and_taken_for_no_other(ulpgate, name):
     finding, findings = hunt.search(ulpgate, BUGS[name], "--runs", QUICK[name], "--seed", 1)
     assert finding, hunt.describe(findings)

@@ -7,6 +7,7 @@ import signal
 import subprocess
 from pathlib import Path
 
+import pytest
 from support.command import BUILD
 from support.dashboard import Server, as_account, finding, op, open_folder, report
 from support.processes import children_of, is_running, wait_until
@@ -54,6 +55,7 @@ def test_it_is_private_shared_with_commands_and_ends_with_the_server(ulpgate, tm
         assert len(project.history()) == 1
 
 
+@pytest.mark.soak
 def test_an_ordinary_user_needs_no_flags_and_can_make_a_token_first():
     folder = open_folder("nobody")
     try:
@@ -72,6 +74,7 @@ def test_an_ordinary_user_needs_no_flags_and_can_make_a_token_first():
         shutil.rmtree(folder)
 
 
+@pytest.mark.soak
 def test_kills_among_32_posters_lose_nothing_and_store_nothing_twice(ulpgate, tmp_path):
     results = [op(f"op{i}", "wrong") for i in range(RESULTS)]
     for n in range(POSTERS * EACH):

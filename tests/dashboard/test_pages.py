@@ -128,6 +128,7 @@ def test_every_page_tells_the_story(browser, story):
     assert "there is no run 0123" in browser.text
 
 
+@pytest.mark.soak
 def test_a_static_copy_works_from_a_sub_path_and_from_a_folder(browser, story, tmp_path):
     site = tmp_path / "some" / "where"
     story.server.command("export", site, "--site", "--project", story.name, "--runs", 4)

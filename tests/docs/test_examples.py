@@ -18,7 +18,7 @@ MANUAL = sorted(ROOT.glob("docs/**/*.md"))
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *MANUAL]
 
 # Each of these starts PyTorch several times, or imports transformers.
-SLOW = {"guide/gate", "guide/models", "guide/quantised", "guide/verify", "internals/budgets"}
+SLOW = {"checkpoints", "fuzz", "gate", "models", "pytest", "quantised", "verify", "budgets"}
 
 
 def examples(language, having=""):
@@ -34,7 +34,7 @@ def pages_to_run():
     for page in MANUAL:
         name = f"{page.parent.name}/{page.stem}"
         if blocks(page, "sh") or (page.parent.name == "guide" and blocks(page, "python")):
-            yield pytest.param(page, id=name, marks=[pytest.mark.soak] * (name in SLOW))
+            yield pytest.param(page, id=name, marks=[pytest.mark.soak] * (page.stem in SLOW))
 
 
 def script_of(page):

@@ -39,6 +39,7 @@ def test_one_cause_is_one_finding_and_the_run_goes_on(ulpgate):
     assert stored["case"] == finding["case"]
 
 
+@pytest.mark.soak
 def test_two_causes_in_one_output_are_two_findings(ulpgate):
     (ulpgate.folder / "twice.py").write_text(
         "import torch, ulpgate\n"
@@ -99,6 +100,7 @@ def right(gate, up):
 """
 
 
+@pytest.mark.soak
 def test_an_op_keeps_its_share_of_the_runs_while_its_finding_is_shrunk(ulpgate):
     (ulpgate.folder / "mine.py").write_text(SLOW_TO_SHRINK)
     words = ["--device", "cpu", "--seeds", "none", "--runs", 120, "--jobs", 2, "--seed", 1]
@@ -191,6 +193,7 @@ def test_a_terminal_gets_one_live_progress_line(ulpgate):
     assert "\n" not in shown
 
 
+@pytest.mark.soak
 def test_a_failure_that_comes_while_another_is_shrunk_is_not_lost(ulpgate):
     (ulpgate.folder / "twice.py").write_text(
         "import time, torch, ulpgate\n"

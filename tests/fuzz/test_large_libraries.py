@@ -38,6 +38,7 @@ def build(folder, *words):
     return folder / "many.so"
 
 
+@pytest.mark.soak
 @pytest.mark.parametrize(("ops", "inputs", "runs"), [(1000, 1, 20000), (1, 1000, 40)])
 def test_every_result_is_judged_and_the_one_fault_is_found(ulpgate, ops, inputs, runs):
     target = build(ulpgate.folder, ops, inputs, inputs - 1)
@@ -51,6 +52,7 @@ def test_every_result_is_judged_and_the_one_fault_is_found(ulpgate, ops, inputs,
     assert ulpgate("replay", finding["folder"], "--target", "./many.so").status == 1
 
 
+@pytest.mark.soak
 def test_the_gate_tells_a_fault_in_one_of_many_tensors_from_an_old_one(tmp_path):
     def commit(bug):
         target = {"target": "./many.so", "build": build_command(1, 40, bug)}

@@ -65,6 +65,7 @@ def test_model_that_fails_in_a_read_only_folder_is_still_reported(ulpgate):
     assert "Permission denied" in done.stdout
 
 
+@pytest.mark.soak
 def test_full_disk_leaves_the_ledger_as_it_was(library):
     library.adopt()
     library.commit("Skip the tail", DROPS_TAIL=1)
@@ -75,6 +76,7 @@ def test_full_disk_leaves_the_ledger_as_it_was(library):
     assert (library.ledger_path.read_bytes(), sorted(os.listdir(library.folder))) == before
 
 
+@pytest.mark.soak
 def test_path_with_spaces_and_accents_serves_from_ci_to_the_reproducer(library):
     library.adopt()
     library.commit("Skip the tail", DROPS_TAIL=1)

@@ -28,6 +28,7 @@ def home():
         yield folder
 
 
+@pytest.mark.soak
 def test_the_wheel_holds_all_that_it_needs_and_leaves_the_users_python_alone(home):
     settings = ["cmake.source-dir=tests/install/prebuilt", f"cmake.define.BUILD={BUILD}"]
     pip = [sys.executable, "-m", "pip", "wheel", "--no-build-isolation", "--no-index"]

@@ -1,8 +1,10 @@
 """Right kernels raise no alarm. tests/soak does the same at length."""
 
+import pytest
 from support.command import ROOT, need_gpu
 
 
+@pytest.mark.soak
 def test_pytorch_passes_in_fp32(ulpgate):
     words = "--device", "cpu", "--dtype", "fp32"  # on a GPU its attention has a real fault
     run = ulpgate("fuzz", "--target", "torch", *words, "--runs", 3000, "--seed", 1)

@@ -24,6 +24,7 @@ def fuzz(ulpgate, pocl_cache):
     return run
 
 
+@pytest.mark.soak
 def test_every_op_is_fused_and_repeats_exactly(fuzz):
     run = fuzz("--runs", 8000)
     assert run.status == 0, run

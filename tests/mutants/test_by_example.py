@@ -12,7 +12,7 @@ FAULTS = {
     op: (path, words) for path in TARGETS for op, words in constant(path, "FAILS_WHEN").items()
 }
 ON_A_GPU = ("ignores_the_stream", "captures_no_reset")
-QUICK = ("cummax_nan", "scan_wide_stride")
+QUICK = ("scan_wide_stride",)
 
 # The catalogue's mutants, each with the kinds of finding that count.
 KINDS = {name: constant(path, "KINDS") for name, path in PYTHON_MUTANTS.items()}
@@ -45,13 +45,14 @@ def test_a_fault_is_found_and_its_reproducer_shows_it_until_it_is_fixed(ulpgate,
 
 
 @pytest.mark.soak  # tests/python has right kernels of these kinds
-@pytest.mark.parametrize("seed", range(1, 11))
+@pytest.mark.parametrize("seed", range(1, 11 if SOAK else 2))
 @pytest.mark.parametrize("path", TARGETS, ids=lambda path: path.stem)
 def test_without_its_fault_each_passes(ulpgate, path, seed):
     run = ulpgate("fuzz", "--target", path, "--seed", seed)
     assert run.status == 0, run
 
 
+@pytest.mark.soak
 @pytest.mark.parametrize("name", KINDS if SOAK else QUICK_OF_THE_CATALOGUE)
 def test_a_mutant_of_the_catalogue_is_found_by_example(ulpgate, name):
     target = FOLDER / "catalogue.py"

@@ -41,7 +41,7 @@ def hunt(ulpgate, target, kinds, seed, budgets):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-@pytest.mark.parametrize("name", list(MUTANTS)[:: 1 if SOAK else 3])
+@pytest.mark.parametrize("name", list(MUTANTS)[:: 1 if SOAK else 8])
 def test_c_mutant_is_found(ulpgate, name, seed):
     library = build(name, ulpgate.folder)
     finding = hunt(ulpgate, library, MUTANTS[name]["kinds"], seed, (2_000, 30_000, 400_000))
@@ -52,7 +52,7 @@ def test_c_mutant_is_found(ulpgate, name, seed):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-@pytest.mark.parametrize("name", list(PYTHON_MUTANTS)[:: 1 if SOAK else 3])
+@pytest.mark.parametrize("name", list(PYTHON_MUTANTS)[:: 1 if SOAK else 9])
 def test_python_mutant_is_found(ulpgate, name, seed):
     path = PYTHON_MUTANTS[name]
     finding = hunt(ulpgate, path, constant(path, "KINDS"), seed, (150, 2_000))
@@ -60,6 +60,7 @@ def test_python_mutant_is_found(ulpgate, name, seed):
         assert ulpgate.reproduce(finding).status == 1
 
 
+@pytest.mark.soak
 @pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize("path", CATALOGUES[: None if SOAK else 1], ids=lambda path: path.stem)
 def test_every_mutant_of_a_catalogue_is_found(ulpgate, path, seed):

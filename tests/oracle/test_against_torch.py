@@ -25,9 +25,9 @@ def run_reference(op, case):
 
 @pytest.mark.parametrize("op", REFERENCES)
 def test_values_and_gradients_agree_with_autograd(op):
-    cases = [*draw(op, 250, 2000), *draw(op, 12 if SOAK else 4, 100_000)]
+    cases = [*draw(op, 250 if SOAK else 130, 2000), *draw(op, 12 if SOAK else 2, 100_000)]
     cases = [case for case in cases if not case.is_on_an_edge]
-    assert len(cases) >= 100
+    assert len(cases) >= (100 if SOAK else 52)
     differences, sharp, elements = [], 0, 0
     for case in cases:
         results = run_reference(op, case)

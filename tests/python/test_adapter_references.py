@@ -81,6 +81,7 @@ def names_in(reasons):
     return {name for names in reasons.values() for name in names.split()}
 
 
+@pytest.mark.soak
 @isolated
 def test_all_that_fla_exports_is_an_op_or_is_listed_as_left_out():
     ops, package = offered("fla"), newest("fla") / "fla"

@@ -97,7 +97,13 @@ def open_liger(release, device="cpu"):
     return Target("liger", device)
 
 
-@pytest.mark.parametrize("release", LIGER)
+@pytest.mark.parametrize(
+    "release",
+    [
+        pytest.param(each, marks=[pytest.mark.soak] * (each not in ("0.1.1", "0.8.7")))
+        for each in LIGER
+    ],
+)
 @isolated
 def test_liger_offers_what_its_release_has(release):
     target = open_liger(release)
@@ -188,6 +194,7 @@ def test_torch_is_right_on_every_op_and_option(ulpgate):
     assert ran == catalogue(ulpgate)
 
 
+@pytest.mark.soak
 def test_torch_compile_compiles_and_is_right(ulpgate):
     ops, cache = catalogue(ulpgate) if SOAK else {"swiglu"}, ulpgate.folder / "inductor"
     run, ran = replay_catalogue(
@@ -197,6 +204,7 @@ def test_torch_compile_compiles_and_is_right(ulpgate):
     assert list(cache.rglob("*.so"))
 
 
+@pytest.mark.soak
 @isolated
 def test_torch_compile_reports_its_compilations():
     target = Target("torch_compile")
@@ -212,6 +220,7 @@ def test_torch_compile_refuses_to_run_eagerly(ulpgate):
     assert run.status == 3 and "torch.compile is switched off" in run.err, run
 
 
+@pytest.mark.soak
 def test_the_newest_liger_is_right_on_small_cases_of_every_op_that_it_has(ulpgate):
     release = install("liger-kernel", NEWEST["liger-kernel"])
     run, ran = replay_catalogue(ulpgate, "liger", PYTHONPATH=release)
@@ -230,6 +239,7 @@ def test_an_op_that_the_release_lacks_is_skipped_with_the_reason(ulpgate):
     assert "liger-kernel 0.5.3 has no rotary_dim in LigerRopeFunction" in run.out, run
 
 
+@pytest.mark.soak
 def test_unsloths_kernels_run_without_its_package(ulpgate):
     release = install("unsloth", NEWEST["unsloth"])
     run, ran = replay_catalogue(ulpgate, "unsloth", PYTHONPATH=release)

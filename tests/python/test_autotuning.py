@@ -98,6 +98,7 @@ def test_a_choice_that_is_kept_for_a_size_that_it_does_not_fit_is_found(ulpgate,
     assert run.status == fault, run
 
 
+@pytest.mark.soak
 def test_both_replay_until_they_are_fixed(fuzzed):
     ulpgate, _, findings = fuzzed
     again = ulpgate("replay", ".ulpgate/findings", *WORDS, FAULT=1)
@@ -105,7 +106,8 @@ def test_both_replay_until_they_are_fixed(fuzzed):
     assert ulpgate("replay", ".ulpgate", *WORDS, FAULT=0).status == 0
 
 
-@pytest.mark.parametrize("op", ["doubled", pytest.param("summed", marks=pytest.mark.soak)])
+@pytest.mark.soak
+@pytest.mark.parametrize("op", ["doubled", "summed"])
 def test_a_reproducer_takes_the_same_configuration(fuzzed, op):
     ulpgate, _, findings = fuzzed
     assert ulpgate.reproduce(findings[op], FAULT=1).status == 1

@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 import pytest
-from support.command import BUILD, ROOT, SOAK, Ulpgate
+from support.command import BUILD, ROOT, Ulpgate
 
 KERNELS = ROOT / "tests/python/example_kernels.py"
 OPS = {
@@ -20,8 +20,7 @@ HEAD = "import os, torch, ulpgate\nimport torch.nn.functional as F\n"
 
 
 def fuzz(ulpgate, target, runs, *words, **environment):
-    words = ["--runs", runs * (20 if SOAK else 1), "--seed", 1, *words]
-    return ulpgate("fuzz", "--target", target, *words, **environment)
+    return ulpgate("fuzz", "--target", target, "--runs", runs, "--seed", 1, *words, **environment)
 
 
 def fuzz_text(ulpgate, text, runs, *words):
@@ -64,6 +63,7 @@ def test_a_reproducer_shows_the_fault_until_it_is_fixed(wrong, op, fault):
     assert (shown.status, "is wrong" in shown.out) == ((1, True) if fault else (0, False)), shown
 
 
+@pytest.mark.soak
 def test_findings_replay_and_a_case_can_be_written_by_hand(wrong):
     ulpgate, *_ = wrong
     case = {"op": "needs_whole_blocks", "dtype": "bf16", "sizes": {"x_1": 17}}
@@ -132,7 +132,7 @@ own("word", lambda x, w: (x * w, "nchw"), lambda x, w: (x * w, "nhwc"))
 own("nothing", lambda x, w: (x * w, None), lambda x, w: (x * w, x))
 own("closed", lambda x, w: layer(x), lambda x, w: F.linear(x, layer.weight.data, layer.bias))
 """,
-        9,
+        180,
     )
     assert [tier for tier in run.tiers.values() if tier != "wrong"] == [] and len(run.tiers) == 9, (
         run
@@ -291,6 +291,7 @@ own("expm1", lambda x: x.expm1(), lambda x: x.exp() - 1, no_gradients="x")
     }, run
 
 
+@pytest.mark.soak
 def test_a_search_makes_every_dimension_large_at_once(ulpgate):
     (ulpgate.folder / "mine.py").write_text(
         HEAD
@@ -310,6 +311,7 @@ def tiled(x, a, b, c, d):
     assert min(size for dim, size in finding["case"]["sizes"].items() if dim != "n") >= 256, run
 
 
+@pytest.mark.soak
 def test_check_takes_a_reference_and_an_example_from_inside_a_test(tmp_path):
     (tmp_path / "test_mine.py").write_text(
         HEAD

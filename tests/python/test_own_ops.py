@@ -6,7 +6,7 @@ import shutil
 import subprocess
 
 import pytest
-from support.command import BUILD, ROOT, SOAK, Ulpgate
+from support.command import BUILD, ROOT, Ulpgate
 from user_references import REFERENCES
 
 HERE = ROOT / "tests/python"
@@ -15,8 +15,7 @@ OPS = {"gated_norm", "bias_gelu_residual", "capped_scores", "own_swiglu", "z_los
 
 
 def fuzz(ulpgate, target, runs, *words, **environment):
-    words = ["--runs", runs * (20 if SOAK else 1), "--seed", 1, *words]
-    return ulpgate("fuzz", "--target", target, *words, **environment)
+    return ulpgate("fuzz", "--target", target, "--runs", runs, "--seed", 1, *words, **environment)
 
 
 @pytest.fixture(scope="module")
@@ -25,6 +24,7 @@ def wrong(tmp_path_factory):
     return ulpgate, fuzz(ulpgate, KERNELS, 600, "--dtype", "fp32", WRONG=1)
 
 
+@pytest.mark.soak
 def test_right_kernels_pass_wherever_they_round(ulpgate):
     run = fuzz(ulpgate, KERNELS, 500)
     assert run.status == 0, run
@@ -32,6 +32,7 @@ def test_right_kernels_pass_wherever_they_round(ulpgate):
     assert set(run.tiers.values()) <= {"fused", "eager"}, run
 
 
+@pytest.mark.soak
 def test_each_wrong_kernel_is_found(wrong):
     _, run = wrong
     assert run.status == 1 and {f["name"] for f in run.findings if f["tier"] == "wrong"} == OPS, run
@@ -41,6 +42,7 @@ def test_each_wrong_kernel_is_found(wrong):
     assert "causal" in by_op["capped_scores"]["fails_when"]
 
 
+@pytest.mark.soak
 @pytest.mark.parametrize(("op", "fault"), [("capped_scores", "1"), ("own_swiglu", "")])
 def test_a_reproducer_shows_the_fault_until_it_is_fixed(wrong, op, fault):
     ulpgate, run = wrong
@@ -48,6 +50,7 @@ def test_a_reproducer_shows_the_fault_until_it_is_fixed(wrong, op, fault):
     assert (shown.status, "is wrong in" in shown.out) == ((1, True) if fault else (0, False)), shown
 
 
+@pytest.mark.soak
 def test_cases_replay_on_the_same_target_and_on_another_that_defines_the_ops(wrong):
     ulpgate, _ = wrong
     same = ulpgate("replay", ".ulpgate/findings", "--target", KERNELS, WRONG=1)
@@ -57,6 +60,7 @@ def test_cases_replay_on_the_same_target_and_on_another_that_defines_the_ops(wro
     assert other.status == 0 and {op for op, _ in other.tiers} == OPS, other
 
 
+@pytest.mark.soak
 @pytest.mark.parametrize("half", [0, 1])
 def test_every_reference_passes_as_a_kernel_that_runs_in_float64(ulpgate, half):
     # The first overflows float32, and the second has another eps in float64.
@@ -107,6 +111,7 @@ def test_a_finding_of_a_traced_reference_replays(ulpgate):
     assert ulpgate("replay", stored, "--target", KERNELS).status == 0
 
 
+@pytest.mark.soak
 def test_the_python_example_has_its_bug_found(ulpgate):
     run = fuzz(ulpgate, ROOT / "examples/python/gated_norm.py", 50, "--dtype", "fp32")
     assert run.status == 1 and run.findings[0]["name"] == "gated_norm", run

@@ -57,6 +57,7 @@ def test_a_setting_is_one_finding_whose_line_cures_it(ulpgate):
     assert not ulpgate(*replay).findings
 
 
+@pytest.mark.soak
 def test_a_setting_hides_no_bug_and_is_not_blamed_for_a_race(ulpgate):
     (ulpgate.folder / "mine.py").write_text(
         KERNELS.replace("cut(a)\n", "cut(a) * (1.001 if weight.shape[1] % 4 == 3 else 1)\n")
@@ -77,6 +78,7 @@ def every_other_call(x):
     assert others == {"lora_merge", "relu_squared", "softmax"}, run
 
 
+@pytest.mark.soak
 def test_a_models_finding_names_the_setting(ulpgate):
     (ulpgate.folder / "mine.py").write_text(KERNELS)
     words = ["--dtype", "fp32", "--variant", "logits"]

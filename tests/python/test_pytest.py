@@ -107,6 +107,7 @@ def test_the_reproducer_in_a_failure_runs_that_kernel(project, name):
     assert done.returncode == 1 and b"y is wrong" in done.stdout, done
 
 
+@pytest.mark.soak
 def test_a_replay_is_a_test_and_a_crash_leaves_pytest_running(project):
     folder, results = project
     finding = re.search(r"reproduce +\S+ (\S+)/repro.py", results["packaged"][1])[1]
@@ -178,6 +179,7 @@ def test_the_command_is_found_in_a_checkout_or_on_path(monkeypatch, tmp_path):
     assert checking.find_command() == str(tmp_path / "build/ulpgate")
 
 
+@pytest.mark.soak
 def test_a_dtype_that_was_not_checked_is_an_error_and_one_not_offered_only_if_named(tmp_path):
     (tmp_path / "test_dtypes.py").write_text(
         textwrap.dedent("""

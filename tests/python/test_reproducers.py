@@ -217,6 +217,7 @@ def _render(folder, target, op):
     render(target, op, folder)
 
 
+@pytest.mark.soak
 def test_ligers_padding_bug_shows_in_its_release_only(tmp_path, monkeypatch):
     old, new = install("liger-kernel", "0.5.3"), install("liger-kernel", "0.6.4")
     x = torch.tensor([[1.0, 1.0, 2.0]])
@@ -282,14 +283,13 @@ def test_a_users_file_is_run_as_it_is_now(tmp_path, body, changes, account):
     assert status == 1 and account in output, output
 
 
+@pytest.mark.soak
 @pytest.mark.parametrize(
     ("body", "changes", "account"),
     [
         ("import os; os._exit(0)", {"kind": "crash"}, "terminated abruptly"),
-        pytest.param(
-            "while True: pass", {"kind": "hang", "timeout": 1}, "Timeout", marks=pytest.mark.soak
-        ),
-        pytest.param("return x.softmax(1)", {"kind": "hang"}, "", marks=pytest.mark.soak),
+        ("while True: pass", {"kind": "hang", "timeout": 1}, "Timeout"),
+        ("return x.softmax(1)", {"kind": "hang"}, ""),
     ],
 )
 def test_a_crash_or_a_hang_fails_its_test_and_leaves_pytest_running(

@@ -172,6 +172,7 @@ def test_a_failure_that_does_not_come_again_is_flaky_and_does_not_block(library,
     assert "up to date" in library.accept().out
 
 
+@pytest.mark.soak
 def test_a_failure_that_comes_every_other_time_blocks_and_is_called_flaky(library):
     library.commit("A race", WRONG_ABOVE=0, ONLY_ONE_IN=2)
     library.ci()

@@ -26,7 +26,9 @@ def waived(waived_once, tmp_path):
     return waived_once.copy(tmp_path / "library")
 
 
-@pytest.mark.parametrize("based", [True, False], ids=["with a base", "with none"])
+@pytest.mark.parametrize(
+    "based", [True, pytest.param(False, marks=pytest.mark.soak)], ids=["with a base", "with none"]
+)
 @pytest.mark.parametrize(
     "new",
     [
@@ -64,6 +66,7 @@ def test_a_new_bug_that_shrinks_into_an_old_one_blocks(tmp_path):
     assert 2000 <= change["finding"]["case"]["sizes"]["width"] <= 16000
 
 
+@pytest.mark.soak
 def test_a_flaky_waiver_does_not_switch_its_output_off(tmp_path):
     library = with_faults(tmp_path / "library", Fault("y", ANY, "last", (1, 1), one_in=5))
     [waiver] = library.ledger["findings"]
@@ -83,6 +86,7 @@ def test_a_race_of_one_call_in_a_hundred_blocks_the_change_that_brings_it_and_no
     assert run.status == 0 and run.total("failed"), run
 
 
+@pytest.mark.soak
 def test_a_race_that_spreads_to_other_widths_blocks(tmp_path):
     old = Fault("y", (2, 15), "last", (2, 0), one_in=5)
     library = with_faults(tmp_path / "library", old)
@@ -92,6 +96,7 @@ def test_a_race_that_spreads_to_other_widths_blocks(tmp_path):
     assert (run := library.ci("--base", base)).status == 1, run
 
 
+@pytest.mark.soak
 def test_a_stale_cache_blocks_the_change_that_brings_it_and_no_other(tmp_path):
     library = Library.create(tmp_path / "library")
     library.configure(ops="rms_norm", dtypes="fp32", fuzz_runs=2000)
@@ -117,7 +122,7 @@ def test_an_old_race_beside_a_steady_fault_is_not_taken_for_kept_state(tmp_path)
 
 @pytest.mark.parametrize(
     ("crashes", "new"),
-    [((17, 63), (65, 126)), ((17, 31), (33, 62))],
+    [((17, 63), (65, 126)), pytest.param((17, 31), (33, 62), marks=pytest.mark.soak)],
     ids=["beside it", "in its place"],
 )
 def test_a_known_crash_hides_no_wrong_values(tmp_path, crashes, new):
@@ -168,6 +173,7 @@ def test_the_base_is_built_as_its_own_configuration_says(waived, faults, status)
     assert run.status == status and not any("failure" in job for job in run.report["jobs"]), run
 
 
+@pytest.mark.soak
 def test_time_that_the_base_spends_compiling_is_no_verdict(tmp_path):
     library = with_faults(tmp_path / "library", runs=1)
     library.write_case(".ulpgate/corpus/kernels/mine.json", sizes={"rows": 2, "width": 3001})
@@ -184,7 +190,8 @@ def test_time_that_the_base_spends_compiling_is_no_verdict(tmp_path):
     assert "base's confirm job" in change["title"] and "did not end within" in change["message"]
 
 
-@pytest.mark.parametrize("seed", [2, pytest.param(4, marks=pytest.mark.soak)])
+@pytest.mark.soak
+@pytest.mark.parametrize("seed", [2, 4])
 def test_generated_pull_requests_are_judged_as_they_are(tmp_path, seed):
     main = Main.make(tmp_path / "library", "c", seed)
     for wrong in [True, False] * 2:

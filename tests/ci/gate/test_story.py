@@ -4,6 +4,7 @@ import shutil
 import subprocess
 from xml.etree import ElementTree
 
+import pytest
 from support.command import BUILD
 from support.github import GitHub, annotations
 from support.library import BUILD_COMMAND, changes, kinds
@@ -94,6 +95,7 @@ def test_a_drop_to_eager_is_blocked_and_then_accepted_with_a_reason(library):
     assert library.ledger_path.read_text() == before
 
 
+@pytest.mark.soak
 def test_a_changed_dependency_is_named_and_blocks_only_if_it_does_harm(library):
     library.ci(BLAS_VERSION="1.1")
     harmless = library.gate()
@@ -122,6 +124,7 @@ def test_a_dead_runner_fails_the_gate(library):
     assert len(changes(library.gate(reports=["no-artifacts"]))) == 2
 
 
+@pytest.mark.soak
 def test_git_bisect_with_replay_finds_the_commit(library, tmp_path):
     good = library.git("rev-parse", "HEAD")
     commits = [

@@ -139,6 +139,7 @@ def swiglu(gate, up):
 """
 
 
+@pytest.mark.soak
 def test_an_installed_package_stands_in_for_neither_side(fresh, tmp_path):
     own, installed = fresh.folder / "python" / "mylib", tmp_path / "site-packages" / "mylib"
     own.mkdir(parents=True)

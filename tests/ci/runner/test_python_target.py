@@ -1,5 +1,6 @@
 """A Python library under ci, gate and accept."""
 
+import pytest
 from support.library import changes
 
 # It has the name of a package that transformers imports.
@@ -20,6 +21,7 @@ def swiglu(gate, up):
 """
 
 
+@pytest.mark.soak
 def test_a_fault_that_the_base_lacks_is_blocked_with_a_reproducer(fresh, tmp_path):
     def commit(subject, wrong_at):
         (fresh.folder / "mylib.py").write_text(LIBRARY.format(wrong_at=wrong_at))

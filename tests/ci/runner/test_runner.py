@@ -147,7 +147,9 @@ def test_each_series_of_a_target_that_does_not_build_is_an_error(library):
     assert (junit.get("tests"), junit.get("errors")) == ("4", "4")
 
 
-@pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize(
+    "how", [signal.SIGKILL, pytest.param(signal.SIGTERM, marks=pytest.mark.soak)]
+)
 def test_an_interrupted_run_resumes(library, tmp_path, how):
     forget(library)
     library.configure(call_timeout=1000)
@@ -170,6 +172,7 @@ def test_an_interrupted_run_resumes(library, tmp_path, how):
     assert not any(job.get("resumed") for job in again.report["jobs"])
 
 
+@pytest.mark.soak
 def test_a_run_of_other_code_does_not_resume(library, tmp_path):
     library.configure(call_timeout=1000)
     process = library.start("ci", "--jobs", 2, STALL_WHILE=tmp_path)
@@ -250,6 +253,7 @@ def test_jobs_take_turns_on_the_gpus(library):
     assert sorted((library.folder / "used").read_text().split()) == ["3", "3", "5", "5"]
 
 
+@pytest.mark.soak
 def test_a_runners_environment_reaches_its_jobs_and_its_targets_are_its_own(library):
     runners = {"old": {"environment": {"BLAS_VERSION": 0.9}}, "new": {}}
     library.configure(targets=[TARGET, {"target": str(EXAMPLE), "runners": "new"}], runners=runners)

@@ -54,7 +54,9 @@ def set_up(tmp_path, tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    "files", [{"CMakeLists.txt": CMAKE}, {"Makefile": MAKE}], ids=["cmake", "make"]
+    "files",
+    [pytest.param({"CMakeLists.txt": CMAKE}, marks=pytest.mark.soak), {"Makefile": MAKE}],
+    ids=["cmake", "make"],
 )
 def test_a_plug_in_builds_in_the_ways_that_the_manual_gives(set_up, files):
     run = set_up(files | {"norm.c": PLUG_IN}, "--runner", "cpu")
@@ -62,6 +64,7 @@ def test_a_plug_in_builds_in_the_ways_that_the_manual_gives(set_up, files):
     assert run.report()["findings"][0]["name"] == "rms_norm"
 
 
+@pytest.mark.soak
 def test_a_plug_in_builds_where_the_system_has_no_dlpack(ulpgate, tmp_path):
     headers = tmp_path / ".system"
     headers.mkdir()

@@ -119,6 +119,7 @@ def test_the_workflow_grows_a_corpus_passes_and_blocks(tmp_path, repository, git
     assert actions.dev_calls == ["build -DULPGATE_TESTS=OFF -DULPGATE_CUDA=false"]
 
 
+@pytest.mark.soak
 def test_a_merge_queue_is_judged_against_what_has_been_merged(actions, repository, github):
     def enqueue(source):
         parent = git(repository, "rev-parse", "HEAD")
@@ -138,6 +139,7 @@ def test_a_merge_queue_is_judged_against_what_has_been_merged(actions, repositor
     assert not github.comments
 
 
+@pytest.mark.soak
 def test_the_change_and_the_base_each_get_their_own_submodule(tmp_path, actions, repository):
     inner = tmp_path / "inner"
     git(tmp_path, "init", "-q", inner)
@@ -166,6 +168,7 @@ def test_a_report_of_a_run_that_left_something_unchecked_is_judged(actions, repo
     assert "build failed" in github.comments[0]["body"]
 
 
+@pytest.mark.soak
 def test_pushes_save_the_corpus_and_lose_no_report_in_an_outage(tmp_path, actions, repository):
     def push():
         before = git(repository, "rev-parse", "HEAD")
@@ -222,6 +225,7 @@ def test_the_action_alone_blocks_and_gives_no_later_step_a_token(
     assert run.status == 2 and "use pull_request" in run.out, run
 
 
+@pytest.mark.soak
 def test_the_scripts_of_the_gitlab_example_block(tmp_path, repository):
     jobs = yaml.safe_load((ROOT / "examples/gitlab-ci.yml").read_text())
     propose(repository, BUGGY)

@@ -1,8 +1,10 @@
 """`ulpgate verify --executor slurm`."""
 
+import pytest
 from support.solutions import RIGHT, SOFTMAX, WRONG, solution, verify, write
 
 
+@pytest.mark.soak
 def test_shards_run_as_tasks_and_their_reports_are_merged_in_order(ulpgate, slurm):
     there = solution("assert 'SLURM_JOB_ID' in os.environ\nreturn x.softmax(-1)")
     write(

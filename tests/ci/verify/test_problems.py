@@ -54,6 +54,7 @@ def test_hang_is_that_solutions_result(verify):
     assert verify(SOFTMAX, RIGHT)["passed"]
 
 
+@pytest.mark.soak
 def test_threads_get_their_own_verdicts(verify):
     with ThreadPoolExecutor(2) as threads:
         reports = threads.map(

@@ -9,7 +9,11 @@ from support.command import ROOT
 
 @pytest.mark.parametrize(
     ("compiler", "status"),
-    [("clang -fsanitize=fuzzer-no-link", 1), ("gcc -fsanitize-coverage=trace-pc", 1), ("gcc", 0)],
+    [
+        pytest.param("clang -fsanitize=fuzzer-no-link", 1, marks=pytest.mark.soak),
+        ("gcc -fsanitize-coverage=trace-pc", 1),
+        ("gcc", 0),
+    ],
 )
 def test_only_edges_lead_to_the_centre_of_the_maze(ulpgate, compiler, status):
     source, library = Path(__file__).with_name("maze.c"), ulpgate.folder / "maze.so"

@@ -2,6 +2,8 @@
 
 import collections
 
+import pytest
+
 # Its compiler takes 0.3 s for each dtype and power of two, and has a cache that workers share.
 TARGET = """
 import os, pathlib, time, torch, torch.nn.functional as F, ulpgate
@@ -57,11 +59,13 @@ def test_state_that_a_case_which_was_put_off_has_left_is_no_finding(ulpgate):
     assert run.status == 0 and (ulpgate.folder / "spoilt").exists(), run
 
 
+@pytest.mark.soak
 def test_a_true_fault_of_state_is_not_laid_to_the_cases_that_were_put_off(ulpgate):
     run, _ = fuzz(ulpgate, "swiglu", "--jobs", 1, period=97)
     assert run.status == 1, run
 
 
+@pytest.mark.soak
 def test_the_corpus_runs_before_compilations_can_use_up_its_share(ulpgate):
     tensors = {"gate": {"values": [1.234375]}}
     ulpgate.write_case(".ulpgate/corpus/mine/swiglu/kept.json", sizes=ONE, tensors=tensors)

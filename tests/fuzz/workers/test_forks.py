@@ -75,12 +75,13 @@ def test_an_op_that_is_not_asked_for_is_not_loaded(ulpgate, words):
     assert not processes(ulpgate, "studies")
 
 
+@pytest.mark.soak
 @pytest.mark.parametrize(
     "held",
     [
         "threading.Thread(target=time.sleep, args=[999], daemon=True).start()",
-        pytest.param("os.pipe()", marks=pytest.mark.soak),
-        pytest.param("mmap.mmap(-1, 4096)", marks=pytest.mark.soak),
+        "os.pipe()",
+        "mmap.mmap(-1, 4096)",
     ],
 )
 def test_a_target_that_forks_would_share_or_lose_part_of_is_loaded_by_each_worker(ulpgate, held):

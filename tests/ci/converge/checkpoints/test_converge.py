@@ -14,6 +14,7 @@ def by_run(entries):
     return {(each["variant"], each["dtype"]): each for each in entries}
 
 
+@pytest.mark.soak
 def test_right_code_passes_every_check_and_an_unknown_model_does_not(ulpgate, tmp_path):
     run = ulpgate("converge", "hf:llama", "hf:lama", "--checkpoints", "--target", "cpu")
     results = by_run(r for r in run.report["results"] if r["name"] == "hf:llama")
@@ -79,6 +80,7 @@ def test_repeats_that_agree_by_luck_do_not_hold_a_resumed_run_to_their_bits(ulpg
     assert tiers(by_run(run.report["results"])["full", "fp32"])["resume"] == "eager"
 
 
+@pytest.mark.soak
 def test_a_patch_that_does_nothing_has_not_passed(ulpgate, tmp_path):
     (tmp_path / "idle.py").write_text("import ulpgate\nulpgate.patch(lambda: None)")
     run = ulpgate("converge", "--checkpoints", "--target", "idle.py", "--dtype", "fp32")
@@ -86,6 +88,7 @@ def test_a_patch_that_does_nothing_has_not_passed(ulpgate, tmp_path):
     assert [(r["status"], r["tier"]) for r in run.report["results"]] == [("undecided", None)] * 2
 
 
+@pytest.mark.soak
 def test_a_run_that_is_skipped_under_a_patch_does_not_pass(ulpgate):
     patch = FAULTY.with_name("skipping_patch.py")
     run = ulpgate("converge", "--checkpoints", "--target", patch, "--dtype", "bf16,fp16")

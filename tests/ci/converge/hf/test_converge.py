@@ -187,6 +187,7 @@ class TestOneCommand:
         wait_until(lambda: not processes_in(mixed.folder))
 
 
+@pytest.mark.soak
 def test_a_patch_that_leaks_into_the_baseline_is_reported(ulpgate):
     (ulpgate.folder / "sitecustomize.py").write_text(
         textwrap.dedent("""
@@ -213,6 +214,7 @@ def test_a_patch_that_leaks_into_the_baseline_is_reported(ulpgate):
     assert results["clean"]["tier"] == "fused"
 
 
+@pytest.mark.soak
 def test_liger_is_judged_in_place(ulpgate):
     """Four positions, since the interpreter takes milliseconds for each row."""
     model = config_with(ulpgate.folder, "short", max_position_embeddings=4)
@@ -232,6 +234,7 @@ def test_liger_is_judged_in_place(ulpgate):
     }
 
 
+@pytest.mark.soak
 def test_a_target_with_kernels_but_no_patch_is_told_so(ulpgate):
     target = ROOT / "examples" / "python" / "gated_norm.py"
     run = ulpgate("converge", "hf:llama", "--target", target, "--device", "cpu")
@@ -240,6 +243,7 @@ def test_a_target_with_kernels_but_no_patch_is_told_so(ulpgate):
     assert "@ulpgate.patch" in run.err
 
 
+@pytest.mark.soak
 def test_ctrl_c_ends_every_process_and_writes_the_report(ulpgate):
     model = config_with(ulpgate.folder, "hang")
     process = ulpgate.start("converge", model, "--target", PLANTED, "--device", "cpu")

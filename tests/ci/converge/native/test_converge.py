@@ -37,6 +37,7 @@ def test_tolerance_of_the_losses_is_the_smallest_that_holds(ulpgate):
     assert result["tolerance"]["losses"]["signal"] == pytest.approx(flat, rel=1e-3)
 
 
+@pytest.mark.soak
 def test_a_seed_repeats_whatever_the_jobs_and_another_differs(ulpgate):
     def results(*flags):
         return ulpgate("converge", "mini_mistral", "--target", "cpu", *flags).report["results"]
@@ -58,7 +59,14 @@ def test_fp16_trains_with_a_loss_scale(ulpgate):
     assert run.tiers == {("mini_gemma3", "fp16"): "fused"}, run
 
 
-@pytest.mark.parametrize("target", [pytest.param("xpu", marks=pytest.mark.soak), "torch", "cuda"])
+@pytest.mark.parametrize(
+    "target",
+    [
+        pytest.param("xpu", marks=pytest.mark.soak),
+        pytest.param("torch", marks=pytest.mark.soak),
+        "cuda",
+    ],
+)
 def test_other_targets_pass(ulpgate, target):
     if target == "cuda":
         need_gpu()

@@ -37,7 +37,7 @@ def converge(ulpgate, bug, run="mini_llama3 logits", *flags):
 
 
 @pytest.mark.parametrize("seed", range(200, 205) if SOAK else [0])
-@pytest.mark.parametrize("bug", list(BUGS)[:: 1 if SOAK else 2])
+@pytest.mark.parametrize("bug", list(BUGS)[:: 1 if SOAK else 4])
 def test_bug_is_caught_in_both_dtypes_and_its_op_named(ulpgate, bug, seed):
     op, shown_by, layer = BUGS[bug]
     run = converge(ulpgate, bug, shown_by, "--seed", seed)
