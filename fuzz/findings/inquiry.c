@@ -66,26 +66,27 @@ bool ug_inquiry_blame_order(ug_inquiry *q)
     return true;
 }
 
-/* Most of a failing probe against a reference goes to making sure, which only the last needs. */
-static void shrink_in_haste(ug_inquiry *q)
+/* Most of a failing probe against a reference goes to making sure, which only the last needs. The
+ * prober stays hasty if that has worked. */
+static void shrink_with(void (*shrink)(ug_prober *, ug_case *), ug_prober *prober, ug_case *c,
+                        double budget)
 {
-    ug_prober *prober = &q->prober;
-    ug_case original = q->shrunk;
+    ug_case original = *c;
     ug_failure failure = prober->failure;
-    prober->hasty = true;
-    prober->budget = to_shrink;
-    ug_shrink(prober, &q->shrunk);
+    prober->hasty = ug_op_graph(c->op)->outline && failure.symptom >= UG_WRONG_VALUES;
+    prober->budget = budget;
+    shrink(prober, c);
     ug_prober patient = *prober;
     patient.hasty = false;
     patient.budget = 1;
     patient.deadline = 0;
-    if (ug_probe(&patient, &q->shrunk) == UG_FAILS)
+    if (!prober->hasty || ug_case_equal(c, &original) || ug_probe(&patient, c) == UG_FAILS)
         return;
-    q->shrunk = original;
+    *c = original;
     prober->failure = failure;
     prober->hasty = false;
-    prober->budget = to_shrink;
-    ug_shrink(prober, &q->shrunk);
+    prober->budget = budget;
+    shrink(prober, c);
 }
 
 void ug_inquiry_learn(ug_inquiry *q, const ug_case *c)
@@ -121,11 +122,7 @@ void ug_inquiry_reduce(ug_inquiry *q)
     bool hang = prober->failure.symptom == UG_HANG;
     if (hang && !prober->pool->options.target.python)
         prober->timeout = prober->pool->shared->timeout / 10;
-    prober->budget = to_shrink;
-    if (ug_op_graph(original.op)->outline && prober->failure.symptom >= UG_WRONG_VALUES)
-        shrink_in_haste(q);
-    else
-        ug_shrink(prober, &q->shrunk);
+    shrink_with(ug_shrink, prober, &q->shrunk, to_shrink);
     if (prober->timeout > 0) {
         ug_prober patient = *prober;
         patient.timeout = 0;
@@ -207,8 +204,9 @@ static json_t *shows_on_example(const ug_inquiry *q)
 json_t *ug_inquiry_conclude(ug_inquiry *q)
 {
     q->smallest = q->shrunk;
-    q->prober.budget = q->prober.failure.symptom <= UG_HANG || q->prober.fresh ? 0 : to_simplify;
-    ug_shrink_values(&q->prober, &q->smallest);
+    shrink_with(ug_shrink_values, &q->prober, &q->smallest,
+                q->prober.failure.symptom <= UG_HANG || q->prober.fresh ? 0 : to_simplify);
+    q->prober.hasty = false;
     q->prober.failure = q->known.failure;
     json_t *json = ug_inquiry_describe(q, &q->smallest);
     json_object_update_new(

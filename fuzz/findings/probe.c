@@ -14,13 +14,12 @@ bool ug_probe_may_go_on(const ug_prober *prober)
            !(prober->deadline > 0 && ug_now() > prober->deadline);
 }
 
-/* What is wrong in one case only loses digits, or overflows, in another. A pass counts only if it
- * could have shown the failure, and no other fault stood in its way. */
-static void observe(const ug_prober *prober, const ug_case *c, const ug_graph *graph)
+/* What is wrong in one case only loses digits, or overflows, in another. */
+static bool shows_in_any_way(const ug_prober *prober, const ug_case *c, const ug_graph *graph)
 {
     const ug_outcome *outcome = &prober->pool->message.outcome;
     const ug_failure *failure = &prober->failure;
-    bool of_values = failure->symptom >= UG_UNWRITTEN, sharp = !of_values;
+    bool of_values = failure->symptom >= UG_UNWRITTEN;
     bool fails = UG_ANY_IN(ug_outcome_shows(outcome, failure));
     for (int symptom = UG_UNWRITTEN; of_values && !fails && symptom < UG_SYMPTOMS; symptom++) {
         ug_failure other = ug_outcome_primary_failure(outcome, symptom, graph);
@@ -28,6 +27,16 @@ static void observe(const ug_prober *prober, const ug_case *c, const ug_graph *g
                 UG_MEET(ug_shared_unexplained(prober->pool->shared, c, graph, &other, false),
                         failure->ports);
     }
+    return fails;
+}
+
+/* A pass counts only if it could have shown the failure, and no other fault stood in its way. */
+static void observe(const ug_prober *prober, const ug_case *c, const ug_graph *graph)
+{
+    const ug_outcome *outcome = &prober->pool->message.outcome;
+    const ug_failure *failure = &prober->failure;
+    bool of_values = failure->symptom >= UG_UNWRITTEN, sharp = !of_values;
+    bool fails = shows_in_any_way(prober, c, graph);
     UG_EACH_IN (r, of_values ? ug_set_and(failure->ports, outcome->judged) : UG_NONE)
         sharp |= ug_verdict_awards(&outcome->results[r].verdict, UG_EAGER);
     bool hidden = outcome->declined;
@@ -39,6 +48,27 @@ static void observe(const ug_prober *prober, const ug_case *c, const ug_graph *g
         ug_observe(prober->observations, c, fails);
     if (fails && prober->tally)
         ug_tally_note(prober->tally, c, outcome);
+}
+
+/* An op's tier in a dtype never rests on a hasty verdict. */
+static bool run(ug_prober *prober, const ug_case *c, const ug_graph *graph)
+{
+    ug_pool *pool = prober->pool;
+    ug_attempt how = {.timeout = prober->timeout,
+                      .hasty = prober->hasty,
+                      .fresh = prober->fresh,
+                      .frugal = prober->frugal};
+    if (!ug_pool_try(pool, prober->slot, c, how, &prober->error))
+        return false;
+    bool is_tallied =
+        prober->observations && prober->tally && UG_HAS(pool->shared->search.dtypes, c->dtype);
+    if (!how.hasty || !graph->outline || !is_tallied || !shows_in_any_way(prober, c, graph))
+        return true;
+    ug_tier known = ug_tally_read(prober->tally, c->op, c->dtype)->tier, shown = UG_FUSED;
+    UG_EACH_IN (r, pool->message.outcome.judged)
+        shown = UG_MAX(shown, pool->message.outcome.results[r].verdict.tier);
+    how.hasty = false;
+    return shown <= known || ug_pool_try(pool, prober->slot, c, how, &prober->error);
 }
 
 ug_answer ug_probe(ug_prober *prober, ug_case *c)
@@ -56,11 +86,7 @@ ug_answer ug_probe(ug_prober *prober, ug_case *c)
     bool tiny = cost < small_trial / 100 && prober->failure.symptom > UG_HANG;
     int attempts = prober->attempts * (prober->attempts > 1 && tiny ? 4 : 1);
     for (int attempt = 0; attempt < attempts; attempt++) {
-        ug_attempt how = {.timeout = prober->timeout,
-                          .hasty = prober->hasty,
-                          .fresh = prober->fresh,
-                          .frugal = prober->frugal};
-        if (!ug_pool_try(pool, prober->slot, c, how, &prober->error)) {
+        if (!run(prober, c, plan->graph)) {
             prober->broken = true;
             return UG_UNKNOWN;
         }

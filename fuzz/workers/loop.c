@@ -125,7 +125,8 @@ static bool is_fatal(const ug_case *c, const ug_plan *plan)
         if (shared->sampling) {
             ug_outcome_clear(&worker->message.outcome);
             ug_outcome_add(&worker->message.outcome, known->failure.symptom, 0, "it was not run");
-            ug_worker_sample(c, true);
+            if (ug_sampler_takes(&shared->sampler, c, &worker->message.outcome))
+                ug_worker_sample(c, true);
         }
         ug_propose_note(c, NULL, 0);
         pass_over(c->op);
@@ -146,20 +147,46 @@ static bool is_expected_to_fail(const ug_case *c, const ug_graph *graph, ug_symp
     return false;
 }
 
-/* Making sure of a failure takes many samples of a reference, which only a new one is worth. */
-static void try_case(const ug_case *c, const ug_plan *plan, bool repeat)
+static bool worsens_a_tier(const ug_case *c, const ug_outcome *outcome)
+{
+    const ug_cell *cell = ug_tally_read(&loop.worker->slot->tally, c->op, c->dtype);
+    bool worsens = false;
+    UG_EACH_IN (r, outcome->judged)
+        worsens |= outcome->results[r].verdict.tier > UG_MAX(cell->outputs[r].tier, UG_EAGER);
+    return worsens;
+}
+
+/* Making sure of a failure takes many samples of a reference. That is worth it only for a new one,
+ * or one that changes a tier. False if it has not made sure. */
+static bool try_case(const ug_case *c, const ug_plan *plan, bool repeat)
 {
     ug_worker *worker = loop.worker;
+    const ug_outcome *outcome = &worker->message.outcome;
     bool hasty = plan->graph->outline && is_expected_to_fail(c, plan->graph, UG_WRONG_VALUES);
     worker->context.hasty = hasty;
     ug_worker_try(worker, c, plan, repeat, worker->shared->timeout);
     worker->context.hasty = false;
-    if (hasty && !ug_outcome_has(&worker->message.outcome, UG_CRASH) &&
-        is_new(c, &worker->message.outcome, false)) {
-        double compiled = worker->services->compiled;
-        ug_worker_try(worker, c, plan, repeat, worker->shared->timeout);
-        worker->services->compiled += compiled;
+    if (!hasty || !ug_outcome_failed(outcome) || ug_outcome_has(outcome, UG_CRASH))
+        return true;
+    if (!is_new(c, outcome, false) && !worsens_a_tier(c, outcome))
+        return false;
+    double compiled = worker->services->compiled;
+    ug_worker_try(worker, c, plan, repeat, worker->shared->timeout);
+    worker->services->compiled += compiled;
+    return true;
+}
+
+/* The gate compares what it is shown with the base, so that must be sure. */
+static void sample(const ug_case *c, const ug_plan *plan, bool sure)
+{
+    ug_worker *worker = loop.worker;
+    if (!ug_sampler_takes(&worker->shared->sampler, c, &worker->message.outcome))
+        return;
+    if (!sure) {
+        ug_worker_try(worker, c, plan, false, worker->shared->timeout);
+        ug_context_measure(&worker->context, c, plan, &worker->message.outcome);
     }
+    ug_worker_sample(c, false);
 }
 
 static bool is_timed(void)
@@ -201,7 +228,7 @@ static bool run(const ug_case *c, const ug_plan *plan, ug_compiles compiles)
 
     double cost = ug_propose_cost(c, plan), start = ug_now();
     worker->services->compiles = is_timed() ? compiles : UG_COMPILES_ALL;
-    try_case(c, plan, number % REPEAT_ONE_IN == 0 && c->repeats == 1);
+    bool sure = try_case(c, plan, number % REPEAT_ONE_IN == 0 && c->repeats == 1);
     UG_EACH_BIT (dim, ug_outcome_has(outcome, UG_CRASH) ? 0 : loop.tested)
         shared->crashes_at[c->op][dim] &= ~octave_of(c->sizes[dim]);
     loop.tested = 0;
@@ -223,7 +250,7 @@ static bool run(const ug_case *c, const ug_plan *plan, ug_compiles compiles)
     }
     ug_tally_count(&worker->slot->tally, c, outcome);
     if (shared->sampling)
-        ug_worker_sample(c, false);
+        sample(c, plan, sure);
 
     ug_features_of(&features, c, plan->graph, outcome);
     bool novel = ug_kept_add(&shared->kept, c, &features);

@@ -152,8 +152,6 @@ void ug_worker_report(ug_message_kind kind)
 
 void ug_worker_sample(const ug_case *c, bool made_up)
 {
-    if (!ug_sampler_takes(&self->shared->sampler, c, &self->message.outcome))
-        return;
     ug_case_copy(&self->message.c, c);
     self->message.made_up = made_up;
     send(UG_SAMPLED, NULL);

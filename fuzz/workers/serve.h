@@ -11,7 +11,7 @@ void ug_worker_forks_with(pid_t (*hook)(void));
 ug_worker *ug_worker_serve(ug_open_function *open, ug_job *job);
 /* Sends `message`, then serves the supervisor until it says to fuzz. */
 void ug_worker_report(ug_message_kind kind);
-/* Sends the case with the outcome in `message`, if the shared state's sampler takes it. */
+/* Sends the case with the outcome in `message`, as one that the sampler has taken. */
 void ug_worker_sample(const ug_case *c, bool made_up);
 
 #endif

@@ -118,7 +118,7 @@ static void score(ug_spread *spread, const double *totals, double loudness)
 
 /* To fail `fused` blames nobody, so that is soon given up. To fail `eager` is a finding: the fewer
  * elements show it, the likelier it is a rare flip, and the more samples it must survive. */
-static int samples_to_fail(const ug_spread *spread, bool hasty)
+static int samples_to_fail(const ug_spread *spread, ug_pace pace)
 {
     const ug_spread_standing *s = &spread->standing;
     bool large = spread->pass.count >= ENOUGH_ELEMENTS;
@@ -131,8 +131,12 @@ static int samples_to_fail(const ug_spread *spread, bool hasty)
         return 24;
     if (s->tier == UG_FUSED) /* the third sample is the first that breaks ties */
         return settled && large && !gross ? 1 : gross || settled ? 3 : s->bulk > 2 ? 6 : 12;
-    if (hasty && s->element > 4)
-        return 6; /* one of each style */
+    if (pace == UG_HASTY && s->tier == UG_LOSSY)
+        return s->element > 4 ? 1 : 6;
+    if (pace == UG_HASTY)
+        return gross && large && isfinite(s->element) ? 1 : s->element > 4 ? 3 : 12;
+    if (pace == UG_BRISK && s->element > 4)
+        return 6;
     if (s->tier == UG_LOSSY)
         return gross && large ? 12 : 24;
     return gross && large ? 36 : s->element > 2 && s->outside > 16 ? 48 : 96;
@@ -235,7 +239,7 @@ bool ug_spread_observe(ug_spread *spread, const ug_sample *sample, const double 
         return false;
     if (s->state == UG_SPREAD_OPEN)
         excuse_surprises(spread);
-    if (s->state == UG_SPREAD_OPEN && sample->index + 1 >= samples_to_fail(spread, sample->hasty))
+    if (s->state == UG_SPREAD_OPEN && sample->index + 1 >= samples_to_fail(spread, sample->pace))
         s->state = UG_SPREAD_FAILED;
     return true;
 }

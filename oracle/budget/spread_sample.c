@@ -24,9 +24,11 @@ static const struct style {
     {.loudness = 2, .lean = -1, .by_value = true},
 };
 
+/* In haste they begin with the three that excuse gross errors: ties, overflows and equal values. */
 static const struct style *style_of(const ug_sample *sample)
 {
-    return &styles[sample->index % UG_COUNT(styles)];
+    int first = sample->pace == UG_HASTY && sample->tier != UG_FUSED ? 2 : 0;
+    return &styles[(first + sample->index) % UG_COUNT(styles)];
 }
 
 static int lean_of(const ug_sample *sample)

@@ -44,11 +44,18 @@ bool ug_sampled_step_make(ug_sampled_step *step, const char *kind, const char *s
 /* By PyTorch's name; UG_NO_DTYPE for none. */
 ug_dtype ug_dtype_in_torch(const char *name);
 
+/* How many samples a failure must survive. */
+typedef enum ug_pace {
+    UG_PATIENT,
+    UG_BRISK, /* a gross error, one of each style */
+    UG_HASTY  /* as few as will mostly do, where a patient verdict has found the fault already */
+} ug_pace;
+
 typedef struct ug_sample {
     ug_tier tier;
     int index;    /* from 0, in each tier */
     bool repeats; /* whether the inputs have few values, many times each */
-    bool hasty;   /* whether a gross error may fail after a few, as while a case is shrunk */
+    ug_pace pace;
     double doubt; /* the largest ug_constant_doubt() among the reference's constants */
 } ug_sample;
 

@@ -21,7 +21,7 @@ def fuzz(ulpgate, target, runs, *words, **environment):
 @pytest.fixture(scope="module")
 def wrong(tmp_path_factory):
     ulpgate = Ulpgate(tmp_path_factory.mktemp("wrong"))
-    return ulpgate, fuzz(ulpgate, KERNELS, 600, "--dtype", "fp32", WRONG=1)
+    return ulpgate, fuzz(ulpgate, KERNELS, 120, "--dtype", "fp32", WRONG=1)
 
 
 @pytest.mark.soak

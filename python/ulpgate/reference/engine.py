@@ -137,7 +137,7 @@ class Reference:
         self.given = [*self.call.inputs, *map(self.call.gradient_name, self._like.upstream)]
         self.why_on_cpu = self._find_why_on_cpu()
         self.samples = 0  # how many have been run
-        self.hasty = False  # as in ug_sample
+        self.pace = native.PATIENT
         # The results that are new values of inputs. What is left alone in those must keep its bits.
         self.in_place = self.call.inputs.keys() & self.tape.results.keys()
         self.gradient_size = 1.0  # the mean magnitude of the largest, once they are judged
@@ -398,7 +398,7 @@ class Reference:
         def describe(tier: int, index: int) -> native.Sample:
             repeats = index > 0 and tier != FUSED and self._repeats
             return native.Sample(
-                tier, index, repeats, self.hasty, self._doubt if tier != FUSED else 0
+                tier, index, repeats, self.pace, self._doubt if tier != FUSED else 0
             )
 
         def run(sample: native.Sample) -> Callable[[str], torch.Tensor | None]:
@@ -440,7 +440,7 @@ class Reference:
             and not self.tape.has_wide_noise
         }
         beside = dict.fromkeys(self.gradients, self.gradient_size)
-        found = award(spreads, self._sampler(basis), beside, put_off)
+        found = award(spreads, self._sampler(basis), beside, put_off, self.pace == native.HASTY)
         for name, verdict in found.items():
             verdict.shape = tuple(basis.exact[name].shape)
         return found

@@ -15,6 +15,7 @@ from ulpgate.checking import CannotRun, find_command
 
 TIERS = ("fused", "eager", "lossy", "wrong")
 OPEN, PASSED, FAILED = range(3)
+PATIENT, BRISK, HASTY = range(3)
 OPERAND, POSITION, RESULT, TIE = range(4)
 MEASURES, CODES, PACKED_CODES, NIBBLES, PLACES = range(5)
 FP8_GROUP = 32
@@ -47,7 +48,7 @@ class Sample(ctypes.Structure):
         ("tier", c_int),
         ("index", c_int),
         ("repeats", c_bool),
-        ("hasty", c_bool),
+        ("pace", c_int),
         ("doubt", c_double),
     )
 

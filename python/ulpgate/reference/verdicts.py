@@ -56,8 +56,10 @@ def award(
     sampler: Sampler,
     beside: Mapping[str, float],
     put_off: Container[str],
+    hasty: bool,
 ) -> dict[str, Verdict]:
-    """`beside` has the gradients, as for ug_spread_open(). Those `put_off` try `eager` first."""
+    """`beside` has the gradients, as for ug_spread_open(). Those `put_off` try `eager` first, and
+    in haste all do, since they are likely to fail it."""
 
     def try_tier(tier: int, names: Iterable[str]) -> None:
         tried = {name: spreads[name] for name in names}
@@ -67,9 +69,11 @@ def award(
         passed.update((n, s.copy_standing()) for n, s in tried.items() if s.has_passed)
 
     passed = {name: s.copy_standing() for name, s in spreads.items() if s.has_passed}
-    try_tier(FUSED, [name for name in spreads if name not in passed and name not in put_off])
+    rounded = [name for name in spreads if name not in passed]
+    try_tier(FUSED, [] if hasty else [name for name in rounded if name not in put_off])
     try_tier(EAGER, spreads.keys() - passed.keys())
-    try_tier(FUSED, [name for name in passed if name in put_off and passed[name].blind > 0.25])
+    again = [name for name in rounded if name in passed and (hasty or name in put_off)]
+    try_tier(FUSED, [name for name in again if name not in put_off or passed[name].blind > 0.25])
     breaches = {name: breach_of(spread) for name, spread in spreads.items() if name not in passed}
     as_pytorch = _pass_with_pytorch({name: spreads[name] for name in breaches}, sampler)
     try_tier(LOSSY, breaches)

@@ -197,7 +197,8 @@ class Judging:
         """In haste, the gradients of a large case are not judged once an output is wrong."""
         reference, given = self._reference, outcome.results.keys()
         is_large = sum(tensor.numel() for tensor in self._tensors.values()) > 2**14
-        outputs = given - reference.gradients if reference.hasty and is_large else given
+        is_hasty = reference.pace == native.HASTY
+        outputs = given - reference.gradients if is_hasty and is_large else given
         verdicts: dict[str, engine.Verdict] = {}
         for names in (outputs, given - outputs):
             if names and not any(v.tier == engine.WRONG for v in verdicts.values()):
@@ -214,14 +215,15 @@ class Judging:
             # No result of the reference depends on any input that needs a gradient.
             if name not in gradients and (given.get(name) is None or not given[name].any()):
                 given.pop(name, None)
-        outcome, reference.hasty = Outcome(given, gradients, {}, []), hasty
+        outcome = Outcome(given, gradients, {}, [])
+        reference.pace = native.HASTY if hasty else native.PATIENT
         verdicts = self._verdicts(outcome, self._retyped(results))
         if any(v.remark and not v.standing for n, v in verdicts.items() if n not in gradients):
             verdicts = {n: v for n, v in verdicts.items() if n not in gradients}  # they follow
         self._breaches = {name: v.breach for name, v in verdicts.items() if v.breach}
         doubted = [name for name, v in verdicts.items() if v.tier == engine.WRONG and v.breach]
         shipped = reference.judge(reference.run_as_shipped(), doubted) if doubted else {}
-        reference.hasty = False
+        reference.pace = native.PATIENT
         sizes = [
             v.standing.size for name, v in verdicts.items() if v.standing and name in gradients
         ]

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from ulpgate import errors
 from ulpgate.checking import CannotRun
-from ulpgate.reference import engine
+from ulpgate.reference import engine, native
 from ulpgate.reference.account import Account
 from ulpgate.reference.calls import Outcome
 from ulpgate.wire import Message, Tensors
@@ -75,7 +75,7 @@ def _judge(original: Any, call: Message) -> Message:
     # A module may hand on its result in another width than transformers does.
     retyped = {name: each.dtype for name, each in outputs.items()}
 
-    reference.hasty = True
+    reference.pace = native.BRISK
     account = Account(original, reference, engine.EAGER)
     found = reference.judge(Outcome(results, reference.gradients, {}, []), results, retyped)
     account.verdicts = {name: found[name] for name in found if name in results}
