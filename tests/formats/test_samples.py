@@ -6,6 +6,7 @@ Each numbered folder here was written by make_samples.py, and is never changed.
 import json
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -14,7 +15,12 @@ from support.dashboard import Postgres, Project, Server
 from support.library import Library
 
 RELEASES = sorted(path for path in Path(__file__).parent.iterdir() if path.name.isdigit())
-pytestmark = pytest.mark.parametrize("samples", RELEASES, ids=lambda path: path.name)
+WITH_PYTHON = [path for path in RELEASES if (path / "python").exists()]
+
+
+@pytest.fixture(params=RELEASES, ids=lambda path: path.name)
+def samples(request):
+    return request.param
 
 
 def test_plug_in_built_against_its_header_loads_and_runs_its_cases(ulpgate, samples):
@@ -47,6 +53,27 @@ def test_finding_is_explained_and_fails_with_the_same_numbers(ulpgate, samples):
     (again,) = ulpgate("replay", samples / "finding.json", "--target", EXAMPLE).findings
     worst, was = again["evidence"]["worst"][0], stored["evidence"]["worst"][0]
     assert (worst["got"], worst["exact"]) == pytest.approx((was["got"], was["exact"]))
+
+
+@pytest.mark.parametrize("samples", WITH_PYTHON, ids=lambda path: path.name)
+def test_quantised_case_runs_and_a_finding_against_a_reference_still_fails(ulpgate, samples):
+    run = ulpgate("replay", samples / "quantised.json", "--target", "cpu")
+    assert run.status == 0 and run.total("cases") == 1, run
+    shutil.copytree(samples / "python", ulpgate.folder, dirs_exist_ok=True)
+    (again,) = ulpgate("replay", "finding.json", "--target", "mine.py", "--device", "cpu").findings
+    assert (again["name"], again["kind"], again["tier"]) == ("running_sum", "value", "wrong")
+    script = [sys.executable, ulpgate.folder / "repro.py"]
+    done = subprocess.run(script, capture_output=True, text=True, check=False)
+    assert done.returncode == 1 and "y is wrong in 9" in done.stdout, done
+
+
+@pytest.mark.parametrize("samples", WITH_PYTHON, ids=lambda path: path.name)
+def test_each_finding_of_one_cause_is_accepted_and_gated(ulpgate, samples):
+    report = samples / "python/fuzz_report.json"
+    assert ulpgate("accept", report, "--reason", "known").status == 0
+    waivers = json.loads((ulpgate.folder / "ulpgate.lock").read_text())["findings"]
+    assert {waiver["name"] for waiver in waivers} == {"running_sum", "geglu", "swiglu"}
+    assert ulpgate("gate", report).status == 0
 
 
 def test_model_finding_replays_with_its_values(ulpgate, samples):
@@ -88,6 +115,9 @@ def test_database_and_its_dump_open_whole(ulpgate, samples):
             assert posted.status == 0, posted
             series, runs, findings = contents(old)
             assert ("rms_norm", "fp32", "wrong") in series and runs == 2 and findings
+            if samples in WITH_PYTHON:
+                names = {found["name"] for found in old.get("findings")["findings"]}
+                assert names > {"running_sum", "geglu", "swiglu", "solution"}
             assert contents(new) == (series, runs, findings)
             old.post(json.loads((samples / "fuzz_report.json").read_text()))
     finally:
