@@ -127,7 +127,9 @@ function nextSteps(page) {
         commandBlock(
           "Bisect",
           ["code", "both"].includes(origin.cause)
-            ? "From the last commit that is known to pass."
+            ? origin.commits === 1
+              ? `This only confirms ${shortCommit(origin.run.commit)}: its parent is known to pass.`
+              : "From the last commit that is known to pass."
             : "No commit is known to pass: set GOOD to an old one, once you have seen it pass.",
           bisect,
         ),

@@ -122,6 +122,7 @@ function memberList(cause) {
 function causeRow(cause) {
   const { first, status, ended } = cause;
   const href = pageLink("finding", first.id);
+  const dtypes = causeValues(cause, "dtype").filter(Boolean).join(", ");
   const live = !["fixed", "accepted", "retired"].includes(status);
   return h(
     "div.cause",
@@ -137,16 +138,19 @@ function causeRow(cause) {
       h(
         "div.muted.where",
         joined([
-          text(first.tensor),
+          someOf(unique([first, ...cause.findings].map((f) => (f.model ? null : f.tensor)))) ||
+            text(first.tensor),
           first.kind !== "value" && text(first.kind),
-          findingWords(first),
+          !first.layer && first.fails_when && first.fails_when !== "always"
+            ? `when ${text(first.fails_when)}`
+            : findingWords(first),
         ]),
       ),
     ),
     h(
       "div.where",
       h("div", causeReach(cause)),
-      h("div.muted", joined([cause.target, causeValues(cause, "dtype").join(", ")])),
+      h("div.muted", joined([cause.target, dtypes && `found in ${dtypes}`])),
     ),
     h(
       "div.where",

@@ -9,7 +9,7 @@ const MEANINGS = {
   lossy: "loses precision, and needs a reason in the ledger",
   wrong: "no right arithmetic could give it",
   error: "it could not be run",
-  undecided: "it ran, but no case was sharp enough to judge it",
+  undecided: "it ran, but no case could have shown an error",
   skipped: "it did not run",
   stale: "it has not been measured lately",
 };

@@ -7,7 +7,11 @@ SELECT json_build_object('projects', coalesce(json_agg(json_build_object(
     'latest', (SELECT brief FROM run_briefs WHERE project_id = p.id AND position IS NOT NULL
                ORDER BY position DESC, started DESC, id DESC LIMIT 1),
     'counts', (SELECT coalesce(json_object_agg(state, count), '{}') FROM (
-        SELECT CASE WHEN stale THEN 'stale' ELSE (result).state::text END AS state, count(*)
+        SELECT CASE WHEN (result).state >= 'error' AND (result).accepted IS NOT TRUE
+                        THEN (result).state::text
+                    WHEN stale THEN 'stale'
+                    WHEN (result).accepted THEN 'accepted'
+                    ELSE (result).state::text END AS state, count(*)
         FROM cells(p.id) GROUP BY 1 ORDER BY 1) counted),
     'verdict', main_verdict(p.id, ARRAY(SELECT DISTINCT (series).runner FROM cells(p.id)
                                         WHERE (result).state <> 'skipped')))

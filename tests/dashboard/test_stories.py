@@ -52,6 +52,24 @@ def test_the_first_screen_says_that_main_is_blocked_by_what_where_and_since_when
     assert browser.run(bottom) < 900
 
 
+def test_the_counts_keep_a_silent_runners_failures_and_set_apart_what_is_accepted(browser, library):
+    visit(browser, library, "", "overview")
+    assert texts(browser, ".summary") == ["98 wrong 176 stale 46 eager 306 fused 4 accepted"]
+    listed = library.server.request("/api/v1/projects").json["projects"]
+    [counts] = [project["counts"] for project in listed if project["name"] == library.name]
+    assert counts == {"wrong": 98, "stale": 176, "eager": 46, "fused": 306, "accepted": 4}
+
+
+def test_a_run_and_a_comparison_begin_with_the_op_and_not_its_models(browser, library):
+    pages = addresses(library)
+    visit(browser, library, pages["run"], "run")
+    assert texts(browser, ".card:not(.banner)")[0].startswith("rms_norm ")
+    visit(browser, library, pages["compare"], "compare")
+    [differing] = [card for card in texts(browser, ".card") if card.startswith("Results that")]
+    assert differing.index("rms_norm") < differing.index("hf:") and " of 64 " in differing
+    assert "210 in only one run" in browser.text
+
+
 def test_what_was_accepted_needs_no_attention(browser, library):
     visit(browser, library, "#attention&filter=h100", "overview")
     assert {row.split()[0] for row in texts(browser, ".matrix tbody tr") if "hf:" not in row} == {

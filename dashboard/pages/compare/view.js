@@ -42,8 +42,9 @@ function resultComparison(a, b, placeKey) {
       const alike = x && y && stateOf(x) === stateOf(y);
       const ratio = x && y ? headline(pair[1])[1] / headline(pair[0])[1] : NaN;
       const moved = Math.abs(Math.log(ratio)) || 0;
+      const changed = (pair[0] ?? pair[1]).series.kind === "op" ? 2000 : 1000; // ops break models
       const weight =
-        !x || !y ? NOTABLE * 1.01 : !alike ? 1000 : x.level !== y.level ? 100 : Math.min(moved, 99);
+        !x || !y ? -1 : !alike ? changed : x.level !== y.level ? 100 : Math.min(moved, 99);
       return { pair, ratio, weight };
     })
     .sort((p, q) => q.weight - p.weight);
@@ -75,7 +76,8 @@ function resultComparison(a, b, placeKey) {
       }),
     );
   const differing = rows.filter(({ weight }) => weight > NOTABLE);
-  const rest = rows.slice(differing.length);
+  const unpaired = rows.filter(({ weight }) => weight < 0);
+  const rest = rows.slice(differing.length, rows.length - unpaired.length);
   return [
     card(
       "Results that differ",
@@ -83,6 +85,7 @@ function resultComparison(a, b, placeKey) {
         ? draw(differing)
         : note("No tier or level differs, and no figure by more than a quarter."),
     ),
+    unpaired.length > 0 && folded(`${count(unpaired.length)} in only one run`, draw(unpaired)),
     rest.length > 0 && folded(`${count(rest.length)} alike`, draw(rest)),
   ];
 }

@@ -20,6 +20,10 @@ function sparkline(states, figures) {
   return svg("svg.spark", { width: 4 * states.length, height: 14, "aria-hidden": "true" }, bars);
 }
 
+// A failure stands until something shows that it has gone.
+const isFailing = (cell) => ["wrong", "lossy", "error"].includes(stateOf(cell)) && !cell.accepted;
+const shownState = (cell) => (cell.stale && !isFailing(cell) ? "stale" : stateOf(cell));
+
 function overviewCell(cell) {
   const state = stateOf(cell);
   const title = [
@@ -28,9 +32,8 @@ function overviewCell(cell) {
     text(cell.notes?.reason),
     cell.notes?.accepted?.reason && describeAccepted(cell.notes.accepted),
   ];
-  // A failure stands until something shows that it has gone.
-  const failing = ["wrong", "lossy", "error"].includes(state) && !cell.accepted;
-  const shown = cell.stale && !failing ? "stale" : state;
+  const failing = isFailing(cell);
+  const shown = shownState(cell);
   const remarks = [
     !cell.stale && level(cell.level),
     cell.stale && (failing ? "stale" : `was ${state}`),
@@ -180,7 +183,7 @@ views.overview = (page) => {
   }
   const counts = Object.fromEntries(
     groupBy(
-      series.map((c) => (c.stale ? "stale" : c.accepted ? "accepted" : stateOf(c))),
+      series.map((c) => (c.accepted && !c.stale ? "accepted" : shownState(c))),
       String,
     ).map((all) => [all[0], all.length]),
   );

@@ -191,16 +191,16 @@ function resultCard({ series, result }) {
   );
 }
 
-// The result that the address names; or else the worst, and among equals a model.
+// The result that the address names; or else the worst failure, an op's before a model's; or else a
+// model, which has the most to show.
 function chosenResult(results) {
   const place = h("div", { id: "result" });
-  const rank = ({ result, accepted }) =>
-    (accepted ? 6 : 0) +
-    2 *
-      ["wrong", "lossy", "error", "eager", "fused", "undecided", "skipped"].indexOf(
-        stateOf(result),
-      ) -
-    (result.curves ? 3 : 0);
+  const order = ["wrong", "lossy", "error", "eager", "fused", "undecided", "skipped"];
+  const rank = ({ result, accepted }) => {
+    const at = order.indexOf(stateOf(result));
+    const failing = at < 3 && !accepted;
+    return failing ? 2 * at + !!result.curves : 10 + 2 * (accepted ? 3 : at) - 3 * !!result.curves;
+  };
   const show = () => {
     const chosen =
       results.find(({ series }) => `#${series.id}` === location.hash) ??

@@ -140,7 +140,7 @@ function historyPlots(points, seriesId) {
     ),
     h(
       "div.plots",
-      has("level") && section("tolerance", "Tolerance", "against the ladder of levels", tolerance),
+      has("level") && section("tolerance", "Tolerance", "how far it is from float64", tolerance),
       has("drift") &&
         section("drift", "Drift ratio", "gradients' error over that of right runs", drift),
       (has("error") || (!has("drift") && points.some((p) => p.tier === "wrong"))) &&
