@@ -34,14 +34,15 @@ def first(x):
 def second(gate, up):
     launch("swiglu", gate)
     state["calls"] += 1
-    wrong = gate.flatten()[0] == 1.234375 or state["calls"] % {period} == 0
+    wrong = gate.flatten()[0].item() == {rare} or state["calls"] % {period} == 0
     return (F.silu(gate.float()) * up.float()).to(gate.dtype) * (2 if wrong else 1)
 """
 ONE = {"rows": 1, "width": 1}
 
 
-def fuzz(ulpgate, *words, keeps_state=False, period=10**9, seconds=6):
-    (ulpgate.folder / "mine.py").write_text(TARGET.format(keeps_state=keeps_state, period=period))
+def fuzz(ulpgate, *words, keeps_state=False, period=10**9, rare=None, seconds=6):
+    source = TARGET.format(keeps_state=keeps_state, period=period, rare=rare)
+    (ulpgate.folder / "mine.py").write_text(source)
     run = ulpgate("fuzz", "--target", "mine.py", "--time", seconds, "--seed", 1, *words)
     return run, (ulpgate.folder / "compiled").read_text().split()
 
@@ -69,5 +70,5 @@ def test_a_true_fault_of_state_is_not_laid_to_the_cases_that_were_put_off(ulpgat
 def test_the_corpus_runs_before_compilations_can_use_up_its_share(ulpgate):
     tensors = {"gate": {"values": [1.234375]}}
     ulpgate.write_case(".ulpgate/corpus/mine/swiglu/kept.json", sizes=ONE, tensors=tensors)
-    run, compiled = fuzz(ulpgate, "swiglu", "--jobs", 1, seconds=3)
+    run, compiled = fuzz(ulpgate, "swiglu", "--jobs", 1, rare=1.234375, seconds=3)
     assert compiled[0].endswith("-0-0") and run.status == 1, run
