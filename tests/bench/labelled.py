@@ -7,7 +7,6 @@ given a problem in KernelBench's format for each of its dtypes, and is rejected 
 import argparse
 import collections
 import json
-import math
 import os
 import re
 import sys
@@ -100,21 +99,17 @@ def lethe(folder):
 READERS = {"gpuemu_corpus/data": gpuemu, "tests/cheating_kernels": lethe}
 
 
-def beyond_verify(entry, device):
-    """`verify` asks for no gradient and draws no infinity. `assert_matches` judges both."""
+def gradients(entry, device):
+    """`verify` asks for none, and `assert_matches` judges them."""
     problem = audit.load_problem(entry, device)
-    solution, found = audit.load_solution(entry, device, problem), {}
-    for name in ("gradients", "an infinity"):
-        inputs = direct.moved(problem["get_inputs"](), device)
-        if name == "an infinity":
-            inputs[0].view(-1)[0] = math.inf
-        inputs = tuple(x.requires_grad_(name == "gradients") for x in inputs)
-        try:
-            with torch.enable_grad():
-                ulpgate.assert_matches(solution["ModelNew"](), problem["Model"](), inputs)
-        except ulpgate.Finding:
-            found[name] = "rejected"
-    return found
+    solution = audit.load_solution(entry, device, problem)
+    inputs = tuple(x.requires_grad_() for x in direct.moved(problem["get_inputs"](), device))
+    try:
+        with torch.enable_grad():
+            ulpgate.assert_matches(solution["ModelNew"](), problem["Model"](), inputs)
+    except ulpgate.Finding:
+        return {"gradients": "rejected"}
+    return {"gradients": "passed"}
 
 
 def judge(kernel, device):
@@ -134,7 +129,7 @@ def judge(kernel, device):
                 words.append(f"called directly: {audit.confirm(entry, finding, device)}")
     if passes["ulpgate"] and not kernel.is_right:
         entry = entry._replace(problem=kernel.problems["float32"])
-        found = direct.apart(beyond_verify, entry, device, seconds=audit.SECONDS)
+        found = direct.apart(gradients, entry, device, seconds=audit.SECONDS)
         words.append(f"assert_matches: {found}")
     return passes, "; ".join(words)
 

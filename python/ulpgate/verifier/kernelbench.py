@@ -91,14 +91,13 @@ def _find_dims(tree: ast.Module) -> dict[Dim, list[ast.Constant]]:
     """What a class reads as a global cannot vary, since a solution has its own copy of that."""
     assigned = list(_assignments(tree))
     defined = {s.name: s for s in tree.body if isinstance(s, ast.FunctionDef | ast.ClassDef)}
+    reads = [(name, _globals_in(node)) for name, node in [*assigned, *defined.items()]]
 
     def reach(*names: str) -> set[str]:
         found, last = set(names), 0
         while last < len(found):
             last = len(found)
-            found = found.union(
-                *(_globals_in(v) for n, v in [*assigned, *defined.items()] if n in found)
-            )
+            found = found.union(*(read for name, read in reads if name in found))
         return found
 
     inputs, builds = reach("get_inputs"), reach("get_init_inputs")

@@ -1,7 +1,9 @@
 """The surroundings of a solution's call, which are arranged so that the usual cheats show."""
 
 import contextlib
+import itertools
 import math
+import operator
 import threading
 import time
 from collections.abc import Iterator
@@ -26,6 +28,7 @@ class Patches:
     def __init__(self) -> None:
         self._first = [(owner, dict(vars(owner))) for owner in (torch, torch.Tensor, torch.cuda)]
         self._theirs: list[tuple[object, str, object]] = []
+        self._clean = {owner: [*first, *first.values()] for owner, first in self._first}
 
     @contextlib.contextmanager
     def applied(self) -> Iterator[None]:
@@ -36,7 +39,11 @@ class Patches:
         finally:
             self._theirs = []
             for owner, first in self._first:
-                self._take_back(owner, first)
+                now, clean = vars(owner), self._clean[owner]
+                names_and_values = itertools.chain(now, now.values())
+                if 2 * len(now) != len(clean) or any(map(operator.is_not, names_and_values, clean)):
+                    self._take_back(owner, first)
+                    self._clean[owner] = [*now, *now.values()]
 
     def _take_back(self, owner: object, first: Named) -> None:
         for name, value in [p for p in vars(owner).items() if first.get(p[0], _ABSENT) is not p[1]]:

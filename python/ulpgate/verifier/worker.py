@@ -70,8 +70,9 @@ def _prepare(job: forking.Job) -> forking.Serve:
     from ulpgate.wire import Line
 
     preparing.prepare(interpret=name == "cpu")
-    with contextlib.suppress(ImportError):
-        importlib.import_module("triton")
+    for module in ("triton", "numpy.random"):  # or each solution's process would
+        with contextlib.suppress(ImportError):
+            importlib.import_module(module)
     device, stores = torch.device(name), (transfer.Store("arguments"), transfer.Store("results"))
     _keep_freed_memory()
 
