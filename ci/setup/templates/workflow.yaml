@@ -151,7 +151,7 @@ jobs:
   gate:
     needs: [pull-request, push, nightly]
     # Add no condition to this one: a required check that is skipped counts as passed.
-    if: ${{ !cancelled() }}
+    if: always()
     runs-on: ubuntu-24.04
     timeout-minutes: 20
     permissions:
@@ -179,5 +179,5 @@ jobs:
           LEDGER: @LEDGER@
           GITHUB_TOKEN: ${{ github.token }}
       - name: Fail for a runner that did not finish, even one that the ledger does not know yet
-        if: contains(needs.*.result, 'failure') || contains(needs.*.result, 'cancelled')
+        if: cancelled() || contains(needs.*.result, 'failure') || contains(needs.*.result, 'cancelled')
         run: exit 1

@@ -112,7 +112,7 @@ def test_the_workflow_grows_a_corpus_passes_and_blocks(tmp_path, repository, git
 
     run = actions.start(workflow, github.environment(head))  # whose runner dies
     run.cancelled = True
-    assert run.job("gate") is None
+    assert run.job("gate").status == 1 and "width" in comment["body"]
     run.cancelled, run.needs["pull-request"] = False, {"result": "cancelled"}
     assert run.job("gate").status
     assert "width" not in comment["body"]
