@@ -47,4 +47,4 @@ def test_audit_confirms_each_rejection_and_resumes(tmp_path):
 
 
 def test_mutants_of_a_triton_kernel_and_of_plain_pytorch_are_all_caught():
-    assert "originals: 2; originals rejected: 0" in bench("mutants", "--match=^(softmax|cosine)")
+    assert "originals: 2; originals rejected: 0" in bench("mutations", "--match=^(softmax|cosine)")
