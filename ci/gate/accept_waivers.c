@@ -44,6 +44,18 @@ static bool comes_and_goes(const ug_case_result *c, const ug_damage *damage)
     return c->rerun.first_calls || rate.times < rate.runs;
 }
 
+/* With no samples there is only the smallest case to go by. A fault that is as large as zeros
+ * there could be of any size on another. */
+static void limit_to_finding(ug_accepting *a, ug_waiver *waiver, const ug_finding *finding)
+{
+    if (finding->tier != UG_WRONG || !(finding->size > 0 && finding->size < 0.25))
+        return;
+    UG_EACH (tensor, finding->tensors)
+        UG_APPEND(a->region, waiver->limits,
+                  (ug_limit){*tensor,
+                             .size = ug_same_text(*tensor, finding->tensor) ? finding->size : 0});
+}
+
 static void waive(ug_accepting *a, const ug_finding *finding)
 {
     const ug_damage *damage = finding->own.damage.items;
@@ -61,6 +73,7 @@ static void waive(ug_accepting *a, const ug_finding *finding)
         waiver.setting = finding->setting;
         waiver.ops = finding->ops;
         waiver.fails_when = finding->fails_when;
+        limit_to_finding(a, &waiver, finding);
         set_predicate(a, &waiver, &known);
     }
     add(a, waiver, has_case ? &c : NULL);

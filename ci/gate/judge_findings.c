@@ -145,8 +145,11 @@ static void judge_finding(findings *f, const ug_finding *finding)
     if (broken.count) {
         change = (ug_change){UG_NEW_FINDING, .cases = broken, .finding = finding, .waiver = waiver};
         change.message =
-            UG_SAY(j, "%d pinned case%s passed when accepted, and now fail%s.", broken.count,
-                   broken.count == 1 ? "" : "s", broken.count == 1 ? "s" : "");
+            UG_SAY(j, "%d pinned case%s passed when accepted, and now fail%s.%s", broken.count,
+                   broken.count == 1 ? "" : "s", broken.count == 1 ? "s" : "",
+                   ruling.standing == UG_AS_IN_BASE
+                       ? " The base fails in the same way, so mend or accept it there."
+                       : "");
     } else if (waiver) {
         tell_known(f, finding, waiver);
     } else if (ruling.standing == UG_TOO_RARE) {

@@ -102,6 +102,7 @@ typedef struct ug_finding {
     ug_names ops;
     ug_names pinned;    /* the cases that passed when accepted, and that it accounts for */
     const char *sample; /* that it was made from, as it is */
+    double size;        /* of that damage, in a report that has no samples to tell it; or 0 */
     ug_case_result own; /* its reruns; and of an op's, the damage in its first tensor */
     const json_t *json; /* with its case, its predicate and all that is only shown */
 } ug_finding;

@@ -173,12 +173,27 @@ static ug_reruns read_failures(ug_fields *of_finding, const char *key, const cha
     return reruns;
 }
 
+/* As in a footprint, from the elements that a finding's evidence lists. */
+static double size_of_worst(const json_t *worst)
+{
+    double off = 0, exact = 0;
+    UG_EACH_ITEM (element, worst) {
+        double got = ug_json_number_at(element, "got"), right = ug_json_number_at(element, "exact");
+        if (ug_json_number_at(element, "score") <= 1 || !isfinite(right))
+            continue;
+        off += isfinite(got) ? fabs(got - right) : 2 * fabs(right);
+        exact += fabs(right);
+    }
+    return off > 0 ? off / exact : 0;
+}
+
 ug_finding ug_finding_read(ug_reader *r, const json_t *json, ug_place lane)
 {
     ug_fields f = ug_fields_of(r, json, "a finding");
     ug_finding finding = {.place = ug_place_in(json), .json = json};
     /* Where a report names no lane, a finding's target is a path. */
-    if (!finding.place.runner || !finding.place.target) {
+    bool of_ci = finding.place.runner && finding.place.target;
+    if (!of_ci) {
         finding.place.target = lane.target;
         finding.place.runner = lane.runner;
     }
@@ -207,6 +222,7 @@ ug_finding ug_finding_read(ug_reader *r, const json_t *json, ug_place lane)
     ug_damage damage = {finding.tensor ? finding.tensor : UG_WHOLE_CALL,
                         finding.of_op ? ug_symptom_read(&f) : UG_WRONG_VALUES,
                         ug_json_number_at(json_array_get(worst, 0), "score"), .measured = false};
+    finding.size = of_ci ? 0 : size_of_worst(worst);
     finding.own = (ug_case_result){.id = finding.id, .shrunk = true};
     UG_APPEND(r->region, finding.own.damage, damage);
     finding.own.rerun = read_failures(&f, "rerun", damage.tensor);

@@ -96,6 +96,12 @@ static const ug_waiver *find_by_place(const ug_ledger *ledger, const ug_finding 
     return NULL;
 }
 
+static bool has_outgrown(const ug_waiver *waiver, const ug_finding *finding)
+{
+    const ug_limit *limit = UG_FIND(waiver->limits, tensor, finding->own.damage.items->tensor);
+    return limit && limit->size > 0 && finding->size > margin * limit->size;
+}
+
 const ug_waiver *ug_waiver_explaining(ug_region *region, const ug_ledger *ledger,
                                       const ug_finding *finding)
 {
@@ -113,7 +119,7 @@ const ug_waiver *ug_waiver_explaining(ug_region *region, const ug_ledger *ledger
     ug_set rest = found.failure.ports;
     ug_waivers waivers = ug_ledger_waivers(region, ledger, finding->place);
     UG_EACH (waiver, waivers) {
-        if (!ug_waiver_as_known(waiver, &known))
+        if (has_outgrown(waiver, finding) || !ug_waiver_as_known(waiver, &known))
             continue;
         /* Its own case is within it, though its values were made simpler after it was learnt. */
         bool own = read_pin(ledger->cases, waiver->case_id, &its) && ug_case_equal(&its, &c);
@@ -138,7 +144,7 @@ const ug_waiver *ug_waiver_resembling(const ug_ledger *ledger, const ug_finding 
     UG_EACH (waiver, ledger->waivers) {
         if (!waiver->predicate || !ug_is_within(waiver->place, ug_subject_of(finding->place)) ||
             waiver->tier < finding->tier || !read_pin(ledger->cases, waiver->case_id, &its) ||
-            !ug_waiver_as_known(waiver, &known))
+            has_outgrown(waiver, finding) || !ug_waiver_as_known(waiver, &known))
             continue;
         rest = ug_set_minus(rest, known.failure.ports);
         if (!alike && ug_known_alike(&known, &its, &found, &c))

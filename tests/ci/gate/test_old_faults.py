@@ -1,6 +1,7 @@
 """An old fault, a waiver or a race on main excuses no new fault, and blocks no right change."""
 
 import shutil
+import subprocess
 
 import pytest
 from support.library import BUILD_COMMAND, TARGET, Library, changes, kinds
@@ -50,6 +51,22 @@ def test_a_waiver_excuses_only_its_own_damage(waived, new, based):
     assert waived.accept().status == 2
     waived.adopt("--reason", "old", words=words)
     assert (run := waived.ci("--seed", 3, *words)).status == 0, run
+
+
+def test_a_waiver_from_a_report_of_fuzz_does_not_cover_zeros(tmp_path):
+    def gate(seed, *faults):
+        library.commit("Plant them", PLANTED=planted(faults))
+        subprocess.run(BUILD_COMMAND, shell=True, cwd=library.folder, check=True)
+        words = ["--dtype", "fp32", "--runs", 400, "--seed", seed, "--corpus", "none"]
+        library("fuzz", "swiglu", "--target", "./kernels.so", *words, "--json", "last.json")
+        return library.gate().status
+
+    library = Library.create(tmp_path / "library")
+    gate(1, OLD)
+    assert library.accept("--reason", "old").status == 0
+    assert gate(2, OLD) == 0
+    assert gate(1, OLD, Fault("y", OLD.widths, "all", (0, 0))) == 1
+    assert library.accept("--reason", "new").status == 0 and library.gate().status == 0
 
 
 def test_a_new_bug_that_shrinks_into_an_old_one_blocks(tmp_path):
