@@ -2,7 +2,9 @@
 #include "dashboard/provenance.h"
 
 #include "base/json_lists.h"
+#include "ci/gate/ledger.h"
 #include "ci/runner/code/origin.h"
+#include "ci/runner/code/source.h"
 #include "dashboard/dump.h"
 #include "fuzz/report/report.h"
 
@@ -33,18 +35,58 @@ static json_t *describe_commit(const char *revision)
                      "branch", "dirty", false);
 }
 
-/* A CI job's id joins its reports. Elsewhere each report is a run. */
+/* Accepting a report changes the ledger, and no code. */
+static ug_path find_newer_source(struct timespec than)
+{
+    ug_path root = ug_checkout_root("."), name;
+    json_auto_t *listed = ug_git(root.text, "-c", "core.quotePath=false", "ls-files", "--",
+                                 ":(exclude,glob)**/" UG_LEDGER_FILE, NULL);
+    for (const char *lines = json_string_value(listed);
+         ug_next_part(&lines, "\n", name.text, sizeof name.text);) {
+        struct stat file;
+        if (stat(ug_path_of("%s/%s", root.text, name.text).text, &file) == 0 &&
+            S_ISREG(file.st_mode) &&
+            (file.st_mtim.tv_sec != than.tv_sec ? file.st_mtim.tv_sec > than.tv_sec
+                                                : file.st_mtim.tv_nsec > than.tv_nsec))
+            return name;
+    }
+    return (ug_path){""};
+}
+
+/* A CI job's id joins its reports, and its checkout may be younger than an earlier job's report.
+ * Elsewhere each report is a run, and vouches for no file that has changed since. */
 static json_t *infer_run(ug_provenance *p, const json_t *report, const char *path)
 {
     if (!p->checkout)
         p->checkout = ug_describe_run(".");
     json_t *run = json_copy(p->checkout);
     struct stat status;
-    if (stat(path, &status) == 0)
+    bool dated = stat(path, &status) == 0;
+    if (dated)
         json_object_set_new(run, "started", json_integer(status.st_mtime));
-    if (!json_object_get(run, "url"))
-        set_text(run, "id", ug_json_digest(report).text);
+    if (json_object_get(run, "url"))
+        return run;
+    set_text(run, "id", ug_json_digest(report).text);
+    if (dated && !p->commit && *(p->newer = find_newer_source(status.st_mtim)).text)
+        json_object_set_new(run, "dirty", json_true());
     return run;
+}
+
+/* A finding names its target by this machine's path. Commands must run in any checkout. */
+static void add_setup(json_t *report, const json_t *finding, const char *runner)
+{
+    const char *argument = ug_json_string_at(finding, "target");
+    json_t *name = ug_json_at(report, "environment", "target");
+    if (!*argument || !name || json_object_get(report, "setups"))
+        return;
+    ug_path root = ug_path_of("%s/", ug_checkout_root(".").text);
+    size_t length = strlen(root.text);
+    ug_path path = strncmp(argument, root.text, length) == 0 ? ug_path_of("./%s", argument + length)
+                                                             : ug_path_of("%s", argument);
+    json_object_set_new(report, "setups",
+                        json_pack("[{sO so so}]", "target", name, "runner",
+                                  ug_json_text(runner ? runner : UG_DEFAULT_RUNNER), "argument",
+                                  ug_json_text(path.text)));
 }
 
 static void name_runner(json_t *report, const char *runner)
@@ -63,6 +105,7 @@ static void name_runner(json_t *report, const char *runner)
 
 void ug_provenance_add(ug_provenance *p, json_t *report, const char *path)
 {
+    p->newer = (ug_path){""};
     if (!json_object_get(report, "results"))
         return;
     if (!json_object_get(report, "run")) {
@@ -70,6 +113,7 @@ void ug_provenance_add(ug_provenance *p, json_t *report, const char *path)
         json_auto_t *findings = ug_report_all_findings(report);
         UG_EACH_ITEM (finding, findings)
             ug_finding_attach_reproducer(finding, ".");
+        add_setup(report, json_array_get(findings, 0), p->runner);
     }
     json_t *run = json_object_get(report, "run");
     if (p->commit && !p->named)

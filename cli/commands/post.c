@@ -61,6 +61,12 @@ static bool post_file(const char *path, void *context, ug_error *error)
     json_auto_t *report = ug_json_load(path, error);
     if (report)
         ug_provenance_add(&p->provenance, report, path);
+    if (report && *p->provenance.newer.text)
+        cli_complain(
+            ug_path_of("%s is older than %s, so it counts as a run of uncommitted changes; "
+                       "--commit says what it measured",
+                       path, p->provenance.newer.text)
+                .text);
     p->found++;
     if (report &&
         (ug_poster_send(p->poster, report, &receipt, error) || ug_fail_at(error, "%s", path))) {

@@ -1,6 +1,7 @@
 """`ulpgate post` and `ci` as clients, the spool, and dumps."""
 
 import json
+import os
 import subprocess
 
 from support.command import EXAMPLE, ROOT
@@ -84,6 +85,29 @@ def test_ci_posts_and_other_reports_get_the_checkouts_commit(tmp_path, project):
     assert project.cell(target="mine", runner="other")["tier"] == "fused"
     others = {(run["pull_request"], run["branch"]) for run in project.get("runs")["other"]}
     assert others == {(4, "main"), (None, "side"), (None, "(unmerged)")}
+
+
+def test_a_report_does_not_vouch_for_files_that_are_newer(tmp_path, project):
+    library = Library.create(tmp_path)
+    name = write(tmp_path, "bare.json", {"format": 1, "results": [op()]})
+    written = (tmp_path / name).stat().st_mtime
+    for changed, dirty in [("ulpgate.lock", False), ("kernels.c", True)]:
+        (tmp_path / changed).write_text("other")
+        os.utime(tmp_path / changed, (written + 1, written + 1))
+        library.commit("Change it")
+        assert ("older than kernels.c" in poster(library, project)(name).err) == dirty
+        assert project.history()[-1]["dirty"] == dirty
+
+
+def test_a_posted_findings_commands_name_the_checkouts_own_target(tmp_path, project):
+    library = Library.create(tmp_path)
+    found = finding(target=str(tmp_path / "src" / "mine.py"), runner=None)
+    bare = {"format": 1, "environment": {"target": "mine"}, "results": [op(tier="wrong")]}
+    name = write(tmp_path, "bare.json", bare | {"findings": [found]})
+    poster(library, project)(name, "--runner", "a100")
+    [stored] = project.get("findings")["findings"]
+    setup = {"target": stored["target"], "runner": stored["runner"], "argument": "./src/mine.py"}
+    assert project.get(f"findings/{stored['id']}")["setups"] == [setup]
 
 
 def test_a_run_is_on_main_only_if_that_is_known(tmp_path, project):
