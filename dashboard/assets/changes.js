@@ -152,7 +152,8 @@ function changeEntry({ run, total, groups }) {
   const shown = groups.slice(0, onPhone() ? 2 : 4);
   const more = total - shown.reduce((sum, group) => sum + group.count, 0);
   const { previous_run: previous, previous_commit: from } = groups[0].first;
-  const blamed = shown.every(({ first }) => first.cause === "code" && first.commits === 1);
+  const blamed =
+    !run.dirty && shown.every(({ first }) => first.cause === "code" && first.commits === 1);
   return h(
     `div.change${blamed ? ".blamed" : ""}`,
     h(

@@ -75,8 +75,11 @@ function describeOrigin(origin) {
     : isRange(origin) && run.commit
       ? ["Began in ", commitRange(origin, run)]
       : ["Began with ", h("a", { href: pageLink("run", run.id) }, "uncommitted changes")];
-  if (cause === "both") return [where, ", or with ", differences];
-  return [where, " ", exact && h("span.muted", run.subject)];
+  const others = [
+    run.dirty && origin.commits !== 0 && ", or with uncommitted changes",
+    cause === "both" && [", or with ", differences],
+  ].filter(Boolean);
+  return others.length ? [where, others] : [where, " ", exact && h("span.muted", run.subject)];
 }
 
 const causeValues = (cause, key) => unique(cause.findings.flatMap((f) => f[key])).sort();

@@ -30,7 +30,8 @@ RETURN (
 
 -- A tier is the worst of whichever cases a run had. So a new tier is put down to what differs only
 -- if cases that both sides ran show it: the pinned ones, a finding's on the base, or a finding's
--- run again. OFFSET 0 holds the planner to look-ups.
+-- run again. A base that fails too clears the commits after it, but not those between it and an
+-- earlier run that passed the pins. OFFSET 0 holds the planner to look-ups.
 CREATE VIEW change_states AS
 SELECT c.*, s.target, s.runner, s.kind, s.name, s.variant, s.dtype, s.latest_run_id,
     run.commit, previous.commit AS previous_commit, a.environment_id,
@@ -43,7 +44,7 @@ SELECT c.*, s.target, s.runner, s.kind, s.name, s.variant, s.dtype, s.latest_run
     END AS culprit,
     CASE WHEN a.inputs <> b.inputs THEN 'inputs'
          WHEN d.list IS NULL AND same.code THEN 'rerun'
-         WHEN c.worse AND found.in_base AND NOT same.code THEN
+         WHEN c.worse AND found.in_base AND NOT same.code AND gap.is_to_blame IS NOT TRUE THEN
              CASE WHEN pins.show AND d.list IS NOT NULL AND found.base_commit = previous.commit
                   THEN 'dependency' ELSE 'older' END
          WHEN c.worse AND found.new AND NOT same.code THEN 'code'
@@ -82,7 +83,10 @@ LATERAL (
           WHERE s.kind = 'op' AND run_id = failing.run AND culprit = s.name AND NOT trained
             AND (SELECT (target, runner) = (s.target, s.runner) FROM series
                  WHERE id = w.series_id)) o
-    WHERE c.what = 'tier' AND o.tier >= greatest(a.state, b.state)) found;
+    WHERE c.what = 'tier' AND o.tier >= greatest(a.state, b.state)) found,
+LATERAL (SELECT (pins.show OR found.broke_pins) AND found.base_commit <> previous.commit
+    AND commits_between(c.project_id, previous.commit, run.commit) IS DISTINCT FROM 1)
+    gap (is_to_blame);
 
 CREATE FUNCTION change_document(c change_states) RETURNS json LANGUAGE sql STABLE
 RETURN json_build_object(

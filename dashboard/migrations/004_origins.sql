@@ -24,7 +24,8 @@ BEGIN ATOMIC
                AND c.cause IN ('code', 'dependency', 'both')
                AND EXISTS (
                    SELECT FROM sightings w WHERE (w.run_id, w.finding_id) = (c.run_id, finding)
-                     AND (w.in_base IS NOT TRUE OR c.cause = 'dependency')
+                     AND (w.in_base IS NOT TRUE OR c.cause = 'dependency'
+                          OR w.base_commit <> c.previous_commit)
                      -- Beside the fault that broke the pins, fuzzing may have met an old one.
                      AND (w.brief -> 'pinned' IS NOT NULL OR NOT EXISTS (
                          SELECT FROM sightings other

@@ -12,7 +12,8 @@ RETURN (SELECT coalesce(nullif(dependencies ->> 'device', 'cpu'), '')
 
 -- `seen` is the last run in which it showed, or its case still failed.
 -- `passed` is the first after that in which its case did better, with other code or dependencies,
--- under the same reference and on the same kind of device.
+-- under the same reference and on the same kind of device. Uncommitted changes fix only a failure
+-- that had some too.
 -- A model's case is its training, with the same seed, size and kernels.
 -- `gone` is the first that searched its series, and either did better or failed only by findings
 -- that had been seen beside it. Any other failure may be this finding under a new name. A CPU
@@ -53,7 +54,8 @@ CROSS JOIN LATERAL (
     SELECT coalesce(failed.position, last.position), coalesce(failed.started, last.started),
         coalesce(failed.run_id, last.run_id)) seen (position, started, run_id)
 LEFT JOIN LATERAL (
-    SELECT environment_id, accelerator_of(environment_id) AS accelerator, inputs, kernels, accepted
+    SELECT environment_id, accelerator_of(environment_id) AS accelerator, inputs, kernels, accepted,
+        (SELECT dirty FROM runs WHERE id = seen.run_id)
     FROM results WHERE (run_id, series_id) = (seen.run_id, last.series_id) OFFSET 0) was ON true
 LEFT JOIN LATERAL (
     (SELECT r.run_id FROM rechecks k,
@@ -61,6 +63,7 @@ LEFT JOIN LATERAL (
      WHERE NOT last.trained AND (k.series_id, k.case_key) = (last.series_id, last.case_key)
        AND (k.position, k.started, k.run_id) > (seen.position, seen.started, seen.run_id)
        AND (r.inputs <> was.inputs) IS NOT TRUE
+       AND (SELECT dirty FROM runs WHERE id = r.run_id) <= was.dirty
        AND accelerator_of(r.environment_id) = was.accelerator
        AND (r.position > seen.position
             OR differences(was.environment_id, r.environment_id, true) IS NOT NULL)
@@ -70,6 +73,7 @@ LEFT JOIN LATERAL (
      WHERE last.trained AND r.series_id = last.series_id AND r.position IS NOT NULL
        AND (r.position, r.started, r.run_id) > (seen.position, seen.started, seen.run_id)
        AND r.covers AND r.state < last.tier AND r.inputs = was.inputs
+       AND (SELECT dirty FROM runs WHERE id = r.run_id) <= was.dirty
        AND accelerator_of(r.environment_id) = was.accelerator
        AND (was.kernels IS NULL OR r.kernels @> was.kernels)
        AND (r.position > seen.position

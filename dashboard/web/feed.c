@@ -74,6 +74,7 @@ static void add_cause(ug_text *text, const json_t *change, const json_t *run)
             ug_text_add(text, "..");
         }
         add_commit(text, ug_json_string_at(run, "commit"));
+        ug_text_add(text, "%s", ug_json_flag_at(run, "dirty") ? " or in uncommitted changes" : "");
     }
     UG_EACH_ITEM (difference, json_object_get(change, "differences")) {
         ug_text_add(text, "%s", difference_at ? ", " : ". New versions: ");

@@ -4,6 +4,7 @@ import json
 import shutil
 
 from support.command import ROOT
+from support.dashboard import finding, op, report, sha
 from support.library import Library
 
 
@@ -65,6 +66,15 @@ def test_a_bug_whose_case_is_lost_is_replayed_from_the_server_until_it_is_fixed(
     assert project.get("findings")["causes"][0]["ended"]["commit"] == fix
     assert project.history("swiglu")[-1]["change"]["cause"] == "code"
     assert project.server.request("/api/v1/cases", token=project.token).json == {"cases": []}
+
+
+def test_a_commit_is_not_alone_blamed_for_a_run_with_uncommitted_changes(browser, project):
+    project.post(report(1))
+    project.post(report(2, [op(tier="wrong")], [finding()], dirty=True))
+    browser.open(project.page(), "overview")
+    assert browser.all(".origin")[0].text == f"Began at {sha(2)[:7]}, or with uncommitted changes"
+    assert not browser.all(".blamed")
+    assert "or in uncommitted changes" in project.fetch("changes.atom").text
 
 
 def test_what_blocks_and_is_no_finding_leads_the_overview(tmp_path, browser, project):

@@ -270,6 +270,7 @@ def test_a_finding_is_fixed_only_by_a_later_run_in_which_its_case_passed(project
     ]:
         project.post(inconclusive)
         assert statuses(project)["rms_norm-3f9a"] == "open"
+    project.post(report(9, passing, id="mended here only", dirty=True))
     project.post(report(9, [op(rechecked=[recheck(width=8)])]))
     assert statuses(project)["rms_norm-3f9a"] == "not_seen"
     project.post(report(10, [op(tier="wrong", rechecked=[recheck(tier="wrong")])]))
@@ -295,6 +296,15 @@ def test_a_pass_under_another_reference_or_seed_or_without_the_kernel_fixes_noth
     assert [change["cause"] for change in changes(project)] == ["inputs"] * 2
     project.post(report(4, results("fused")))
     assert set(statuses(project).values()) == {"fixed"}
+
+
+def test_pins_that_broke_before_the_base_give_the_range_since_they_passed(project):
+    found = finding(base={"runs": 3, "failed": 3}, pinned=["rms_norm-2f1c"])
+    project.post(report(1))
+    project.post(report(5, [op(tier="wrong")], [found]) | {"base": {"commit": sha(4)}})
+    [cause] = project.get("overview")["causes"]
+    for told in (cause["origin"], *changes(project)):
+        assert (told["cause"], told["previous_commit"], told["commits"]) == ("code", sha(1), 4)
 
 
 def test_a_tier_is_blamed_on_a_commit_only_if_the_same_cases_show_it(project):
