@@ -9,6 +9,7 @@
 #include "fuzz/report/report.h"
 #include "fuzz/workers/python.h"
 
+#include <poll.h>
 #include <unistd.h>
 
 static const double usual_timeout = 30; /* seconds */
@@ -25,7 +26,9 @@ typedef struct progress {
 
 static bool is_interrupted(const ug_verifier *verifier)
 {
-    return verifier->interrupts && *verifier->interrupts;
+    struct pollfd output = {.fd = STDOUT_FILENO}; /* it is ready only if its reader has gone */
+    return (verifier->interrupts && *verifier->interrupts) ||
+           (verifier->serves && poll(&output, 1, 0) > 0);
 }
 
 static bool start_worker(const progress *p, int index, ug_error *error)

@@ -11,6 +11,7 @@ typedef struct ug_verifier {
     int jobs;
     int gpus;      /* that the jobs take in turn; 0 leaves it to `device` */
     double memory; /* bytes for each judge; 0 for its share of half the device's */
+    bool serves;   /* a caller on standard output, whose end interrupts it */
     const volatile sig_atomic_t *interrupts; /* may be null */
     ug_child workers[UG_MAX_JOBS];
 } ug_verifier;

@@ -168,7 +168,7 @@ static int run(const cli_arguments *arguments, ug_error *error)
         return cli_refuse(error,
                           "--executor slurm makes its own shards, and takes no --shard or --serve");
     bool serves = cli_value(arguments, &flag_serve) != NULL;
-    ug_verifier verifier = {0};
+    ug_verifier verifier = {.serves = serves};
     ug_verify_batch batch = {0};
     if (serves && (arguments->n_operands || cli_value(arguments, &flag_shard) ||
                    cli_value(arguments, &flag_json)))

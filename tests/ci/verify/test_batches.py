@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 from support.command import BUILD, Ulpgate
-from support.processes import terminate_from_below, wait_until
+from support.processes import is_running, terminate_from_below, wait_until
 from support.solutions import (
     NORM,
     RIGHT,
@@ -69,6 +69,19 @@ def test_rows_that_depend_on_each_other_are_not_cut_apart(in_a_mebibyte):
 def test_server_answers_a_bad_request_and_goes_on(in_a_mebibyte, line, words):
     report = in_a_mebibyte(SOFTMAX, RIGHT, line)
     assert report["exit_status"] == 2 and words in report["incomplete"]
+
+
+def test_server_stops_its_solution_when_its_caller_has_gone(ulpgate):
+    waiting = "print(os.getpid(), file=open('pid', 'w')), time.sleep(600)"
+    write(ulpgate.folder, {"p.py": SOFTMAX, "s.py": solution("return x", top=waiting)})
+    words = [BUILD / "ulpgate", "verify", "--serve", "--device", "cpu", "--timeout", "600"]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen(words, cwd=ulpgate.folder, env=Ulpgate.environment(), **pipes) as server:
+        print('{"problem": "p.py", "solution": "s.py"}', file=server.stdin, flush=True)
+        noted = ulpgate.folder / "pid"
+        pid = int(wait_until(lambda: noted.exists() and noted.read_text()))
+        server.stdin.close(), server.stdout.close()
+        wait_until(lambda: not is_running(pid))
 
 
 def test_interrupted_batch_passes_nothing_unchecked_and_resumes(ulpgate):
