@@ -5,6 +5,7 @@ the file works out from them follows.
 """
 
 import ast
+import functools
 import inspect
 import operator
 from collections.abc import Callable, Iterator
@@ -125,6 +126,12 @@ def _find_dims(tree: ast.Module) -> dict[Dim, list[ast.Constant]]:
     return dims
 
 
+@functools.lru_cache(1)  # the judge reads the problem again for each solution
+def _parsed(text: str, name: str) -> tuple[ast.Module, dict[Dim, list[ast.Constant]]]:
+    tree = _Folding().visit(ast.parse(text, name))
+    return tree, _find_dims(tree)
+
+
 def construct(kind: Callable[..., Any], names: Named, seed: int, device: torch.device) -> Any:
     """As KernelBench does: on the CPU and from one seed, which is how two models get one set of
     weights, and in training mode."""
@@ -141,8 +148,7 @@ class KernelBench(Problem):
         self._text = sources.for_device(sources.read(path), device)
         self.digest = sources.digest(self._text)
         try:
-            self._tree: ast.Module = _Folding().visit(ast.parse(self._text, str(path)))
-            self._dims = _find_dims(self._tree)
+            self._tree, self._dims = _parsed(self._text, path.name)
         except (SyntaxError, ValueError) as error:
             raise sources.BadInput(f"{path} is not Python: {describe(error)}") from error
         except (RecursionError, MemoryError) as error:  # the second is the parser's word for it
