@@ -1,7 +1,7 @@
 """A warm worker's verdict, beside the five trials of KernelBench's own check in the same run.
 
 The solution is the problem's own model, so each verdict should be a pass. With no folder, the
-problems are two of our own. On a CPU the time is the processor's, of all the processes.
+problems are two of our own. On a CPU the time is one core's, in all the processes.
 """
 
 import argparse
@@ -25,6 +25,7 @@ from support.solutions import problem, write  # noqa: E402
 import ulpgate  # noqa: E402
 
 GOAL = 3
+LOOKING = []  # seconds that the clock itself has taken, which are as long as a small problem's
 SAME = "class ModelNew(Model):\n    pass\n"
 OWN = {
     "softmax.py": problem("return x.softmax(-1)", sizes=(256, 16384)),
@@ -46,8 +47,10 @@ def clock(device):
     if device != "cpu":
         return time.perf_counter()
     time.sleep(0.5)  # a worker ends a solution's process, and forks the next, after it has answered
+    own = time.process_time() - sum(LOOKING)
     workers = sum(map(ticks_of, children_of(os.getpid())))
-    return time.process_time() + workers / os.sysconf("SC_CLK_TCK")
+    LOOKING.append(time.process_time() - sum(LOOKING) - own)
+    return own + workers / os.sysconf("SC_CLK_TCK")
 
 
 @torch.no_grad()
@@ -99,6 +102,9 @@ def main():
     parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
     options = parser.parse_args()
     os.environ.setdefault("ULPGATE_COMMAND", str(BUILD / "ulpgate"))
+    if options.device == "cpu":  # threads that wait for each other would count as work
+        os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
+        torch.set_num_threads(1)
     if options.folder:
         paths = sorted(p for p in options.folder.rglob("*.py") if re.search(options.match, str(p)))
         if not paths:
