@@ -155,6 +155,7 @@ void cli_print_finding(const json_t *finding, const json_t *environment)
     print_list("also in", json_object_get(finding, "tensors"), ug_json_string_at(finding, "tensor"),
                ", ");
     print_if_there("fails when", finding, "fails_when");
+    print_if_there("mostly where", finding, "mostly_where");
     print_configurations(finding);
     print_others(finding);
     if (json_object_get(finding, "on_example"))

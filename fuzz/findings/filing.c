@@ -209,6 +209,10 @@ bool ug_file_inquiry(ug_files *files, ug_inquiry *q, bool may_merge, ug_error *e
     if (json_is_false(json_object_get(files->records[index]->json, "on_example")) &&
         holds_on_an_example(&shared->known[index]))
         shared->known[index].predicate.traits |= UG_BIT(UG_ONLY_SOME);
+    ug_hints hints = {0};
+    if (q->prober.tally) /* the gate has no use for them */
+        hints = ug_inquiry_survey(q, &shared->known[index], files->records[index]->agreement);
+    ug_finding_set_hints(files->records[index]->json, &hints, ug_op_graph(q->known.op));
     return save(files->records[index], &shared->known[index], error) &&
            ug_corpus_add(files->corpus, &q->shrunk, error);
 }

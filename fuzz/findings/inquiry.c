@@ -8,7 +8,7 @@
 /* Budgets, in small trials. */
 static const double to_confirm = 200, to_shrink = 400, to_learn = 250, to_test = 400,
                     to_simplify = 80;
-static const double seconds_to_test = 6;
+static const double seconds_to_test = 6, seconds_to_survey = 3;
 
 enum { STEADY_RUNS = 4, FLAKY_ATTEMPTS = 8 };
 
@@ -95,19 +95,46 @@ void ug_inquiry_learn(ug_inquiry *q, const ug_case *c)
     ug_learn_predicate(&q->prober, c, &q->known.predicate, q->changes);
 }
 
+static bool can_be_tested(const ug_inquiry *q)
+{
+    return q->observations.count && !q->flaky && !q->needs_past && q->shrunk.repeats <= 1 &&
+           !q->shrunk.order && q->prober.failure.symptom != UG_HANG &&
+           !ug_failure_is_of_setting(&q->prober.failure);
+}
+
+static ug_prober tester_of(const ug_inquiry *q, double seconds)
+{
+    ug_prober tester = q->prober;
+    tester.budget = to_test;
+    tester.hasty = true;
+    if (tester.deadline > 0)
+        tester.deadline = UG_MIN(tester.deadline, ug_now() + seconds);
+    return tester;
+}
+
+ug_hints ug_inquiry_survey(ug_inquiry *q, const ug_known *known, ug_agreement agreement)
+{
+    /* Cases against a reference are dear, and are spent only on a predicate that says little. */
+    bool is_vague = ug_op_graph(known->op)->outline
+                        ? UG_HAS(known->predicate.traits, UG_ONLY_SOME)
+                        : !agreement.inside || agreement.failed_inside < agreement.inside;
+    if (!is_vague || !can_be_tested(q) || known->failure.symptom <= UG_HANG)
+        return (ug_hints){0};
+    ug_prober surveyor = tester_of(q, seconds_to_survey);
+    surveyor.failure = known->failure;
+    ug_hints hints = ug_survey(&surveyor, known, &q->shrunk);
+    q->prober.broken = surveyor.broken;
+    q->prober.error = surveyor.error;
+    return hints;
+}
+
 ug_agreement ug_inquiry_test(ug_inquiry *q, ug_predicate *predicate, ug_leeway leeway)
 {
     ug_prober *prober = &q->prober;
-    if (!q->observations.count || q->flaky || q->needs_past || q->shrunk.repeats > 1 ||
-        q->shrunk.order || prober->failure.symptom == UG_HANG ||
-        ug_failure_is_of_setting(&prober->failure))
+    if (!can_be_tested(q))
         return (ug_agreement){0};
-    ug_prober tester = *prober;
-    tester.budget = to_test;
-    tester.hasty = true;
+    ug_prober tester = tester_of(q, seconds_to_test);
     tester.observations = &q->observations;
-    if (tester.deadline > 0)
-        tester.deadline = UG_MIN(tester.deadline, ug_now() + seconds_to_test);
     ug_agreement agreement = ug_refine_predicate(&tester, &q->shrunk, predicate, leeway);
     prober->broken = tester.broken;
     prober->error = tester.error;

@@ -33,6 +33,8 @@ void ug_inquiry_learn(ug_inquiry *q, const ug_case *c);
  * it.
  */
 ug_agreement ug_inquiry_test(ug_inquiry *q, ug_predicate *predicate, ug_leeway leeway);
+/* The hints of the finding that it has become part of, whose predicate has that agreement. */
+ug_hints ug_inquiry_survey(ug_inquiry *q, const ug_known *known, ug_agreement agreement);
 
 /* Makes `smallest` from `shrunk`, and gives all that there is to say about it. */
 json_t *ug_inquiry_conclude(ug_inquiry *q);

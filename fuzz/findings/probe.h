@@ -3,6 +3,7 @@
 #define UG_FUZZ_FINDINGS_PROBE_H
 
 #include "fuzz/findings/fit.h"
+#include "fuzz/findings/hints.h"
 #include "fuzz/workers/pool.h"
 
 typedef struct ug_prober {
@@ -60,5 +61,8 @@ static inline double ug_agreement_inside(ug_agreement agreement)
  * none, if the budget ran out first. */
 ug_agreement ug_refine_predicate(ug_prober *prober, const ug_case *c, ug_predicate *predicate,
                                  ug_leeway leeway);
+
+/* Where in a finding's predicate its fault mostly shows. */
+ug_hints ug_survey(ug_prober *prober, const ug_known *known, const ug_case *shrunk);
 
 #endif

@@ -1,13 +1,15 @@
 /* For predicates.py: how often a run's predicates say what its kernel does, on fresh cases.
  *
- *     agreement ULPGATE TARGET REPORT COUNT
+ *     agreement ULPGATE TARGET REPORT COUNT [hints]
  *
  * For each op with a finding, it draws cases as an unguided search would, and keeps COUNT inside
- * one of the op's predicates and COUNT outside them all. A case counts if it fails, or passes with
- * evidence for a tensor that the findings name. Prints a line for each op: its name, then the cases
- * inside and how many failed, then those outside and how many passed. */
+ * one of the op's predicates and COUNT outside them all; with `hints`, each predicate is narrowed
+ * by its hints. A case counts if it fails, or passes with evidence for a tensor that the findings
+ * name. Prints a line for each op: its name, then the cases inside and how many failed, then those
+ * outside and how many passed. */
 #include "base/json_lists.h"
 #include "fuzz/case/case_json.h"
+#include "fuzz/findings/hints.h"
 #include "fuzz/search/mutate.h"
 #include "fuzz/workers/pool.h"
 
@@ -17,9 +19,33 @@ enum { MOST_FINDINGS = 64, MOST_DRAWS = 30000 };
 
 static ug_pool *pool;
 static ug_known known[MOST_FINDINGS];
+static ug_hints hints[MOST_FINDINGS];
+static bool hinted; /* a case must be within them to be inside */
 static int n_known;
 static double dearest[UG_MAX_OPS];
 static ug_error error;
+
+/* The hint that is written so. Nothing else reads them. */
+static ug_hint read_hint(const json_t *item, const ug_graph *graph)
+{
+    ug_hint hint;
+    for (hint.quantity = 0; hint.quantity < ug_quantities(graph); hint.quantity++) {
+        bool chosen = hint.quantity <= graph->n_options;
+        uint32_t choices = !chosen ? 1
+                           : !hint.quantity
+                               ? UG_CASE_DTYPES
+                               : UG_BIT(graph->options[hint.quantity - 1].n_choices) - 1;
+        UG_EACH_BIT (choice, choices) {
+            hint.value = chosen ? (float)choice : (float)ug_json_number_at(item, "value");
+            for (hint.is = 0; hint.is < UG_COMPARISONS; hint.is++) {
+                json_auto_t *written = ug_hint_to_json(&hint, graph);
+                if (json_equal(written, item))
+                    return hint;
+            }
+        }
+    }
+    abort();
+}
 
 static bool add(const json_t *finding)
 {
@@ -27,6 +53,9 @@ static bool add(const json_t *finding)
     if (n_known == MOST_FINDINGS || !ug_known_from_json(finding, &known[n_known++], &error) ||
         !ug_case_from_json(json_object_get(finding, "case"), &c, &error))
         return false;
+    ug_hints *own = &hints[n_known - 1];
+    UG_EACH_ITEM (item, hinted ? json_object_get(finding, "hints") : NULL)
+        own->items[own->count++] = read_hint(item, ug_op_graph(c.op));
     dearest[c.op] =
         UG_MAX(dearest[c.op], 4 * ug_capabilities_cost(&pool->caps, &c, ug_case_plan(&c)) +
                                   4 * ug_capabilities_usual_cost(&pool->caps, c.op) + 5e6);
@@ -36,6 +65,14 @@ static bool add(const json_t *finding)
 static bool is_affordable(const ug_case *c, const ug_plan *plan)
 {
     return ug_capabilities_cost(&pool->caps, c, plan) <= dearest[c->op];
+}
+
+static bool is_within(const ug_hints *own, const ug_case *c)
+{
+    ug_extremes measures;
+    if (own->count)
+        ug_case_measure(c, &measures);
+    return ug_hints_hold(own, c, &measures);
 }
 
 /* `*named` gets the results that the op's findings are about; all, for one about the whole call. */
@@ -50,7 +87,8 @@ static bool is_inside(const ug_case *c, const ug_graph *graph, ug_set *named)
                                                             : ug_set_below(ug_graph_ports(graph));
         *named = ug_set_or(*named, own);
         inside = inside || (UG_MEET(own, ug_graph_results(graph, c->gradients)) &&
-                            ug_predicate_holds_exactly(&each->predicate, c, graph));
+                            ug_predicate_holds_exactly(&each->predicate, c, graph) &&
+                            is_within(&hints[each - known], c));
     }
     return inside;
 }
@@ -104,9 +142,11 @@ static bool run(char **argv)
 
 int main(int argc, char **argv)
 {
-    if (argc == 5 && run(argv))
+    hinted = argc == 6 && strcmp(argv[5], "hints") == 0;
+    bool understood = argc == 5 || hinted;
+    if (understood && run(argv))
         return 0;
     fprintf(stderr, "%s\n",
-            argc == 5 ? error.message : "usage: agreement ULPGATE TARGET REPORT COUNT");
+            understood ? error.message : "usage: agreement ULPGATE TARGET REPORT COUNT [hints]");
     return 2;
 }
