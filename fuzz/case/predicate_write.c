@@ -111,7 +111,7 @@ static uint32_t describe_amount(ug_text *text, const ug_amount *amount, const ug
         [UG_MAGNITUDE] = {"", " has large values, past about ±", ""},
         [UG_HEIGHT] = {"", " has large values, above about ", ""},
         [UG_DEPTH] = {"", " has large values, below about -", ""},
-        [UG_SUNKENNESS] = {"a row of ", " has only large values, below about -", ""},
+        [UG_SUNKENNESS] = {"a row of ", " has only values below about -", ""},
         [UG_SPAN] = {"a row of ", " spans more than about ", ""},
         [UG_OFFSET] = {"a row of ", " has a large mean, over about ", " times its deviation"},
         [UG_FAINTNESS] = {"a row of ", " is small, within about ±", ""},

@@ -113,6 +113,21 @@ static bool raise_alike(const json_t *a, const json_t *b)
     return alike && say_the_same(of_a, of_b);
 }
 
+static ug_amount amount_of(const ug_sighting *s)
+{
+    const ug_amount *own = s->known->predicate.amounts;
+    return own->least > 0 ? *own : ug_hints_amount(s->hints, ug_op_graph(s->known->op));
+}
+
+/* Whether they are of one tensor, and one measure implies the other, as depth does magnitude. */
+static bool blame_alike(ug_amount a, ug_amount b)
+{
+    ug_extreme wider = UG_MIN(a.measure, b.measure), narrower = UG_MAX(a.measure, b.measure);
+    return a.least > 0 && b.least > 0 && a.tensor == b.tensor &&
+           (wider == narrower || (wider == UG_MAGNITUDE && narrower <= UG_SUNKENNESS) ||
+            (wider == UG_DEPTH && narrower == UG_SUNKENNESS));
+}
+
 bool ug_have_one_cause(const ug_sighting *a, const ug_sighting *b)
 {
     const ug_known *x = a->known, *y = b->known;
@@ -130,9 +145,7 @@ bool ug_have_one_cause(const ug_sighting *a, const ug_sighting *b)
         !ug_predicate_holds_loosely(&y->predicate, a->shrunk) ||
         !(x->predicate.configurations & y->predicate.configurations))
         return false;
-    const ug_amount *in_x = x->predicate.amounts, *in_y = y->predicate.amounts;
-    if (in_x->least > 0 && in_y->least > 0 && in_x->tensor == in_y->tensor &&
-        in_x->measure == in_y->measure && of_x.narrow_dtype == of_y.narrow_dtype)
+    if (blame_alike(amount_of(a), amount_of(b)) && of_x.narrow_dtype == of_y.narrow_dtype)
         return true;
     /* Findings of one tensor and kind are apart because no one predicate fitted both. */
     if (x->failure.symptom == y->failure.symptom && UG_MEET(x->failure.ports, y->failure.ports))

@@ -2,11 +2,13 @@
 #ifndef UG_FUZZ_FINDINGS_CAUSES_H
 #define UG_FUZZ_FINDINGS_CAUSES_H
 
+#include "fuzz/findings/hints.h"
 #include "fuzz/trial/known.h"
 
 typedef struct ug_sighting {
     const ug_known *known;
     const ug_case *shrunk;
+    const ug_hints *hints;
     json_t *json;
 } ug_sighting;
 

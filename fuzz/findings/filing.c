@@ -36,6 +36,7 @@ static bool save(const ug_filed *record, const ug_known *known, ug_error *error)
     const ug_agreement *tested = &record->agreement;
     ug_path path = ug_path_of("%s/finding.json", ug_json_string_at(json, "folder"));
     ug_finding_set_predicate(json, known);
+    ug_finding_set_hints(json, &record->hints, ug_op_graph(known->op));
     if (json_is_false(json_object_get(json, "shrunk")))
         json_object_del(json, "fails_when"); /* nothing was learnt about that */
     json_object_del(json, "tested");
@@ -135,10 +136,9 @@ static bool unite(ug_inquiry *q, ug_filed *record, ug_known *known)
 {
     const double slack = 0.2;
     ug_symptom symptom = q->known.failure.symptom;
-    /* These show sooner or later whatever the case: a sum gets there by its length or by its terms.
-     */
+    /* These show sooner or later whatever the case. */
     bool by_accident = symptom == UG_LOSSY_VALUES ||
-                       (symptom == UG_NON_FINITE && !UG_HAS(known->predicate.dtypes, UG_FP32));
+                       (symptom == UG_NON_FINITE && ug_known_overflows(known, &record->shrunk));
     int own = q->observations.count; /* none, if it was not shrunk */
     if (own && takes_in(&q->known.predicate, record, &known->predicate))
         known->predicate = q->known.predicate; /* their union would say less than that */
@@ -206,15 +206,13 @@ bool ug_file_inquiry(ug_files *files, ug_inquiry *q, bool may_merge, ug_error *e
     if (index < 0 && (index = add(files, q, error)) < 0)
         return false;
     shared->hits[index]++;
-    if (json_is_false(json_object_get(files->records[index]->json, "on_example")) &&
-        holds_on_an_example(&shared->known[index]))
-        shared->known[index].predicate.traits |= UG_BIT(UG_ONLY_SOME);
-    ug_hints hints = {0};
+    ug_filed *record = files->records[index];
+    ug_known *known = &shared->known[index];
+    if (json_is_false(json_object_get(record->json, "on_example")) && holds_on_an_example(known))
+        known->predicate.traits |= UG_BIT(UG_ONLY_SOME);
     if (q->prober.tally) /* the gate has no use for them */
-        hints = ug_inquiry_survey(q, &shared->known[index], files->records[index]->agreement);
-    ug_finding_set_hints(files->records[index]->json, &hints, ug_op_graph(q->known.op));
-    return save(files->records[index], &shared->known[index], error) &&
-           ug_corpus_add(files->corpus, &q->shrunk, error);
+        record->hints = ug_inquiry_survey(q, known, record->agreement);
+    return save(record, known, error) && ug_corpus_add(files->corpus, &q->shrunk, error);
 }
 
 bool ug_file_under_setting(ug_files *files, ug_shared *shared, int index, const ug_pending *found,

@@ -9,6 +9,7 @@ typedef struct ug_filed {
     json_t *json;
     ug_observations observations;
     ug_agreement agreement;
+    ug_hints hints;
 } ug_filed;
 
 /* Records are numbered as the shared state's `known` are. */

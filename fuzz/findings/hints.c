@@ -2,7 +2,6 @@
 #include "fuzz/findings/hints.h"
 
 #include "fuzz/case/case_json.h"
-#include "fuzz/case/predicate.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -70,6 +69,16 @@ bool ug_hints_hold(const ug_hints *hints, const ug_case *c, const ug_extremes *m
     return holds;
 }
 
+ug_amount ug_hints_amount(const ug_hints *hints, const ug_graph *graph)
+{
+    for (const ug_hint *hint = hints->items; hint < hints->items + hints->count; hint++) {
+        quantity q = quantity_of(hint, graph);
+        if (q.kind == MEASURE && hint->is == UG_AT_LEAST)
+            return (ug_amount){q.of, q.measure, hint->value};
+    }
+    return (ug_amount){0};
+}
+
 static const char *name_of(quantity q, const ug_graph *graph)
 {
     return q.kind == MEASURE  ? graph->tensors[q.of].name
@@ -98,7 +107,11 @@ static void describe_measure(ug_text *text, const ug_hint *hint, quantity q, con
                   : negated                        ? 0 - hint->value
                                                    : hint->value;
     const char *const *own = words[q.measure][hint->is];
-    ug_text_join(text, " and ", "%s%s %s%g%s", own[0], name, own[1], (double)shown, own[2]);
+    if (hint->is == UG_AT_LEAST && hint->value >= UG_MOST_EXTREME / 2 && q.measure >= UG_OFFSET)
+        ug_text_join(text, " and ", "a row of %s is %s", name,
+                     q.measure == UG_FAINTNESS ? "all zeros" : "constant");
+    else
+        ug_text_join(text, " and ", "%s%s %s%g%s", own[0], name, own[1], (double)shown, own[2]);
 }
 
 static void describe(ug_text *text, const ug_hint *hint, const ug_graph *graph)

@@ -4,8 +4,7 @@
 #ifndef UG_FUZZ_FINDINGS_HINTS_H
 #define UG_FUZZ_FINDINGS_HINTS_H
 
-#include "base/json.h"
-#include "fuzz/case/extremes.h"
+#include "fuzz/case/predicate.h"
 
 typedef enum ug_comparison {
     UG_AT_LEAST,
@@ -32,6 +31,8 @@ int ug_quantities(const ug_graph *graph);
 /* Sets the hint's value to about that case's. False if it would mean nothing. */
 bool ug_hint_set(ug_hint *hint, const ug_case *c, const ug_extremes *measures);
 bool ug_hints_hold(const ug_hints *hints, const ug_case *c, const ug_extremes *measures);
+/* The first that asks for extreme values, as an amount; or none. */
+ug_amount ug_hints_amount(const ug_hints *hints, const ug_graph *graph);
 
 json_t *ug_hint_to_json(const ug_hint *hint, const ug_graph *graph);
 /* Sets or removes its `hints`, and `mostly_where`: "rows is at least 2000 and x reaches ±3". */

@@ -4,6 +4,8 @@
 #include "fuzz/findings/probe.h"
 #include "fuzz/search/mutate.h"
 
+#include <math.h>
+
 enum {
     MOST_DRAWS = 20000,
     MOST_MEASURED = 1500,
@@ -12,7 +14,7 @@ enum {
     MOST_VARIANTS = 8,
     LEAST_CASES = 4 /* passing ones that a hint must leave out, and failing ones that stay */
 };
-static const double least_gain = 0.015, least_share_of_failures = 0.6;
+static const double least_gain = 0.015, least_share_of_failures = 0.6, most_chance = 0.03;
 /* In nanoseconds. Against a reference the fewest cases that say anything cost that much. */
 static const double cost_of_a_survey = 0.5e9, cost_against_a_reference = 2e9;
 
@@ -110,6 +112,23 @@ static double agreement_of(counts n, double inside)
     return outside > 0 ? (failing + 1 - each * n.left_out[true] / outside) / 2 : failing;
 }
 
+static double log_choose(int n, int k)
+{
+    return lgamma(n + 1) - lgamma(k + 1) - lgamma(n - k + 1);
+}
+
+/* Fisher's exact test: the chance that a hint which meant nothing would keep so many failures. */
+static double chance_of(counts before, counts after)
+{
+    int failing = before.kept[true], passing = before.kept[false];
+    int kept = after.kept[true] + after.kept[false];
+    double chance = 0;
+    for (int k = after.kept[true]; k <= UG_MIN(kept, failing); k++)
+        chance += exp(log_choose(failing, k) + log_choose(passing, kept - k) -
+                      log_choose(failing + passing, kept));
+    return chance;
+}
+
 static bool add_hint(const ug_observations *seen, double inside, ug_hints *hints)
 {
     const ug_graph *graph = ug_op_graph(seen->items[0]->c.op);
@@ -135,8 +154,9 @@ static bool add_hint(const ug_observations *seen, double inside, ug_hints *hints
             }
         }
     }
-    if (agreement_of(count_within(seen, &best, true), inside) <
-        agreement_of(count_within(seen, hints, true), inside) + least_gain)
+    const counts without = count_within(seen, hints, true), with = count_within(seen, &best, true);
+    if (agreement_of(with, inside) < agreement_of(without, inside) + least_gain ||
+        chance_of(without, with) > most_chance)
         return false;
     *hints = best;
     return true;

@@ -178,7 +178,8 @@ json_t *ug_triage_findings(const ug_triage *triage)
         ug_filed *record = triage->files.records[i];
         json_object_set_new(record->json, "cases", json_integer(shared->hits[i]));
         if (UG_ANY_IN(shared->known[i].failure.ports))
-            sightings[count++] = (ug_sighting){&shared->known[i], &record->shrunk, record->json};
+            sightings[count++] =
+                (ug_sighting){&shared->known[i], &record->shrunk, &record->hints, record->json};
     }
     if (triage->whole)
         return ug_group_by_cause(sightings, count);

@@ -62,6 +62,12 @@ static uint32_t options_set(const ug_case *c)
     return set;
 }
 
+bool ug_known_overflows(const ug_known *known, const ug_case *c)
+{
+    return !UG_HAS(known->predicate.dtypes, UG_FP32) ||
+           (c->dtype == UG_FP16 && UG_HAS(known->predicate.traits, UG_LARGE_INPUTS));
+}
+
 bool ug_known_alike(const ug_known *a, const ug_case *a_case, const ug_known *b,
                     const ug_case *b_case)
 {
@@ -79,7 +85,7 @@ bool ug_known_alike(const ug_known *a, const ug_case *a_case, const ug_known *b,
         return true;
     /* So are those of a 16-bit type's overflow: a sum gets there by its length or by its terms. */
     if (x->symptom == UG_NON_FINITE && y->symptom == UG_NON_FINITE &&
-        !UG_HAS(a->predicate.dtypes, UG_FP32)) {
+        ug_known_overflows(a, a_case) && ug_known_overflows(b, b_case)) {
         uint32_t in_a = options_set(a_case), in_b = options_set(b_case);
         return in_a == in_b || (in_a & in_b);
     }

@@ -25,6 +25,10 @@ bool ug_known_from_json(const json_t *finding, ug_known *known, ug_error *error)
 ug_set ug_known_explains(const ug_known *known, const ug_case *c, const ug_graph *graph,
                          const ug_failure *failure);
 
+/* Of a finding of non-finite values, with its shrunk case: whether a 16-bit type's range is to
+ * blame. A kernel that lacks fp32 cannot show that by passing in it. */
+bool ug_known_overflows(const ug_known *known, const ug_case *c);
+
 /* Whether two findings, each with its shrunk case, differ only in degree: in dtypes, thresholds,
  * or by one being a special case of the other. */
 bool ug_known_alike(const ug_known *a, const ug_case *a_case, const ug_known *b,

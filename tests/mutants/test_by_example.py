@@ -44,6 +44,13 @@ def test_a_fault_is_found_and_its_reproducer_shows_it_until_it_is_fixed(ulpgate,
         assert ulpgate.reproduce(finding).status == 0
 
 
+@pytest.mark.soak
+@pytest.mark.parametrize("op", ["attention_half_accumulator", "grouped_topk_mask"])
+def test_a_fault_that_values_bring_about_in_several_ways_is_one_finding(ulpgate, op):
+    run = ulpgate("fuzz", op, "--target", TARGETS[0], "--seed", 2, "--runs", 300, FAULT=1)
+    assert len(run.findings) == 1, run
+
+
 @pytest.mark.soak  # tests/python has right kernels of these kinds
 @pytest.mark.parametrize("seed", range(1, 11 if SOAK else 2))
 @pytest.mark.parametrize("path", TARGETS, ids=lambda path: path.stem)
