@@ -179,7 +179,7 @@ FAULTY = {
 # These lose digits in the running sums of those decays, so they are given small ones.
 SUMMED_DECAYS = {
     **dict.fromkeys(("chunk_gla", "chunk_simple_gla", "fused_chunk_simple_gla"), "g"),
-    **dict.fromkeys(("chunk_gsa", "chunk_gdn2", "chunk_iso_kdn"), "g"),
+    **dict.fromkeys(("chunk_gsa", "chunk_gdn2", "chunk_iso_kdn", "chunk_triadic_gdn"), "g"),
     **dict.fromkeys(("chunk_precond_gated_delta_rule", "chunk_precond_kda"), "g g_atk"),
     "chunk_rwkv6": "w",
     "chunk_gka": "g gk",
