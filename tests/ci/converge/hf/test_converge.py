@@ -11,16 +11,17 @@ from typing import NamedTuple
 import pytest
 from ci.converge.hf.bugs import BUGS, PLANTED, assert_caught, config_with
 from support import releases
-from support.command import ROOT, SOAK, Ulpgate
+from support.command import ROOT, Ulpgate
 from support.processes import processes_in, wait_until
 
 EXAMPLE = ROOT / "examples" / "python" / "patch_llama.py"
-# What is slow, or has its like among the others, joins them in the soak.
 FAULTS = ["crash", "exception", "declined", "nothing", "forward_only"]
-FAULTS += ["hang", "nan_gradient_from_step_5", "loss_only"] * SOAK
 QUICK_BUGS = ["halved_weight_gradient", "wrong_eps"]
 SWAPS = ["doubled_eps", "scale_moved_between_modules"]
-BY_TYPE = ["hf:mixtral", *["hf:gemma2", "hf:qwen2_vl"] * SOAK, "hf:lama", "hf:vit"]
+BY_TYPE = ["hf:mixtral", "hf:lama", "hf:vit"]
+# What is slow, or has its like among the others, joins them for the tests of the soak.
+SLOW_FAULTS = ["hang", "nan_gradient_from_step_5", "loss_only"]
+SLOW_TYPES = ["hf:gemma2", "hf:qwen2_vl"]
 
 
 def in_soak(*values):
@@ -31,8 +32,9 @@ def by_name(report):
     return {Path(result["name"].removeprefix("hf:")).stem: result for result in report["results"]}
 
 
-def run_mixed(folder):
-    models = [config_with(folder, name) for name in [*FAULTS, *QUICK_BUGS, *SWAPS]] + BY_TYPE
+def run_mixed(folder, slow):
+    planted = [*FAULTS, *QUICK_BUGS, *SWAPS, *SLOW_FAULTS * slow]
+    models = [config_with(folder, name) for name in planted] + BY_TYPE + SLOW_TYPES * slow
     flags = ["--dtype", "bf16", "--variant", "logits", "--timeout", 20, "--jobs", 2]
     return Ulpgate(folder)("converge", *models, "--target", PLANTED, "--device", "cpu", *flags)
 
@@ -44,7 +46,7 @@ class Mixed(NamedTuple):
 
 
 @pytest.fixture(scope="module")
-def mixed(tmp_path_factory):
+def mixed(request, tmp_path_factory):
     """Right models, planted bugs and faults side by side in bf16, once for all xdist's workers."""
     base = tmp_path_factory.getbasetemp()
     folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "hf_mixed"
@@ -52,7 +54,8 @@ def mixed(tmp_path_factory):
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not folder.exists():
             folder.mkdir()
-            run = run_mixed(folder)
+            users = [item for item in request.session.items if "mixed" in item.fixturenames]
+            run = run_mixed(folder, any(item.get_closest_marker("soak") for item in users))
             assert run.status == 1, run
             assert f"({len(run.report['results'])} of {len(run.report['results'])})" in run.err
     report = json.loads((folder / "report.json").read_text())
@@ -181,7 +184,8 @@ class TestOneCommand:
         assert reason in result["reason"]
 
     def test_results_are_in_the_order_asked_for_although_models_ran_side_by_side(self, mixed):
-        assert list(mixed.results)[: -len(BY_TYPE)] == [*FAULTS, *QUICK_BUGS, *SWAPS]
+        first = [*FAULTS, *QUICK_BUGS, *SWAPS]
+        assert list(mixed.results)[: len(first)] == first
 
     def test_no_process_outlives_the_command(self, mixed):
         wait_until(lambda: not processes_in(mixed.folder))
