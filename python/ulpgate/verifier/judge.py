@@ -134,7 +134,8 @@ class _Judge:
             if not isinstance(leaf, torch.Tensor | int | float | str | None):
                 raise CannotRun(f"{name} is a {type(leaf).__name__}, which no solution can be sent")
         self._arguments.rewind()
-        self._results.clear()
+        if not self._earlier:  # or a solution could send the results of the one before as its own
+            self._results.clear()
         returned = {n: t for n, t in case.returned.items() if torch.is_tensor(t)}
         call = {
             "arguments": self._arguments.pack(case.arguments),
@@ -159,8 +160,6 @@ class _Judge:
             if is_out_of_memory(error):
                 raise
             return {"garbled": True}
-        finally:
-            self._results.clear()  # or the next solution could send them as its own
         verdicts = case.judge({n: changed[n] for n in case.written if n in changed} | returned)
         for name in returned.keys() - case.returned.keys():
             verdicts[name] = Verdict(WRONG, remark="the reference gives no such result")
