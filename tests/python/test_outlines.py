@@ -190,6 +190,17 @@ def test_an_index_is_bound_by_the_axis_that_it_indexes_and_not_by_one_of_that_si
     assert inferred(lambda x, at: x[:, at], example)["domains"] == {"at": "labels of x_1"}
 
 
+def test_a_counter_that_is_advanced_in_place_reaches_its_threshold():
+    def scaler(x, good):
+        good.copy_(torch.where(x.isfinite().all(), good + 1, 0))
+        return x * torch.where(good >= 2000, 2, 1)
+
+    example = (*randn((4, 6)), torch.tensor(3))
+    assert inferred(scaler, example)["domains"]["good"] == "integers from 1 to 1999"
+    only_read = inferred(lambda x, good: x * (good < 2000), example)
+    assert only_read["domains"]["good"] == "integers from 1 to 7"
+
+
 def test_a_mask_that_hides_nothing_may_hide_something():
     example = (*randn((4, 6)), torch.ones(4, 6, dtype=torch.long))
     assert inferred(lambda x, m: x * m, example)["domains"] == {"m": "integers from 0 to 1"}

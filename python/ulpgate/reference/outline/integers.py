@@ -12,10 +12,14 @@ from ulpgate.reference.outline.declared import CUTS, Domain
 from ulpgate.reference.outline.drafts import Input
 from ulpgate.reference.outline.probing import Prober, Sizes, are_same, count_of, cut, plain
 from ulpgate.reference.outline.sizes import ONE, Size
+from ulpgate.reference.tape import Tape, View
 
 Tensors = Sequence[torch.Tensor]
 
 _IGNORED = (-100, -1)
+# For each comparison, how far past its number the answer changes.
+_THRESHOLDS = {"ge": 0, "lt": 0, "eq": 0, "ne": 0, "remainder": 0, "fmod": 0, "gt": 1, "le": 1}
+_FARTHEST = 2**20
 _UNLIKELY = math.log(100)  # against chance, as a logarithm
 
 
@@ -46,6 +50,26 @@ def in_range(tensors: Tensors) -> Domain:
         )
         low, high = bottom if low - bottom <= unseen else low, top if top - high <= unseen else high
     return Domain("integers", Size.of(high - low + 1), low)
+
+
+def up_to_thresholds(domain: Domain, counter: View, tape: Tape) -> Domain:
+    """A counter that the reference advances in place comes in time to the numbers that it is
+    compared with, such as a loss scaler's interval. Its last value is then the one that does."""
+    assert domain.of is not None
+    top = domain.first + int(domain.of.at({})) - 1
+    ahead = {counter.storage: 0}  # what has been added to it, in each storage that holds it
+    reached, advances = top, False
+    for step in tape.steps:
+        held = [ahead[view.storage] for view in step.operands if view.storage in ahead]
+        numbers, operator = [a for a in step.args[1:] if type(a) is int], step.operator
+        if held and numbers and operator.name in _THRESHOLDS and numbers[0] <= _FARTHEST:
+            reached = max(reached, numbers[0] - held[-1] + _THRESHOLDS[operator.name])
+        if held and (operator.name == "add" or operator.copies or operator.casts):
+            added = held[-1] + (sum(numbers[:1]) if operator.name == "add" else 0)
+            ahead |= {view.storage: added for view in step.outputs()}
+            advances |= added > 0 and bool(step.written)
+    top = reached if advances else top
+    return dataclasses.replace(domain, of=Size.of(top - domain.first + 1))
 
 
 def _cut_of(tensor: torch.Tensor, size: int) -> str | None:

@@ -174,11 +174,14 @@ class Study:
             )
         return found or integers.in_range(tensors)
 
-    def _scatters(self, sizes: Sizes) -> bool:
+    def _forward(self, sizes: Sizes) -> Tape | None:
         with contextlib.suppress(Exception):
-            steps = self.record(sizes, backward=False).steps
-            return any(s.operator.name in _OVERWRITING and True not in s.args[3:] for s in steps)
-        return False
+            return self.record(sizes, backward=False)
+        return None
+
+    def _scatters(self, sizes: Sizes) -> bool:
+        steps = tape.steps if (tape := self._forward(sizes)) else []
+        return any(s.operator.name in _OVERWRITING and True not in s.args[3:] for s in steps)
 
     def _rename(self, meanings: Mapping[str, Size]) -> None:
         for each in self.draft.inputs:
@@ -206,7 +209,12 @@ class Study:
 
     def _settle_integers(self, each: Input, sizes: dict[str, int]) -> None:
         domain, bounds = each.domain, integers.Bounds(self.prober, each, sizes)
-        if not (domain and domain.of) or domain.kind == "integers":
+        if not (domain and domain.of):
+            return
+        if domain.kind == "integers":
+            if each.dtype in (torch.int32, torch.int64) and (tape := self._forward(sizes)):
+                counter = list(tape.inputs.values())[self.draft.inputs.index(each)]
+                each.domain = integers.up_to_thresholds(domain, counter, tape)
             return
         if domain.of.names and domain.kind not in CUTS:
             domain, together = bounds.settled(domain)
