@@ -108,7 +108,7 @@ static bool copy_sized(void *to, size_t size, const void *from, size_t given, co
     return true;
 }
 
-static bool take_kernels(ug_open_target *opened, ug_error *error)
+static bool take_kernels(const ug_target_spec *spec, ug_open_target *opened, ug_error *error)
 {
     for (const ug_kernel *const *given = opened->target.kernels; given && *given; given++) {
         if (opened->n_kernels == UG_MAX_KERNELS)
@@ -124,7 +124,12 @@ static bool take_kernels(ug_open_target *opened, ug_error *error)
             return ug_fail(error, UG_CANNOT_RUN, "kernel %d lacks its size, op or forward()",
                            opened->n_kernels);
     }
-    return opened->n_kernels || ug_fail(error, UG_CANNOT_RUN, "it has no kernels");
+    if (opened->n_kernels || (spec->python && spec->may_only_patch))
+        return true;
+    return ug_fail(error, UG_CANNOT_RUN, "it has no kernels%s",
+                   spec->python ? ", only a patch: train it with `ulpgate converge hf:MODEL`, or "
+                                  "under `models` in ulpgate.yaml"
+                                : "");
 }
 
 bool ug_target_open(const ug_target_spec *spec, ug_open_function *open, ug_host services,
@@ -161,5 +166,5 @@ bool ug_target_open(const ug_target_spec *spec, ug_open_function *open, ug_host 
                        "its device has allocate() but lacks deallocate(), upload() or download()");
     if (!device->name)
         device->name = device->allocate ? "unnamed device" : ug_processor_name();
-    return take_kernels(opened, error);
+    return take_kernels(spec, opened, error);
 }

@@ -13,8 +13,9 @@ typedef struct ug_target_spec {
     char name[128];   /* in reports: the adapter's name or the file's stem */
     char device[128]; /* --device, or empty */
     bool python;
-    ug_path argument; /* names it from any folder: a name of ours, or an absolute path */
-    ug_path library;  /* unless it is Python */
+    bool may_only_patch; /* it need have no kernel */
+    ug_path argument;    /* names it from any folder: a name of ours, or an absolute path */
+    ug_path library;     /* unless it is Python */
 } ug_target_spec;
 
 /* `device` may be null. Nothing is loaded yet. */

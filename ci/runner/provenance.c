@@ -146,6 +146,8 @@ static bool prepare(ug_session *s, json_t *jobs, ug_lane *lane, bool of_base, ug
     ug_path record = ug_code_folder(s, lane, of_base, true);
     ug_folder_remove(record.text);
     json_t *spec = ug_session_add(s, jobs, lane, "prepare", NULL, of_base);
+    if (json_array_size(lane->target->models) || lane->target->checkpoints)
+        json_object_set_new(spec, "trains", json_true());
     const char *build = ug_lane_target(lane, of_base)->build;
     if (build && !(of_base && *lane->base_packages.text))
         json_object_set_new(spec, "build", json_string(build));

@@ -22,6 +22,7 @@ static bool read_pool_options(const json_t *job, ug_pool_options *options, ug_er
                           &options->target, error))
         return false;
     UG_FORMAT(options->target.name, "%s", ug_json_string_at(job, "target"));
+    options->target.may_only_patch = ug_json_flag_at(job, "trains");
     return true;
 }
 

@@ -85,10 +85,9 @@ def load(source: Source, *, needs_kernels: bool = True) -> tuple[ModuleType, lis
                 f"importing {source.path} declares no kernel named {source.kernel}: "
                 "it is checked in a new process, so it must be declared on import"
             )
-    if needs_kernels and not declarations:
-        only = " (a patch is for `ulpgate converge hf:MODEL`)" if api.patches else ""
+    if needs_kernels and not declarations and not api.patches:
         raise LoadError(
-            f"{source.path} declares no kernel{only}: mark a function with, for example, "
+            f"{source.path} declares no kernel: mark a function with, for example, "
             '@ulpgate.kernel("rms_norm")'
         )
     seen: dict[str, api.Declaration] = {}

@@ -44,7 +44,7 @@ def build(host: abi.Host, wanted_device: str | None, signature_of: SignatureOf) 
 
     offering = Offering(declarations, signature_of, device)
     offers = [offer for _, offer in offering.offers]
-    if all(offer["failure"] for offer in offers):
+    if offers and all(offer["failure"] for offer in offers):
         raise errors.LoadError(offers[0]["failure"])
     trials = Trials(offering, device)
     if any(offer["own"] for offer in offers):

@@ -46,3 +46,29 @@ def test_a_fault_that_the_base_lacks_is_blocked_with_a_reproducer(fresh, tmp_pat
     assert change["finding"]["reproducer"]["name"] == "repro.py"
     assert fresh.accept().status == 2
     assert fresh.accept("--reason", "unused").status == 0 and fresh.gate().status == 0
+
+
+PATCH = """
+import torch
+import ulpgate
+from transformers.models.llama.modeling_llama import LlamaRMSNorm
+
+@ulpgate.patch
+def patch_norms():
+    LlamaRMSNorm.forward = lambda self, x: torch.nn.functional.rms_norm(
+        x, self.weight.shape, self.weight, {factor} * self.variance_epsilon
+    )
+"""
+
+
+@pytest.mark.soak
+def test_a_patch_with_no_kernel_is_gated_by_its_models(fresh):
+    (fresh.folder / "patch.py").write_text(PATCH.format(factor=1))
+    fresh.configure(targets="patch.py")
+    run = fresh.ci()
+    assert run.status == 3 and "under `models`" in run.out, run
+    fresh.configure(targets="patch.py", models="hf:llama", model_dtypes="fp32")
+    fresh.adopt()
+    (fresh.folder / "patch.py").write_text(PATCH.format(factor=2))
+    run = fresh.ci()
+    assert run.status == 1 and "input_layernorm" in run.findings[0]["layer"], run
