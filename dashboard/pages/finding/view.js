@@ -128,6 +128,7 @@ views.finding = (page) => {
     button(fileLink(`findings/${finding.id}/${name}`), words, saved);
   const has = (part) => part?.constructor === Object;
   const hasCase = has(detail.case) && !page.verification; // that `replay` takes
+  const shownCase = Object.fromEntries(entries(detail.case).filter(([key]) => key !== "definition"));
   const shrunk = detail.shrunk !== false && !detail.carried;
   return [
     heading(
@@ -197,7 +198,7 @@ views.finding = (page) => {
     hasCase &&
       card(
         "The case",
-        h("pre.lines", caseText(detail.case)),
+        h("pre.lines", caseText(shownCase)),
         detail.case.file &&
           h(
             "span.muted",
