@@ -45,13 +45,32 @@ static bool has_finding_like(const ug_reports *again, const ug_finding *finding)
     return false;
 }
 
+/* A finding is only the first failure of a run, so a greater fault can lie behind an old one. */
+static bool is_worse(const ug_measures *ours, const ug_measures *base)
+{
+    UG_EACH (output, ours->outputs) {
+        int theirs = ug_tier_in(base->outputs, output->name);
+        if (output->tier >= UG_LOSSY && theirs != UG_NO_TIER && output->tier > theirs)
+            return true;
+    }
+    UG_EACH (figure, base->figures) {
+        const ug_figure *measured = UG_FIND(ours->figures, name, figure->name);
+        if (measured && ug_figure_compare(figure, measured->value) > 0)
+            return true;
+    }
+    return false;
+}
+
 static void count_findings(ug_session *s, ug_reader *reader, const ug_reports *again,
                            const ug_result *result, ug_place place, bool of_base)
 {
+    const json_t *first = of_base ? ug_session_result(s, place, result->series.kind) : NULL;
+    ug_result ours = first ? ug_result_read(reader, first, ug_lane_of(place)) : *result;
     UG_EACH_ITEM (json, json_object_get(s->report, "findings")) {
         ug_finding finding = ug_finding_read(reader, json, ug_lane_of(place));
         /* Another fault may come first in the rerun, and the result is no better for that. */
-        bool failed = of_base ? has_finding_like(again, &finding)
+        bool failed = of_base ? has_finding_like(again, &finding) &&
+                                    !is_worse(&ours.measures, &result->measures)
                               : result->measures.tier >= (int)finding.tier;
         if (!finding.of_op && ug_is_within(place, finding.place))
             json_object_set_new(json, of_base ? "base" : "rerun",

@@ -2,6 +2,7 @@
 
 import pytest
 from support.library import Library, changes, kinds
+from support.pull_requests import ANY, Fault, planted
 
 MODEL = {"models": ["mini_llama3"], "model_dtypes": "bf16", "ops": "swiglu", "fuzz_runs": 10}
 
@@ -99,3 +100,18 @@ def test_a_fault_in_a_model_is_confirmed_by_training_again_and_can_be_waived(tra
     assert {"finding", "tier"} <= kinds(trained.gate())
     assert trained.accept("--reason", "being fixed").status == 0
     assert len(changes(decided := trained.gate(), "known")) == 1 and decided.status == 0, decided
+
+
+@pytest.mark.soak
+def test_the_base_excuses_a_model_that_the_ledger_lacks_only_if_it_is_as_bad(tmp_path):
+    def ruling():
+        [found] = [found for found in library.ci("--base", base).findings if "model" in found]
+        return found["ruling"]
+
+    old = Fault("y", ANY, "all", (1.02, 0))
+    library = Library.create(tmp_path / "library", PLANTED=planted([old]))
+    library.configure(**MODEL | {"ops": "rms_norm", "model_dtypes": "fp32", "dtypes": "fp32"})
+    base = library.checkout(library.commit("Train a model"))
+    assert ruling() == "in_base"
+    library.commit("Far worse", PLANTED=planted([Fault("y", ANY, "all", (2, 0))]))
+    assert ruling() == "finding"
