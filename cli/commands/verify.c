@@ -182,8 +182,7 @@ static int run(const cli_arguments *arguments, ug_error *error)
         !read_shard(cli_value(arguments, &flag_shard), &batch, error) ||
         !read_verifier(arguments, &verifier, error))
         return -1;
-    /* For the workers: huge pages in the heap make each solution's fork and first writes cheaper.
-     */
+    /* In the workers, huge pages make each solution's fork and first writes cheaper. */
     setenv("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1", 0);
     if (serves) {
         serve(&verifier, &batch);
