@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import torch
 
 from ulpgate.checking import CannotRun
-from ulpgate.reference import nests
+from ulpgate.reference import nests, operators
 from ulpgate.reference.recording import Operators
 from ulpgate.reference.tape import flat_results
 from ulpgate.verifier import budgets, sources, values
@@ -34,6 +34,18 @@ def _floats(value: object) -> list[torch.Tensor]:
 
 def _is_finite(results: Named) -> bool:
     return all(math.isfinite(end) for tensor in _floats(results) for end in tensor.aminmax())
+
+
+def _forget_chosen_infinities(op: Any, args: Any, returned: Any, given: set[int]) -> None:
+    """A right kernel may have NaN for an infinity that it computed, as exp(x - max) is, and its
+    fmax() then gives the other operand. It may also start a maximum from -FLT_MAX. So what the
+    reference chooses by comparing is not asked for. `given` has the arguments' storages."""
+    operator = operators.describe(op)
+    compares = operator.name == "where" or (operator.has_kink and operator.name != "abs")
+    is_computed = (t.untyped_storage().data_ptr() not in given for t in _floats(args) if t.dim())
+    if operator.selects or (compares and any(is_computed)):
+        for tensor in _floats(returned):
+            tensor.masked_fill_(tensor.isinf(), math.nan)
 
 
 def _state(model: torch.nn.Module | None) -> list[object]:
@@ -145,6 +157,8 @@ class Case:
         def count(op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
             nonlocal work, largest
             returned = op(*args, **kwargs)
+            if self.is_infinite:
+                _forget_chosen_infinities(op, args, returned, given)
             made = sum(t.numel() for t in flat_results(returned) if torch.is_tensor(t))
             if "scaled_dot_product" in op.__name__:  # its scores are written out in float64
                 made = max(made, args[0].shape[:-1].numel() * args[1].shape[-2])
@@ -158,6 +172,7 @@ class Case:
 
         copies = nests.mapped(torch.clone, self.arguments)
         versions = [tensor._version for tensor in _tensors(copies)]
+        given = {tensor.untyped_storage().data_ptr() for tensor in _floats(copies)}
         with Operators(count):
             self.returned = self._problem.call(self.model, copies)
         tensors = {
