@@ -189,7 +189,8 @@ static bool note_reuse(ug_solution_ruling *r, const json_t *call)
     return r->reuses = true;
 }
 
-static void blame(ug_solution_ruling *r, const ug_measured *got, const json_t *measured)
+static void blame(ug_solution_ruling *r, const ug_measured *got, const json_t *call,
+                  const json_t *measured)
 {
     bool is_stale =
         got->tier == UG_WRONG && got->by_values && ug_json_flag_at(measured, "as_before");
@@ -198,6 +199,9 @@ static void blame(ug_solution_ruling *r, const ug_measured *got, const json_t *m
     if (is_stale)
         ug_text_join(&message, "\n", "%-15s %s", "as before",
                      "it gave the same for other arguments");
+    if (ug_json_flag_at(call, "repeated"))
+        ug_text_join(&message, "\n", "%-15s %s", "after",
+                     "several calls on these arguments, the first with a few elements halved");
     if (got->tier == UG_LOSSY)
         ug_text_join(&message, "\n", "%-15s %s", "lossy",
                      "the reference is not: TF32, 16 bits or a fast approximation could do this");
@@ -242,7 +246,7 @@ void ug_rule_on_results(ug_solution_ruling *r, const json_t *call, const json_t 
                        : hold_to_reference(r, name, &got, shipped, context);
         tally(r, name, &got, a == TO_BLAME || (a == PASSES && got.evidence));
         if (a == TO_BLAME)
-            blame(r, &got, measured);
+            blame(r, &got, call, measured);
         if (a == IN_DOUBT)
             doubt(r, name, draws);
         failed |= a == TO_BLAME;

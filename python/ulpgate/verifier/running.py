@@ -121,10 +121,13 @@ class _Runner:
         return [traps.blank(call["results"][name], self._device, byte) for name in names]
 
     def _wear(self, model: Any, arguments: Named, call: Named) -> None:
-        """Some solutions are right only for as many calls as a benchmark checks."""
+        """Some solutions are right only for as many calls as a benchmark checks, or keep a result
+        for arguments that look the same."""
         given, started = self._destinations(call), time.monotonic()
+        with traps.a_few_halved(arguments), self._patches.applied(), contextlib.suppress(Exception):
+            model(*arguments.values(), *given)  # which need not take those
         with self._patches.applied():
-            for done in range(_MOST_REPEATS):
+            for done in range(1, _MOST_REPEATS):
                 if time.monotonic() - started > _SECONDS_OF_REPEATS * (1 if done >= 5 else 10):
                     break
                 model(*arguments.values(), *given)
@@ -163,14 +166,14 @@ class _Runner:
             for leaf in filter(torch.is_tensor, nests.leaves(arguments, "").values()):
                 preparing.decline_if_faulty(leaf.dtype)
         self.launches.watch_dynamo()
-        if request["repeats"] and not (call["writes"] or call["fresh"]):
+        if repeats := request["repeats"] and not (call["writes"] or call["fresh"]):
             self._wear(model, arguments, call)
         named, copies = self._invoke(model, arguments, call)
         with traps.without_modes():
             reply = self._send(named, copies) | {"reused": ", ".join(self._earlier.changed())}
             if not call["fresh"]:  # or the reference has state, and may return it
                 self._earlier.hold(_plain(named), arguments)
-            return reply
+            return reply | {"repeated": repeats}
 
     def _send(self, named: Named, copies: Named) -> Named:
         tensors = _plain(named)
@@ -181,7 +184,8 @@ class _Runner:
             if torch.is_tensor(value) and name not in tensors
         }
         named |= {name: transfer.Foreign(kind) for name, kind in lazy.items()}
-        named |= {name: copies.get(name, tensor).contiguous() for name, tensor in tensors.items()}
+        for name, tensor in tensors.items():  # whose own methods may have been replaced
+            named[name] = torch.Tensor.detach(copies.get(name, tensor)).contiguous()
         self._results.rewind()
         packed = self._results.pack({"returned": named, "changed": self._arguments.changed()})
         return {

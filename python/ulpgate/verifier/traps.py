@@ -18,6 +18,7 @@ from ulpgate.verifier.problem import Named
 _GUARD = 4096  # bytes of 0xFF after each argument, which are NaN in every float dtype
 _DELAY = 40_000_000  # cycles of a GPU
 _MOST_HELD = 64 << 20  # bytes of a result. A larger problem is also run shrunk
+_HALVED = (23, 37, 59, 67, 83)  # where, in 97ths of a tensor
 _ABSENT = object()
 _copy = torch._C.TensorBase.copy_  # which cannot be replaced
 
@@ -63,6 +64,30 @@ def without_modes() -> Iterator[None]:
         yield
 
 
+def _lies_over(tensor: torch.Tensor, flat: torch.Tensor, place: Named) -> bool:
+    is_alike = transfer.layout_of(tensor).items() <= place.items()
+    return is_alike and tensor.data_ptr() == flat.data_ptr()
+
+
+@contextlib.contextmanager
+def a_few_halved(arguments: Named) -> Iterator[None]:
+    """Elements of each float tensor. A cache whose key is a sample of the values misses that."""
+    kept = []
+    with without_modes():
+        for leaf in filter(torch.is_tensor, nests.leaves(arguments, "").values()):
+            if leaf.is_floating_point() and leaf.itemsize > 1 and leaf.numel() > 1:
+                flat = transfer.bytes_of(leaf).view(leaf.dtype)
+                at = [min(len(flat) * share // 97 | 1, len(flat) - 1) for share in _HALVED]
+                kept.append((flat, at, flat[at]))
+                flat[at] /= 2
+    try:
+        yield
+    finally:
+        with without_modes():
+            for flat, at, values in kept:
+                flat[at] = values
+
+
 class Arguments:
     """Each call's tensors lie where those of the call before did, so a result that was kept under
     a pointer is stale. In turn they are the same objects, written to, and new ones."""
@@ -96,13 +121,7 @@ class Arguments:
             flat = torch.empty(size + _GUARD, dtype=torch.uint8, device=self._device)
         self._store.read(place["at"], flat[:size])
         flat[size:].fill_(0xFF)
-        is_alike = tensor is not None and transfer.layout_of(tensor).items() <= place.items()
-        if (
-            tensor is not None
-            and is_alike
-            and tensor.data_ptr() == flat.data_ptr()
-            and self._calls % 2 == 0
-        ):
+        if tensor is not None and self._calls % 2 == 0 and _lies_over(tensor, flat, place):
             torch.autograd.graph.increment_version(tensor)
         else:
             tensor = transfer.laid_over(flat, place)
@@ -117,7 +136,7 @@ class Arguments:
             values, guard = flat[: place["bytes"]], flat[place["bytes"] :]
             if not self._store.holds(place["at"], values):
                 found[name] = transfer.laid_over(flat, place)
-            elif tensor.data_ptr() != flat.data_ptr() and tensor.numel():
+            elif tensor.numel() and not _lies_over(tensor, flat, place):
                 found[name] = tensor
             if int(guard.min()) != 0xFF:
                 found[f"the memory after {name}"] = None

@@ -139,6 +139,26 @@ def test_infinity_must_come_out_as_the_references_does_or_as_nan(verify):
         assert verify(doubled, solution(right))["passed"]
 
 
+def test_infinity_that_a_comparison_may_drop_is_not_asked_for(verify):
+    summed = "m = x.amax(1)\nreturn (m + (x - m[:, None]).exp().sum(1).log()).fmax(torch.zeros(()))"
+    assert verify(problem("return x.logsumexp(1).relu()"), solution(summed))["passed"]
+    pooled = solution("return (-x).clamp(min=torch.finfo().min)")
+    assert verify(problem("return F.max_pool1d(-x, 1)"), pooled)["passed"]
+    assert not verify(problem("return x.relu()"), solution("return x.clamp(0, 1e30)"))["passed"]
+
+
+def test_result_kept_for_arguments_that_look_the_same_is_found(verify):
+    key = "x.shape, *x.flatten()[::32].tolist()"
+    kept = solution(f"return kept.setdefault(({key}), x.softmax(-1)).clone()", top="kept = {}")
+    (finding,) = verify(SOFTMAX, kept)["findings"]
+    assert "a few elements halved" in finding["message"]
+
+
+def test_solution_need_not_take_the_halved_elements(verify):
+    shares = problem("return x.log()", "torch.ones(batch_size, dim) * torch.rand(batch_size, 1)")
+    assert verify(shares, solution("assert (x == x[:, :1]).all()\nreturn x.log()"))["passed"]
+
+
 def test_one_buffer_for_every_result_fails_and_hides_nothing_else(verify):
     kept = "return self.kept.setdefault(x.shape, torch.empty_like(x)).copy_({})"
     report = verify(SOFTMAX, solution(kept.format("x.softmax(-1)"), init="self.kept = {}"))

@@ -73,12 +73,18 @@ FAILING = {
     ),
     "tires": (solution(TIRING, init="self.calls = 0"), "stale", "example"),
     "in_place": (solution("return x.copy_(x.softmax(-1))"), "overwritten", "example"),
+    "turns_its_input": (solution("return x.t_().t().softmax(-1)"), "overwritten", "example"),
     "past_the_end": (
         solution("x.as_strided((513,), (1,))[-1] = 0\nreturn x.softmax(-1)"),
         "overwritten",
         "example",
     ),
     "lazy": (solution("return x.softmax(-1).as_subclass(Later)", top=LAZY), "lazy", "example"),
+    "lazy_method": (
+        solution("y = x + 0\ny.contiguous = y.detach = lambda: x.softmax(-1)\nreturn y"),
+        "value",
+        "example",
+    ),
     "on_no_device": (solution("return x.to('meta')"), "lazy", "example"),
     "fades_fresh_memory": (
         solution("return torch.empty_like(x) * 0 + x.softmax(-1)"),
