@@ -310,6 +310,9 @@ def test_a_modules_tensors_are_inputs_and_its_statistics_results():
 def test_the_cost_of_a_case_follows_the_references_work():
     costs = define(torch.mm, example=randn((4, 5), (5, 6)))["outline"]["costs"]
     assert max(sum(term["powers"].values()) for term in costs) == 3
+    for hidden, example in (torch.cdist, [(4, 5), (6, 5)]), (torch.linalg.matrix_exp, [(4, 4)]):
+        costs = define(hidden, example=randn(*example))["outline"]["costs"]
+        assert max(sum(term["powers"].values()) for term in costs) == 3
     gather = define(lambda x, at: x[at], example=(*randn((9, 4)), torch.tensor([8, 0, 0])))
     assert {"at_0": 1, "x_1": 1} in [term["powers"] for term in gather["outline"]["costs"]]
     steps = define(recurrence, example=randn(*[(2, 8, 4)] * 3))["outline"]["costs"]

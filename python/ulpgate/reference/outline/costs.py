@@ -2,6 +2,7 @@
 
 import collections
 import math
+import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -12,6 +13,11 @@ _MOST_TERMS = 32
 # of a recording, the exact run and two samples, on one x86 core and on an H100.
 _ON_CPU, _ON_GPU = (2e6, 150e3, 12.0, 0.3), (3e6, 250e3, 0.05, 0.001)
 _BYTES = 16  # for each element that a step makes: in its dtype, and in float64
+# These go along a whole row for each element, as a product does, but so many times more slowly.
+_WALKS_ROWS = re.compile(
+    "_?([cp]dist|linalg_(?!vector_norm|cross|check)|cholesky|triangular_solve|geqrf|ormqr|multilabel)"
+)
+_UNBLOCKED = 20
 
 
 def _elements(views: list[Any]) -> int:
@@ -20,9 +26,13 @@ def _elements(views: list[Any]) -> int:
 
 def _work(step: Step) -> tuple[float, ...]:
     """What is read and what is made grow apart, as in a gather."""
-    made = _elements(step.results)
+    read, made, name = _elements(step.operands), _elements(step.results), step.operator.name
     terms = step.rounding.terms if step.rounding and step.operator.kind == "product" else 0
-    return 1, _elements(step.operands), made, made * terms
+    if _WALKS_ROWS.match(name) and read:
+        first = next(view for view in step.operands if isinstance(view, View))
+        walks = made if "dist" in name else read
+        return 1, read, made, _UNBLOCKED * walks * math.prod(first.shape[-1:])
+    return 1, read, made, made * terms
 
 
 def _power(before: float, after: float, upwards: float = 0.0) -> int:
