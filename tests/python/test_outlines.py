@@ -190,6 +190,12 @@ def test_an_index_is_bound_by_the_axis_that_it_indexes_and_not_by_one_of_that_si
     assert inferred(lambda x, at: x[:, at], example)["domains"] == {"at": "labels of x_1"}
 
 
+def test_indices_that_repeat_where_they_are_scattered_are_not_taken_for_distinct():
+    example = (*randn((2, 6)), torch.tensor([[0, 3, 3], [1, 2, 4]]))
+    found = inferred(lambda x, at: x.scatter(1, at, 2 * x.gather(1, at)), example)
+    assert found["domains"] == {"at": "labels of x_1"}
+
+
 def test_a_counter_that_is_advanced_in_place_reaches_its_threshold():
     def scaler(x, good):
         good.copy_(torch.where(x.isfinite().all(), good + 1, 0))

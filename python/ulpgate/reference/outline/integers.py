@@ -4,7 +4,7 @@ import dataclasses
 import itertools
 import math
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, Literal
 
 import torch
 
@@ -15,6 +15,7 @@ from ulpgate.reference.outline.sizes import ONE, Size
 from ulpgate.reference.tape import Tape, View
 
 Tensors = Sequence[torch.Tensor]
+Scattering = Literal["in rows", "anywhere"] | None  # where the reference overwrites by index
 
 _IGNORED = (-100, -1)
 # For each comparison, how far past its number the answer changes.
@@ -80,14 +81,14 @@ def _cut_of(tensor: torch.Tensor, size: int) -> str | None:
     return "counts" if tensor.sum() == size else None
 
 
-def order_of(tensors: Tensors, classes: int, is_scattered: bool) -> str:
+def order_of(tensors: Tensors, classes: int, scattering: Scattering) -> str:
     """Labels are distinct, or sorted, if chance would hardly have made them so. Where the reference
     writes to them, a repeat would leave the result open, and any distinct ones count."""
 
     def are_distinct(rows: torch.Tensor) -> bool:
         odds = rows.numel() * (rows.shape[1] - 1) / 2 / classes
         unlikely = odds > _UNLIKELY or rows.shape[1] == classes > 3
-        return bool((rows.sort().values.diff() > 0).all()) and (unlikely or is_scattered)
+        return bool((rows.sort().values.diff() > 0).all()) and bool(unlikely or scattering)
 
     def along(axis: int) -> bool:
         rows = [t.long().movedim(axis, -1).flatten(0, -2) for t in tensors if t.dim() > 1]
@@ -97,7 +98,7 @@ def order_of(tensors: Tensors, classes: int, is_scattered: bool) -> str:
         return "distinct"
     if along(-1):
         return "distinct_in_rows"
-    if is_scattered and any(map(along, range(tensors[0].dim() - 1))):
+    if scattering == "anywhere" and any(map(along, range(tensors[0].dim() - 1))):
         return "distinct"  # which is so along every axis
     steps = [t.long().diff() for t in tensors if t.dim() and t.min() >= 0]
     rising = len(steps) == len(tensors) and all((s >= 0).all() and s.any() for s in steps)
@@ -149,7 +150,7 @@ class Bounds:
                 return Domain(kind, size)
         return None
 
-    def as_index(self, singles: Sequence[Size], is_scattered: bool) -> Domain | None:
+    def as_index(self, singles: Sequence[Size], scattering: Scattering) -> Domain | None:
         """Of one of those sizes; or of a product, as a slot is of pages and their size."""
         draft, (_, high, ignored) = self._prober.draft, extent(self._tensors)
         usual = (draft.sizes_in(draft.examples[0]) or {}) if draft.examples else {}
@@ -179,7 +180,7 @@ class Bounds:
             ):
                 ignored = None
             if kind == "labels":
-                kind = order_of(self._tensors, int(of.at(usual)), is_scattered)
+                kind = order_of(self._tensors, int(of.at(usual)), scattering)
             return Domain(kind, of, int(kind == "lengths"), ignored)
         return None
 

@@ -179,9 +179,14 @@ class Study:
             return self.record(sizes, backward=False)
         return None
 
-    def _scatters(self, sizes: Sizes) -> bool:
+    def _scatters(self, sizes: Sizes) -> integers.Scattering:
         steps = tape.steps if (tape := self._forward(sizes)) else []
-        return any(s.operator.name in _OVERWRITING and True not in s.args[3:] for s in steps)
+        steps = [s for s in steps if s.operator.name in _OVERWRITING and True not in s.args[3:]]
+        in_rows = all(
+            s.operator.name == "scatter" and s.args[1] in (-1, len(s.operands[0].shape) - 1)
+            for s in steps
+        )
+        return None if not steps else "in rows" if in_rows else "anywhere"
 
     def _rename(self, meanings: Mapping[str, Size]) -> None:
         for each in self.draft.inputs:
