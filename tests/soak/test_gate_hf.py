@@ -52,7 +52,7 @@ def test_a_model_and_its_checkpoints_are_held(tmp_path):
     assert blocked()[1] == {"logits"} and "tier" in blocked()[0]
 
     assert library.ci(FAULT="unpatched").status == 1
-    assert blocked() == ({"missing"}, {"logits", "full", "lora"})
+    assert blocked() == ({"error", "missing"}, {"logits", "full", "lora"})
 
     run = library.ci(FAULT="rank")
     assert run.status == 1 and blocked() == ({"finding", "tier"}, {"full", "lora"}), run

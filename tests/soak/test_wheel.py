@@ -74,7 +74,7 @@ def test_it_serves_and_looks_for_this_systems_authorities(installed, tmp_path):
             assert "its certificate is not trusted" in said  # and not that none could be read
             trusted = shutil.copy(trusting["SSL_CERT_FILE"], installed.folder)
             installed.run(*words, ULPGATE_TOKEN=token, SSL_CERT_FILE=trusted)
-        assert server.request("/api/v1/projects/mine/overview").json["series"]
+        assert server.request("/api/v1/projects/mine/overview", token=token).json["series"]
 
 
 def test_its_library_shares_no_blas_with_the_process_that_loads_it(installed):
