@@ -42,7 +42,17 @@ import torch
 
 from ulpgate.checking import CannotRun
 from ulpgate.errors import describe, is_out_of_memory
-from ulpgate.reference import choices, codes, modules, native, nests, plain, unread, verdicts
+from ulpgate.reference import (
+    choices,
+    codes,
+    modules,
+    native,
+    nests,
+    operators,
+    plain,
+    unread,
+    verdicts,
+)
 from ulpgate.reference.calls import Call, Function, Outcome, Upstream
 from ulpgate.reference.exact import Exact, as_tensor, of_results
 from ulpgate.reference.origins import Origins
@@ -95,11 +105,6 @@ def _has_nan(tensor: torch.Tensor) -> bool:
     if tensor.numel() and tensor.is_floating_point() and tensor.element_size() > 1:
         return math.isnan(tensor.detach().amax())  # one pass, and nothing written
     return bool(tensor.isnan().any())
-
-
-def _repeats(tensor: torch.Tensor) -> bool:
-    some = tensor.detach().flatten()[:: 1 + tensor.numel() // 2**16].float().sort().values
-    return 8 * int(some.diff().count_nonzero()) < len(some)
 
 
 def _sort_of(value: Any) -> str:
@@ -345,7 +350,7 @@ class Reference:
         """Whether an input or an upstream gradient has few values, many times each."""
         tensors = [*self.call.inputs.values(), *self._like.upstream.values()]
         floats = (t for t in tensors if is_float(t.dtype) and not t.is_complex())
-        return any(_repeats(t) for t in floats if t.numel() >= 64)
+        return any(operators.has_few_values(t, 2**16) for t in floats if t.numel() >= 64)
 
     @functools.cached_property
     def _doubt(self) -> float:

@@ -227,6 +227,11 @@ def kind_of(
     return kind
 
 
+def has_few_values(tensor: torch.Tensor, looked_at: int) -> bool:
+    some = tensor.detach().flatten()[:: 1 + tensor.numel() // looked_at].float().sort().values
+    return 8 * int(some.diff().count_nonzero()) < len(some)
+
+
 def shaken_operands(
     operator: Operator, kind: str | None, floats: Mapping[int, tuple[str, torch.Tensor]]
 ) -> list[int]:
@@ -234,9 +239,13 @@ def shaken_operands(
     if kind in (None, "arithmetic", "addition", "gate") or not floats:
         return []
     if kind == "product" and operator.name != "convolution_backward":
-        # Noise on one factor is noise on every term.
+        # Noise on one factor is noise on every term. But if that factor has few values, then it is
+        # the other that says which terms are equal, and so round alike all through a long sum.
         factors = [i for i, (name, _) in floats.items() if name != "bias"][-2:]
-        return [min(factors, key=lambda i: floats[i][1].numel())]
+        least = min(factors, key=lambda i: floats[i][1].numel())
+        smaller = floats[least][1]
+        is_long = smaller.numel() >= 4096 and not smaller.is_complex()
+        return factors if is_long and has_few_values(smaller, 128) else [least]
     if kind == "scatter":
         return list(floats)[1:]
     if kind in ("sum", "product") or (operator.name == "pow" and floats[min(floats)][0] == "self"):

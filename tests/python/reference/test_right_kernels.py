@@ -350,3 +350,15 @@ def test_wide_and_complex_dtypes_are_judged(dtype):
     assert (
         tier(lambda x: spectrum(x) * (1 + 4000 * torch.finfo(dtype).eps), spectrum, x) not in PASSES
     )
+
+
+def test_a_long_product_of_few_values_may_round_one_way_where_its_terms_cancel():
+    def in_order(x, w):
+        return torch.from_numpy((x * w).numpy().cumsum(-1)[:, -1])
+
+    w = torch.tensor([127.0, -126.0]).repeat_interleave(2**14).repeat(3, 1)
+    for value in (0.37, 1.73, 2.9):
+        args = torch.full((2**15,), value), w
+        ulpgate.assert_matches(in_order, lambda x, w: w @ x, args)
+    with pytest.raises(ulpgate.Finding):
+        ulpgate.assert_matches(lambda x, w: 2 * (w @ x), lambda x, w: w @ x, args)
