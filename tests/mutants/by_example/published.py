@@ -16,7 +16,7 @@ FAILS_WHEN = {
     "attention_half_accumulator": "",
     "autotune_first_call": "it is the first call for its shape",
     "cummax_nan": "an input holds NaN",
-    "fp8_zero_row": "at or near 0",
+    "fp8_zero_row": "a row of x is all zeros",
     "grouped_topk_mask": "only for some",
     "inplace_mirror_add": "x_0 is at least 2",
     "layer_norm_many_rows": "x_0 is at least 65536",
