@@ -35,10 +35,9 @@ static void observe(const ug_prober *prober, const ug_case *c, const ug_graph *g
 {
     const ug_outcome *outcome = &prober->pool->message.outcome;
     const ug_failure *failure = &prober->failure;
-    bool of_values = failure->symptom >= UG_UNWRITTEN, sharp = !of_values;
+    bool of_values = failure->symptom >= UG_UNWRITTEN;
     bool fails = shows_in_any_way(prober, c, graph);
-    UG_EACH_IN (r, of_values ? ug_set_and(failure->ports, outcome->judged) : UG_NONE)
-        sharp |= ug_verdict_awards(&outcome->results[r].verdict, UG_EAGER);
+    bool sharp = !of_values || ug_outcome_is_sharp(outcome, failure->ports);
     bool hidden = outcome->declined;
     for (int symptom = 0; symptom < UG_SYMPTOMS; symptom++)
         hidden |= ug_outcome_has(outcome, symptom) &&

@@ -39,9 +39,8 @@ static ug_answer ask(ug_prober *prober, const ug_known *known, ug_case *c)
         if (UG_ANY_IN(ug_known_explains(known, c, ug_case_plan(c)->graph, &failure)))
             return UG_FAILS;
     }
-    bool sharp = known->failure.symptom < UG_UNWRITTEN;
-    UG_EACH_IN (r, ug_set_and(known->failure.ports, outcome->judged))
-        sharp |= ug_verdict_awards(&outcome->results[r].verdict, UG_EAGER);
+    bool sharp =
+        known->failure.symptom < UG_UNWRITTEN || ug_outcome_is_sharp(outcome, known->failure.ports);
     return sharp && !ug_outcome_failed(outcome) ? UG_PASSES : UG_UNKNOWN;
 }
 

@@ -148,6 +148,14 @@ bool ug_outcome_failed(const ug_outcome *outcome)
     return outcome->shown != 0;
 }
 
+bool ug_outcome_is_sharp(const ug_outcome *outcome, ug_set results)
+{
+    bool sharp = false;
+    UG_EACH_IN (r, ug_set_and(results, outcome->judged))
+        sharp |= ug_verdict_awards(&outcome->results[r].verdict, UG_EAGER);
+    return sharp;
+}
+
 uint32_t ug_precision_digest(const char *name)
 {
     return (uint32_t)ug_hash_bytes(0, name, strlen(name)) | 1;

@@ -118,6 +118,8 @@ void ug_outcome_read_verdicts(ug_outcome *outcome, const ug_graph *graph, const 
                               const ug_verdict *verdicts, ug_set results);
 
 bool ug_outcome_failed(const ug_outcome *outcome);
+/* Whether any of those results was judged sharply enough for a fault to have shown. */
+bool ug_outcome_is_sharp(const ug_outcome *outcome, ug_set results);
 /* The failure of that symptom; it has no ports if the outcome lacks that. */
 ug_failure ug_outcome_failure(const ug_outcome *outcome, ug_symptom symptom);
 /* The same, less the gradients that a failed output accounts for: they are made from it. */

@@ -112,9 +112,7 @@ static bool measure(int op, int count)
         tried[inside]++;
         if (!ug_pool_try(pool, 0, &c, (ug_attempt){0}, &error))
             return false;
-        bool failed = ug_outcome_failed(outcome), sharp = false;
-        UG_EACH_IN (r, ug_set_and(named, outcome->judged))
-            sharp |= ug_verdict_awards(&outcome->results[r].verdict, UG_EAGER);
+        bool failed = ug_outcome_failed(outcome), sharp = ug_outcome_is_sharp(outcome, named);
         cases[inside] += failed || sharp;
         agreed[inside] += (failed || sharp) && failed == inside;
     }
