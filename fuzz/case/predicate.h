@@ -121,6 +121,8 @@ bool ug_predicate_covers(const ug_predicate *predicate, const ug_case *c, const 
 /* Makes `predicate` hold wherever `other` does. */
 void ug_predicate_unite(ug_predicate *predicate, const ug_predicate *other);
 
+/* Adds "a row of x is all zeros", or "constant", if the amount is one of those. */
+bool ug_describe_utmost(ug_text *text, const ug_amount *amount, const char *name);
 /* "width is not a power of two and dtype is fp16", or "always". */
 void ug_describe_predicate(ug_text *text, const ug_predicate *predicate, const ug_graph *graph);
 json_t *ug_predicate_to_json(const ug_predicate *predicate, const ug_graph *graph);

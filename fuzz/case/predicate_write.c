@@ -104,6 +104,15 @@ static void describe_configurations(ug_text *text, uint64_t allowed)
     }
 }
 
+bool ug_describe_utmost(ug_text *text, const ug_amount *amount, const char *name)
+{
+    bool is_utmost = amount->least >= UG_MOST_EXTREME / 2 && amount->measure >= UG_OFFSET;
+    if (is_utmost)
+        ug_text_join(text, " and ", "a row of %s is %s", name,
+                     amount->measure == UG_FAINTNESS ? "all zeros" : "constant");
+    return is_utmost;
+}
+
 /* Gives the traits that it says more exactly. */
 static uint32_t describe_amount(ug_text *text, const ug_amount *amount, const ug_graph *graph)
 {
@@ -127,10 +136,7 @@ static uint32_t describe_amount(ug_text *text, const ug_amount *amount, const ug
         ug_text_join(text, " and ", "%s", ug_case_trait_info[UG_IGNORED_LABELS].words);
         return UG_BIT(UG_IGNORED_LABELS);
     }
-    if (amount->least >= UG_MOST_EXTREME / 2 && amount->measure >= UG_OFFSET)
-        ug_text_join(text, " and ", "a row of %s is %s", name,
-                     amount->measure == UG_FAINTNESS ? "all zeros" : "constant");
-    else
+    if (!ug_describe_utmost(text, amount, name))
         ug_text_join(text, " and ", "%s%s%s%g%s", own[0], name, own[1],
                      (double)(small ? 1 / amount->least : amount->least), own[2]);
     if (amount->tensor >= graph->n_inputs)

@@ -107,10 +107,8 @@ static void describe_measure(ug_text *text, const ug_hint *hint, quantity q, con
                   : negated                        ? 0 - hint->value
                                                    : hint->value;
     const char *const *own = words[q.measure][hint->is];
-    if (hint->is == UG_AT_LEAST && hint->value >= UG_MOST_EXTREME / 2 && q.measure >= UG_OFFSET)
-        ug_text_join(text, " and ", "a row of %s is %s", name,
-                     q.measure == UG_FAINTNESS ? "all zeros" : "constant");
-    else
+    ug_amount amount = {q.of, q.measure, hint->value};
+    if (hint->is != UG_AT_LEAST || !ug_describe_utmost(text, &amount, name))
         ug_text_join(text, " and ", "%s%s %s%g%s", own[0], name, own[1], (double)shown, own[2]);
 }
 
