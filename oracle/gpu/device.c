@@ -73,6 +73,7 @@ static bool find(ug_gpu *gpu, int ordinal, ug_error *error)
     DRIVE(gpu, cuDeviceGetName, gpu->name, sizeof gpu->name, gpu->device);
     DRIVE(gpu, cuDeviceGetAttribute, &major, UG_CU_CAPABILITY_MAJOR, gpu->device);
     DRIVE(gpu, cuDeviceGetAttribute, &minor, UG_CU_CAPABILITY_MINOR, gpu->device);
+    DRIVE(gpu, cuDeviceGetAttribute, &gpu->multiprocessors, UG_CU_MULTIPROCESSORS, gpu->device);
     return gpu->failed
                ? ug_fail(error, UG_CANNOT_RUN, "%s", gpu->failure.message)
                : ug_compiler_open(&gpu->compiler, version / 1000, 10 * major + minor, error);

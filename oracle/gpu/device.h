@@ -25,7 +25,7 @@ typedef struct ug_gpu_kernel {
 
 typedef struct ug_gpu {
     char name[96];
-    int device;
+    int device, multiprocessors;
     size_t free_memory; /* when it was opened */
     ug_driver driver;
     ug_compiler compiler;

@@ -27,8 +27,9 @@ static const ug_gpu_kernel shake_kernel = {ug_spread_files, "shake"},
                            pass_kernel = {ug_spread_files, "pass"},
                            lose_kernel = {ug_spread_files, "lose"};
 
-/* About what a large GPU holds at once. Their totals fit in the device's page-locked buffer. */
-enum { MOST_BLOCKS = 512 };
+/* A pass has no more blocks than the GPU holds at once, or the last few would run alone. Their
+ * totals fit in the device's page-locked buffer. */
+enum { MOST_BLOCKS = 512, ON_A_MULTIPROCESSOR = 3 };
 
 typedef struct device {
     ug_spread_backend backend;
@@ -58,7 +59,8 @@ static bool run_pass(ug_spread_backend *backend, const ug_spread_pass *pass, dou
                      ug_error *error)
 {
     device *d = (device *)backend;
-    int64_t blocks = UG_MAX(1, UG_MIN(ug_blocks_for(pass->count / 8), MOST_BLOCKS));
+    int64_t most = UG_MIN(ON_A_MULTIPROCESSOR * d->gpu->multiprocessors, MOST_BLOCKS);
+    int64_t blocks = UG_MAX(1, UG_MIN(ug_blocks_for(pass->count / 8), most));
     ug_gpu_pass argument = {*pass, blocks * UG_GPU_BLOCK, d->on_device};
     ug_gpu_begin(d->gpu);
     ug_gpu_call(d->gpu, &pass_kernel, argument.threads, &argument);

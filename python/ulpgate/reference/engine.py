@@ -303,10 +303,8 @@ class Reference:
         """A verdict for each result that the reference or the outcome has, or for those named.
         Those in `retyped` should have that dtype, and not the reference's."""
         found, spreads, basis = {}, {}, self._basis(outcome.results)
-        needs_nan = self._has_nan_input
         for name in self.tape.results | outcome.results:
-            dtype, nan = (retyped or {}).get(name), needs_nan and name not in self.gradients
-            compared = self._compare(name, outcome, basis, nan, dtype)
+            compared = self._compare(name, outcome, basis, (retyped or {}).get(name))
             if isinstance(compared, native.Spread):
                 spreads[name] = compared
             elif compared is not None:
@@ -365,7 +363,7 @@ class Reference:
         return any(map(_has_nan, floats))
 
     def _compare(
-        self, name: str, outcome: Outcome, basis: _Basis, needs_nan: bool, dtype: torch.dtype | None
+        self, name: str, outcome: Outcome, basis: _Basis, dtype: torch.dtype | None
     ) -> native.Spread | Verdict | None:
         """Starts on a result's values, unless its shape or its sort settles it."""
         got, wanted = outcome.results.get(name), self.tape.results.get(name)
@@ -397,7 +395,12 @@ class Reference:
             tensor = tensor.to_dense()
         nests.require_plain(tensor, f"the kernel's {name}")
         values, sort = exact.laid_out(tensor), self._sort_of_codes(name, basis)
-        return native.Spread(values, exact.values, dtype or exact.dtype, needs_nan, sort)
+        start = functools.partial(native.Spread, values, exact.values, dtype or exact.dtype)
+        spread = start(False, sort)
+        # So far only an exact NaN can be undecided, and without one no input need be searched.
+        if spread.standing.undecided and name not in self.gradients and self._has_nan_input:
+            return start(True, sort)
+        return spread
 
     def _sampler(self, basis: _Basis) -> Sampler:
         def describe(tier: int, index: int) -> native.Sample:

@@ -205,9 +205,9 @@ def why_not_on(device: torch.device) -> str | None:
 def _backend(tensor: torch.Tensor) -> int:
     if tensor.is_cpu:
         return int(_c().ug_spread_on_cpu(torch.get_num_threads()))
-    backend = _gpu(tensor.get_device())
+    backend = _gpu(ordinal := tensor.get_device())
     assert isinstance(backend, int)
-    _c().ug_spread_gpu_use_stream(backend, torch.cuda.current_stream(tensor.device).cuda_stream)
+    _c().ug_spread_gpu_use_stream(backend, torch._C._cuda_getCurrentRawStream(ordinal))
     return backend
 
 

@@ -72,6 +72,7 @@ int cuDeviceGetAttribute(int *value, int attribute, int device)
     const char *asked = getenv("EMULATED_SM");
     int architecture = asked ? (int)strtol(asked, NULL, 10) : 90;
     *value = attribute == UG_CU_CAPABILITY_MAJOR ? architecture / 10 : architecture % 10;
+    *value = attribute == UG_CU_MULTIPROCESSORS ? 4 : *value;
     return device ? INVALID_DEVICE : 0;
 }
 
