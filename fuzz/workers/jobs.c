@@ -34,3 +34,18 @@ int ug_jobs_that_fit(const ug_resources *resources, const ug_capabilities *caps,
                                                        : ON_AN_UNKNOWN_DEVICE);
     return (int)fmax(jobs, 1);
 }
+
+ug_set ug_ops_of_worker(ug_set ops, int worker, int jobs)
+{
+    int count = ug_set_count(&ops);
+    if (!worker || jobs <= 3 || count <= 2)
+        return ops;
+    /* The ops lie on a circle, and so do the arcs of the other workers, which overlap by half. */
+    int others = jobs - 1, around = count * others, place = 0;
+    ug_set own = UG_NONE;
+    UG_EACH_IN (op, ops) {
+        int along = (place++ * others - (worker - 1) * count + around) % around;
+        ug_set_put(&own, op, along < 2 * UG_MAX(count, others));
+    }
+    return own;
+}

@@ -1,4 +1,4 @@
-/* How many workers a run has when nobody says. */
+/* How many workers a run has when nobody says, and which ops each searches. */
 #ifndef UG_FUZZ_WORKERS_JOBS_H
 #define UG_FUZZ_WORKERS_JOBS_H
 
@@ -16,5 +16,10 @@ typedef struct ug_resources {
  * Each example must still fit, or else `case_memory` if that is not 0. */
 int ug_jobs_that_fit(const ug_resources *resources, const ug_capabilities *caps, bool python,
                      double case_memory);
+
+/* On a device, each worker of a Python target must load for itself every op and every compiled
+ * kernel that it calls. So each has only some ops, and each op two workers or more, since one may
+ * be shrinking. The first has all: it alone may make vast tensors. */
+ug_set ug_ops_of_worker(ug_set ops, int worker, int jobs);
 
 #endif

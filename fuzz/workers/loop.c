@@ -5,6 +5,7 @@
 #include "base/process.h"
 #include "fuzz/search/coverage.h"
 #include "fuzz/search/propose.h"
+#include "fuzz/workers/jobs.h"
 #include "fuzz/workers/precision.h"
 #include "fuzz/workers/serve.h"
 
@@ -23,6 +24,7 @@ static struct {
         int64_t all, known; /* the second are those that failed as a finding does */
         int skipped;        /* in a row */
     } cases[UG_MAX_OPS];
+    ug_set own; /* the ops that it searches, as long as one of them can be */
     bool first_round;
     double backlog_until; /* a share of the run */
     ug_dims tested;       /* along which the case that is to run tests a known crash */
@@ -298,6 +300,11 @@ static ug_set without_troubled(ug_set ops)
     return UG_ANY_IN(others) ? others : ops;
 }
 
+static ug_set own_among(ug_set ops)
+{
+    return UG_MEET(ops, loop.own) ? ug_set_and(ops, loop.own) : ops;
+}
+
 /* A counted run must not spend the cases of the troubled ops on the others meanwhile. */
 static bool must_wait(ug_set untroubled)
 {
@@ -341,8 +348,9 @@ static bool run_first_round(ug_case *c)
     ug_shared *shared = loop.worker->shared;
     int op;
     ug_dtype dtype;
-    loop.first_round =
-        loop.first_round && ug_quota_claim(&shared->quota, shared->ops_open, &op, &dtype);
+    loop.first_round = loop.first_round &&
+                       (ug_quota_claim(&shared->quota, own_among(shared->ops_open), &op, &dtype) ||
+                        ug_quota_claim(&shared->quota, shared->ops_open, &op, &dtype));
     for (int tries = 0; loop.first_round && tries < MOST_TRIES && !shared->stop &&
                         !ug_quota_is_decided(&shared->quota.entries[op][dtype]);
          tries++)
@@ -358,7 +366,7 @@ static void run_next(ug_case *c)
     bool only_stored = shared->search.merge || shared->backlog_taken < shared->n_examples;
     if (((only_stored || shared->has_corpus) && run_backlog(c)) || only_stored)
         return;
-    ug_set ops = without_troubled(shared->ops_open);
+    ug_set ops = own_among(without_troubled(shared->ops_open));
     if (!UG_ANY_IN(ops))
         finish();
     if (run_first_round(c))
@@ -368,7 +376,8 @@ static void run_next(ug_case *c)
     const ug_plan *plan;
     double progress = ug_shared_progress(shared);
     /* The quota comes after the stored cases. */
-    if (progress >= backlog_share && ug_propose_is_owed(shared->ops_open, progress, &op, &dtype))
+    ug_set owed = progress < 1 ? own_among(shared->ops_open) : shared->ops_open;
+    if (progress >= backlog_share && ug_propose_is_owed(owed, progress, &op, &dtype))
         run_proposal(c, ug_propose_owed(c, op, dtype), UG_COMPILES_ALL);
     else if (ug_propose_compiled(c, ops, &plan))
         run_proposal(c, plan, UG_COMPILES_NONE);
@@ -412,6 +421,9 @@ _Noreturn void ug_worker_live(ug_open_function *open, ug_job *job)
     });
     loop.backlog_until = backlog_share;
     loop.first_round = is_timed() && !shared->search.huge;
+    loop.own = loop.first_round && shared->target.python && worker->target.device.allocate
+                   ? ug_ops_of_worker(shared->search.ops, (int)(slot - shared->slots), shared->jobs)
+                   : shared->search.ops;
     while (!shared->stop && !ug_shared_is_spent(shared)) {
         report_pending();
         run_next(&c);

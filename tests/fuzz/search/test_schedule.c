@@ -1,6 +1,7 @@
 /* Sharing time between ops, and between small and large cases. */
 #include "base/random.h"
 #include "fuzz/search/schedule.h"
+#include "fuzz/workers/jobs.h"
 #include "tests/support/check.h"
 
 TEST(a_large_case_waits_until_small_ones_have_paid_for_it)
@@ -73,6 +74,25 @@ TEST(many_rows_are_expected_to_cost_what_fewer_have_in_proportion)
     assert_same(ug_schedule_expects(&s, 1, 16384, 1e6), 1e6);
 }
 
+TEST(each_op_has_two_workers_beside_the_first_and_each_worker_its_share)
+{
+    for (int jobs = 4; jobs <= 64; jobs += 3) {
+        for (int count = 1; count <= 130; count += 7) {
+            int workers[130] = {0};
+            for (int worker = 1; worker < jobs; worker++) {
+                ug_set own = ug_ops_of_worker(ug_set_below(count), worker, jobs);
+                assert_in_range(ug_set_count(&own), 1, 2 * count / (jobs - 1) + 2);
+                UG_EACH_IN (op, own)
+                    workers[op]++;
+            }
+            for (int op = 0; op < count; op++)
+                assert_true(workers[op] >= 2);
+            assert_true(
+                UG_SAME_SET(ug_ops_of_worker(ug_set_below(count), 0, jobs), ug_set_below(count)));
+        }
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -82,6 +102,7 @@ int main(void)
         cmocka_unit_test(a_large_case_waits_until_small_ones_have_paid_for_it),
         cmocka_unit_test(a_case_of_minutes_is_never_afforded),
         cmocka_unit_test(ops_get_equal_time_however_dear_their_cases_are),
+        cmocka_unit_test(each_op_has_two_workers_beside_the_first_and_each_worker_its_share),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
