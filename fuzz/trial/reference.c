@@ -9,6 +9,8 @@
 #include <stdlib.h>
 
 static const ug_references *references;
+static const ug_device host = {.where = {kDLCPU, 0}};
+static ug_caller on_host = {.arena.device = &host};
 static struct {
     ug_case c;
     bool ran;
@@ -48,6 +50,15 @@ static bool refuse(ug_outcome *outcome, bool no_case, const char *why)
     return false;
 }
 
+/* Workers take turns on a GPU, so each of a sample's waits for it is for all of them. */
+static bool is_small(const ug_case *c, const ug_graph *graph)
+{
+    const double per_byte = 1.5, per_element = 12; /* nanoseconds on one core */
+    double on_cpu = per_byte * ug_outline_bytes(graph->outline, c->sizes) +
+                    per_element * ug_case_elements(c, graph);
+    return c->repeats <= 1 && on_cpu <= 2 * ug_outline_nanoseconds(graph->outline, c->sizes);
+}
+
 static ug_reference_request request_for(const ug_case *c, const ug_graph *graph, double timeout)
 {
     const double slowest = 20e-9; /* seconds for each nanosecond that it should take */
@@ -57,6 +68,7 @@ static ug_reference_request request_for(const ug_case *c, const ug_graph *graph,
         .order = ug_order_names[c->order],
         .repeats = c->repeats,
         .vast = -1,
+        .is_small = is_small(c, graph),
         .seconds = timeout + slowest * ug_outline_nanoseconds(graph->outline, c->sizes),
         .upstream = make_upstream};
     /* Roundings are by chance within a period, and may be the same in every one. */
@@ -119,8 +131,8 @@ bool ug_reference_run(ug_values *values, ug_caller *caller, const ug_case *c, co
                         .forward = references->run};
     ug_case_copy(&last.c, c);
     last.c.repeats = 1;
-    ug_call_kernel(caller, &kernel, ug_set_below(graph->n_inputs), &last.c, graph, values->tensors,
-                   outcome);
+    ug_call_kernel(caller->arena.device->allocate ? &on_host : caller, &kernel,
+                   ug_set_below(graph->n_inputs), &last.c, graph, values->tensors, outcome);
     last.c.repeats = c->repeats;
     if (ug_outcome_has(outcome, UG_EXCEPTION))
         return refuse(outcome, true, outcome->messages[UG_EXCEPTION]);

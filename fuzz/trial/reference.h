@@ -20,6 +20,7 @@ struct ug_reference_request {
     /* The input that is to be moved apart for the kernel, or -1; along which axis; and how far. */
     int vast, vast_axis;
     int64_t vast_stride;
+    bool is_small;  /* the CPU would judge it about as soon as a GPU that no other worker uses */
     double seconds; /* for one run of the reference, after which it is taken to hang */
     bool unjudged;  /* set with UG_DECLINED, if it takes the case and cannot be judged by */
     /* Makes the gradient that arrives at an output, contiguous on the host; null for want of
@@ -61,7 +62,8 @@ typedef struct ug_examination {
 /* A target's part. All but the first are about the last case that `run` was given. */
 typedef struct ug_references {
     ug_example_reader *example;
-    /* As a kernel's forward(), with the inputs alone. UG_FAILED says that they are no case. */
+    /* As a kernel's forward(), with the inputs alone, on the host. UG_FAILED says that they are no
+     * case. */
     ug_status (*run)(const ug_call *call, void **context);
     /* After the kernel's call. With `again`, it declines if the results' bits are as before.
      * With `hasty`, a gross error fails after a few samples. */

@@ -43,6 +43,7 @@ class Judging:
         self.words: dict[str, object] = {}  # those of them that are no numbers, such as None
         self.repeats: repeats.Repeats | None = None
         self._tensors, self._upstream = tensors, upstream
+        self._device = next((tensor.device for tensor in tensors.values()), op.home)
         self._breaches: dict[str, Breach] = {}  # of the last results that were judged
         self._expected: dict[tuple[str, int], engine.Expectation | None] = {}
         plan = op.draft.plan
@@ -73,7 +74,7 @@ class Judging:
             n: t.float() if widens and t.dtype == self.dtype else t for n, t in tensors.items()
         }
         given |= {name: given[name].clone() for name in op.written if name in given}
-        results = op.reference({**given, **self._settings}, op.home)
+        results = op.reference({**given, **self._settings}, self._device)
         for name, tensor in ((n, given[n]) for n in op.written if n in given):
             # As after flatten() or reshape(), which give a view only of some layouts.
             is_skipped = not (tensor._version or tensor.is_contiguous())

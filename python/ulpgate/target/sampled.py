@@ -9,6 +9,8 @@ import contextlib
 import ctypes
 import dataclasses
 import functools
+import os
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -19,6 +21,7 @@ from ulpgate.api import Unsupported
 from ulpgate.checking import CannotRun
 from ulpgate.reference import native, nests, spoiling
 from ulpgate.reference.outline.definition import OwnOp
+from ulpgate.reference.outline.probing import CPU
 from ulpgate.reference.replay import Unfinished
 from ulpgate.target import abi, calls, dlpack, launching, poison, sampled_abi
 from ulpgate.target.devices import Cpu
@@ -140,12 +143,16 @@ class Trials:
         request.unjudged = True  # if it does not load
         op, request.unjudged = self._own(call.op), False
         borrowed, settings = _read(op, call, request.example)
-        tensors = {name: _copy(tensor, op.home) for name, tensor in borrowed.items()}
         upstream, dtype = _Upstream(op, request), getattr(torch, request.dtype.decode())
         request.seconds /= 10 if self._hangs[call.op] else 1  # the run cannot pass any more
         try:
             with patience.limit(request.seconds * (1 + 3 * (request.repeats > 1))):
-                judging = Judging(op, tensors, settings, dtype, upstream)
+                judging = _where_it_suits(
+                    lambda tensors: Judging(op, tensors, settings, dtype, upstream),
+                    borrowed,
+                    op.home,
+                    request.is_small and op.runs_on_cpu,
+                )
                 upstream.request = None
                 if request.repeats > 1:
                     judging.repeat(request.repeats, request.share_of_sums)
@@ -292,6 +299,19 @@ class Trials:
                 f"grad_{n}": _kept(trial.judging, f"grad_{n}", g)
                 for n, g in zip(leaves, found, strict=True)
             }
+
+
+def _where_it_suits(
+    judging: Callable[[Tensors], Judging], given: Tensors, home: torch.device, is_small: bool
+) -> Judging:
+    """A reference that runs on the CPU may still name its GPU, for some options or sizes."""
+    if is_small and home != CPU and os.environ.get("ULPGATE_ORACLE") != "gpu":
+        try:
+            return judging({name: _copy(tensor, CPU) for name, tensor in given.items()})
+        except NoCase as error:
+            if not re.search("device|cpu|cuda", str(error), re.IGNORECASE):
+                raise
+    return judging({name: _copy(tensor, home) for name, tensor in given.items()})
 
 
 def _copy(tensor: torch.Tensor, device: torch.device) -> torch.Tensor:

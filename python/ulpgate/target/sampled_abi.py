@@ -27,6 +27,7 @@ class ReferenceRequest(Structure):
         ("share_of_sums", c_double),
         *((name, c_int) for name in ("vast", "vast_axis")),
         ("vast_stride", c_int64),
+        ("is_small", c_bool),
         ("seconds", c_double),
         ("unjudged", c_bool),
         ("upstream", CFUNCTYPE(c_void_p, c_void_p, c_int, c_char_p, c_int, POINTER(c_int64))),

@@ -47,6 +47,7 @@ class OwnOp:
     draft: Draft
     reference: arguments.Form
     home: torch.device  # where the reference runs
+    runs_on_cpu: bool  # too
     widened: set[torch.dtype]  # the dtypes for which it is written in float32 alone
     either: set[str]  # the results that a kernel may give in float32 or in the case's dtype
     zero: set[str]  # the gradients that are 0 in every case
@@ -169,6 +170,7 @@ def _finish(declaration: Declaration, op: str, study: Study, device: torch.devic
         draft,
         prober.form,
         home,
+        prober.device == CPU,
         widened,
         either,
         results.zero,
