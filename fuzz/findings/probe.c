@@ -49,6 +49,28 @@ static void observe(const ug_prober *prober, const ug_case *c, const ug_graph *g
         ug_tally_note(prober->tally, c, outcome);
 }
 
+/* A kernel that holds a whole row in one block can take minutes to compile for a long one. What a
+ * probe would tell is not worth that, and after one such try the like are not compiled at all. */
+static bool try_in_time(ug_prober *prober, const ug_case *c, const ug_graph *graph, ug_attempt how)
+{
+    enum { LONG = 4096 };
+    const double patience = 4;
+    ug_pool *pool = prober->pool;
+    ug_op_variants *variants = &pool->shared->variants.ops[c->op];
+    int64_t longest = 0;
+    for (int dim = 0; dim < graph->n_dims; dim++)
+        longest = UG_MAX(longest, c->sizes[dim]);
+    if (prober->deadline > 0 && longest > LONG && !variants->whole) {
+        how.frugal |= variants->slow_from && longest > variants->slow_from / 4;
+        how.patience = patience;
+    }
+    if (!ug_pool_try(pool, prober->slot, c, how, &prober->error))
+        return false;
+    if (pool->message.outcome.put_off && !how.frugal)
+        variants->slow_from = longest;
+    return true;
+}
+
 /* An op's tier in a dtype never rests on a hasty verdict. */
 static bool run(ug_prober *prober, const ug_case *c, const ug_graph *graph)
 {
@@ -57,7 +79,7 @@ static bool run(ug_prober *prober, const ug_case *c, const ug_graph *graph)
                       .hasty = prober->hasty,
                       .fresh = prober->fresh,
                       .frugal = prober->frugal};
-    if (!ug_pool_try(pool, prober->slot, c, how, &prober->error))
+    if (!try_in_time(prober, c, graph, how))
         return false;
     bool is_tallied =
         prober->observations && prober->tally && UG_HAS(pool->shared->search.dtypes, c->dtype);

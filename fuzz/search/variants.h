@@ -18,6 +18,7 @@ typedef struct ug_op_variants {
     atomic_int configurations; /* the most that one of its autotuners has */
     atomic_int tuners;         /* the most that one call has launched */
     atomic_int turn;           /* of those */
+    _Atomic int64_t slow_from; /* a size at which it has been too slow to compile; or 0 */
     atomic_bool tried[UG_MAX_CONFIGURATIONS];
 } ug_op_variants;
 

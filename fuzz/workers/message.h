@@ -47,7 +47,7 @@ typedef struct ug_message {
     /* For a worker that died or hung, or for a sampled case that would have; or for a failure that
      * may be our own doing. None of these has been counted. */
     bool made_up;
-    double timeout;
+    double timeout, patience;
     uint64_t break_at;
     ug_failure failure;
     ug_case c;

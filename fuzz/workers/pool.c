@@ -75,6 +75,16 @@ static void write_obituary(ug_pool *pool, int slot, bool hung)
     ug_outcome_blame(&message->outcome, how);
 }
 
+/* A compiler cannot be stopped but with its process. */
+static void break_off_compiling(ug_pool *pool, int slot)
+{
+    ug_outcome *outcome = &pool->message.outcome;
+    ug_pool_dismiss(pool, slot);
+    pool->message.kind = UG_TRIED;
+    ug_outcome_clear(outcome);
+    outcome->declined = outcome->put_off = true;
+}
+
 static void tick(ug_pool *pool)
 {
     if (ug_now() - pool->ticked < tick_interval)
@@ -124,7 +134,10 @@ static bool check(ug_pool *pool, int slot, bool readable, json_t **json)
     struct pollfd late = {process->child.socket, POLLIN, 0};
     if (!readable && poll(&late, 1, 0) > 0)
         return false;
-    write_obituary(pool, slot, !dead);
+    if (!dead && process->impatient && pool->shared->slots[slot].variant)
+        break_off_compiling(pool, slot);
+    else
+        write_obituary(pool, slot, !dead);
     return true;
 }
 
@@ -318,6 +331,7 @@ bool ug_pool_send_with(ug_pool *pool, int slot, ug_message_kind kind, const json
     else if (kind != UG_REPRODUCE)
         process->called = ug_set_below(ug_op_count());
     process->fuzzing = kind == UG_FUZZ;
+    process->impatient = kind == UG_TRY && pool->message.patience > 0;
     pool->message.kind = kind;
     pool->message.slot = slot;
     pool->message.made_up = false;
@@ -353,6 +367,7 @@ bool ug_pool_try(ug_pool *pool, int slot, const ug_case *c, ug_attempt attempt, 
     message->hasty = attempt.hasty;
     message->frugal = attempt.frugal;
     message->break_at = attempt.break_at;
+    message->patience = attempt.patience;
     message->repeat = attempt.repeat;
     message->once = attempt.once;
     message->measure = attempt.measure;

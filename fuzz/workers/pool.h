@@ -33,7 +33,7 @@ typedef struct ug_pool_options {
 typedef struct ug_pool_process {
     ug_child child;
     double opens_by; /* on the clock, while it is opening the target; else 0 */
-    bool fuzzing;
+    bool fuzzing, impatient;
     ug_set called; /* the ops that it may have run */
 } ug_pool_process;
 
@@ -91,8 +91,9 @@ typedef struct ug_attempt {
     bool hasty;   /* as in ug_trial_context */
     bool frugal;  /* it is put off if it would compile */
     bool fresh;   /* in a process that has not run the op, as a first call always is */
-    uint64_t break_at;       /* a variant at which it is put off in any event; or 0 */
-    double timeout;          /* 0 for the pool's */
+    uint64_t break_at; /* a variant at which it is put off in any event; or 0 */
+    double timeout;    /* 0 for the pool's */
+    double patience;   /* it is put off once a variant has compiled for that many seconds; or 0 */
     const ug_failure *about; /* with `evidence`, what to gather it on */
     json_t **evidence;
 } ug_attempt;

@@ -41,6 +41,7 @@ static void serve_trial(void)
     ug_trial_context *context = &self->context;
     context->hasty = message->hasty;
     self->services->break_at = message->break_at;
+    self->services->patience = message->patience;
     self->services->compiles = message->frugal ? UG_COMPILES_NONE : UG_COMPILES_ALL;
     ug_worker_try(self, &message->c, plan, message->repeat, message->timeout);
     if (message->measure)

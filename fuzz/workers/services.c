@@ -4,9 +4,11 @@
 #include "base/process.h"
 #include "base/text.h"
 
+#include <math.h>
 #include <unistd.h>
 
 enum { MOST_TUNERS = 64 };
+static const double longest_compile = 600; /* seconds */
 
 static ug_services self;
 static atomic_int depth;             /* of compilations within compilations */
@@ -31,7 +33,6 @@ void ug_services_begin(void)
 
 static void compiling(int active)
 {
-    const double longest_compile = 600;
     int now_active = atomic_fetch_add(&depth, active ? 1 : -1) + (active ? 1 : -1);
     if (now_active == (active ? 1 : 0)) /* the outermost begins or ends */
         self.compiled += active ? -ug_now() : ug_now();
@@ -42,8 +43,9 @@ static void compiling(int active)
         self.slot->variant = 0;
     }
     self.slot->compiling = now_active > 0;
+    double longest = self.slot->variant && self.patience > 0 ? self.patience : longest_compile;
     if (self.slot->deadline != 0)
-        self.slot->deadline = ug_now() + (now_active > 0 ? longest_compile : self.allowance);
+        self.slot->deadline = ug_now() + (now_active > 0 ? longest : self.allowance);
 }
 
 static bool is_claimed(uint64_t variant)
@@ -68,10 +70,12 @@ static int may_compile(uint64_t variant)
         return false;
     }
     if (compiles == UG_COMPILES_ALL) {
+        double until = self.patience > 0 ? ug_now() + self.patience : INFINITY;
         compiling(1);
-        while (is_claimed(variant))
+        while (is_claimed(variant) && ug_now() < until)
             usleep(10000);
         compiling(0);
+        compiles = ug_now() < until ? compiles : UG_COMPILES_NONE;
     }
     if (ug_variant_is_compiled(variants, variant))
         return true;

@@ -17,6 +17,7 @@ typedef struct ug_services {
     ug_worker_slot *slot; /* null until the worker is given one */
     ug_compiles compiles;
     uint64_t break_at; /* a variant at which it is put off in any event; or 0 */
+    double patience;   /* seconds for compiling one variant, if a case is worth no more; or 0 */
     double allowance;  /* seconds, for the current call of a kernel */
 
     /* Since ug_services_begin(). */

@@ -82,6 +82,7 @@ void ug_worker_try(ug_worker *worker, const ug_case *c, const ug_plan *plan, boo
     slot->in_trial = false;
     worker->services->compiles = UG_COMPILES_ALL;
     worker->services->break_at = 0;
+    worker->services->patience = 0;
     note_services(worker, c, outcome);
 
     double compiled = UG_MAX(worker->services->compiled, 0);

@@ -72,3 +72,15 @@ def test_the_corpus_runs_before_compilations_can_use_up_its_share(ulpgate):
     ulpgate.write_case(".ulpgate/corpus/mine/swiglu/kept.json", sizes=ONE, tensors=tensors)
     run, compiled = fuzz(ulpgate, "swiglu", "--jobs", 1, rare=1.234375, seconds=3)
     assert compiled[0].endswith("-0-0") and run.status == 1, run
+
+
+def test_a_finding_does_not_wait_for_a_wide_row_to_compile(ulpgate):
+    source = TARGET.format(keeps_state=False, period=10**9, rare=None)
+    source = source.replace("sleep(0.3)", "sleep(10**4 * (max(x.shape) > 4096))")
+    source = source.replace("2 if spoilt else 1", "2 if x.shape[1] > 2 else 1")
+    (ulpgate.folder / "mine.py").write_text(source)
+    ulpgate.write_case(".ulpgate/corpus/mine/softmax/kept.json", op="softmax")
+    words = "softmax", "--target", "mine.py", "--dtype", "fp32", "--time", 1, "--jobs", 1
+    run = ulpgate("fuzz", *words, "--seed", 1)
+    assert [finding["kind"] for finding in run.findings] == ["value"], run
+    assert run.findings[0]["fails_when"].startswith("width is at least 3"), run
