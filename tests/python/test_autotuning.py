@@ -1,5 +1,7 @@
 """Triton's own autotuner, under the interpreter: a configuration is a part of the case."""
 
+import re
+
 import pytest
 from support.command import Ulpgate
 
@@ -118,3 +120,20 @@ def test_a_reproducer_takes_the_same_configuration(fuzzed, op):
 def test_a_bad_configuration_in_a_case_is_refused(ulpgate, given):
     run = ulpgate("replay", ulpgate.write_case(autotuner=given), "--target", "cpu")
     assert run.status == 2 and "autotuner" in run.err, run
+
+
+PATCH = """
+@ulpgate.patch
+def show():
+    ones = torch.ones(3)
+    raise ulpgate.Unsupported(f"{[int(f(ones)[0]) for f in (doubled, summed, summed)]}")
+"""
+
+
+@pytest.mark.soak
+@pytest.mark.parametrize(("seed", "factor"), [(0, 2), (2, 3)])
+def test_under_a_model_the_seed_chooses_and_the_first_call_tunes(ulpgate, seed, factor):
+    plain = re.sub(r"@ulpgate.kernel.*\n", "", TARGET)
+    (ulpgate.folder / "mine.py").write_text(plain + PATCH)
+    run = ulpgate("converge", "hf:llama", *WORDS, "--dtype", "fp32", "--seed", seed, FAULT=1)
+    assert run.report["results"][0]["reason"] == f"[{factor}, 3, 1]", run

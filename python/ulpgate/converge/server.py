@@ -13,7 +13,21 @@ from ulpgate.target import opening
 _SUPERVISOR = 3  # its socket
 
 
-def prepare(device: str | None) -> str:
+class _BySeed:
+    """Chooses for autotuners. To time Liger's experts would compile 240 kernels, and a timing on a
+    shared GPU would choose by chance. A first call is still launched as if they tuned."""
+
+    def __init__(self, seed: int) -> None:
+        self._seed, self._tuned = seed, set[str]()
+
+    def configuration(self, kernel: str, count: int) -> tuple[int, bool]:
+        return self._seed % count, kernel not in self._tuned
+
+    def configured(self, kernel: str, number: int, words: str) -> None:
+        self._tuned.add(kernel)
+
+
+def prepare(device: str | None, seed: int = 0) -> str:
     """Imports torch and transformers without starting a GPU, and gives the device to use."""
     os.environ["HF_HUB_OFFLINE"] = "1"
     os.environ["PYTORCH_NVML_BASED_CUDA_CHECK"] = "1"  # the usual check leaves forks without CUDA
@@ -25,7 +39,7 @@ def prepare(device: str | None) -> str:
 
     device = device or ("cuda" if torch.cuda.is_available() else "cpu")
     table.configure_torch()
-    preparing.prepare(interpret=device == "cpu")  # transformers imports Triton
+    preparing.prepare(interpret=device == "cpu", chooser=_BySeed(seed))  # transformers imports it
     try:
         importlib.import_module("transformers.models.llama.modeling_llama")
     except ImportError as error:
@@ -34,11 +48,13 @@ def prepare(device: str | None) -> str:
             f"({error}). Install it there, or set ULPGATE_PYTHON to a Python that has it"
         ) from error
     importlib.import_module("transformers").logging.set_verbosity_error()
+    if device != "cpu" and (cache := sys.modules.get("triton.runtime.cache")):
+        getattr(cache, "triton_key", str)()  # a hash of all of Triton, which each fork would make
     return device
 
 
 def _prepare_job(library: ctypes.CDLL, job: forking.Job) -> forking.Serve:
-    device = prepare(job["device"] or None)
+    device = prepare(job["device"] or None, job["seed"])
     from ulpgate.wire import Line
 
     if "trainings" in job:
