@@ -11,7 +11,7 @@ static const cli_flag flag_size = {"--size", "SIZE",
 static const cli_flag flag_variant = {"--variant", "LIST",
                                       "of a model: logits, fused_loss or both (default both)"};
 static const cli_flag flag_jobs = {"--jobs", "N",
-                                   "runs at once (default: one for each core, up to 8)"};
+                                   "runs at once (default: by the cores and the GPU's memory)"};
 static const cli_flag flag_checkpoints = {"--checkpoints", "",
                                           "instead, check what training saves"};
 static const cli_flag flag_list = {"--list", "", "name the native models, and run nothing"};
@@ -58,6 +58,7 @@ static int run(const cli_arguments *arguments, ug_error *error)
     ug_convergence c = {.models = arguments->operands,
                         .n_models = arguments->n_operands,
                         .checkpoints = cli_value(arguments, &flag_checkpoints) != NULL,
+                        .jobs_named = cli_value(arguments, &flag_jobs) != NULL,
                         .dtypes_named = cli_value(arguments, &flag_dtype) != NULL,
                         .findings = cli_findings_folder(),
                         .scratch = CLI_WORK_FOLDER "/scratch",

@@ -2,8 +2,11 @@
 #include "ci/converge/hf/hf.h"
 
 #include "base/json_lists.h"
+#include "base/parallel.h"
+#include "base/process.h"
 #include "ci/converge/hf/supervisor.h"
 
+#include <math.h>
 #include <string.h>
 
 enum { PREFIX = sizeof "hf:" - 1 };
@@ -35,9 +38,9 @@ static json_t *describe_job(const ug_convergence *c)
     json_t *models = json_array();
     for (int i = 0; i < c->n_models; i++)
         json_array_append_new(models, ug_json_text(c->models[i]));
-    return json_pack("{so so si si so}", "device", ug_json_text(c->pool.target.device), "models",
-                     models, "dtypes", (int)c->dtypes, "variants", (int)c->variants, "findings",
-                     ug_json_text(c->findings));
+    return json_pack("{so so si si sb so}", "device", ug_json_text(c->pool.target.device), "models",
+                     models, "dtypes", (int)c->dtypes, "variants", (int)c->variants, "jobs_named",
+                     c->jobs_named, "findings", ug_json_text(c->findings));
 }
 
 /* Until the fork server has finished, or Ctrl-C. */
@@ -143,6 +146,18 @@ static void introduce_target(ug_hf_job *job)
                                  "runs", ug_hf_count_runs(job)));
 }
 
+/* A run's two processes take turns, and its GPU mostly waits for them, so each core can have one.
+ */
+static void fit_jobs_to_gpu(const ug_hf_job *job)
+{
+    const double on_gpu = 3e9, on_host = 4e9; /* bytes for a run */
+    double free_memory = ug_json_number_at(job->target, "free_memory");
+    if (!free_memory || ug_json_flag_at(job->server->job, "jobs_named"))
+        return;
+    double fitting = fmin(free_memory / on_gpu, ug_machine_memory() / on_host);
+    json_integer_set(json_object_get(job->server->job, "jobs"), (int)fmin(ug_cores(), fitting));
+}
+
 bool ug_hf_server(const ug_server *server, ug_error *error)
 {
     ug_frame target = {0};
@@ -150,6 +165,7 @@ bool ug_hf_server(const ug_server *server, ug_error *error)
     bool ready = ask_target(&job, &target, error);
     if (ready) {
         introduce_target(&job);
+        fit_jobs_to_gpu(&job);
         int models = (int)json_array_size(json_object_get(server->job, "models"));
         ug_server_share_out(server,
                             &(ug_server_work){models, ug_hf_supervise, ug_hf_give_up, &job});

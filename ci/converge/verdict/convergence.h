@@ -13,6 +13,7 @@ static const char *const ug_model_size_names[] = {NULL, "small", "full"};
 
 typedef struct ug_convergence {
     ug_pool_options pool;      /* `jobs` is how many runs may go on at once */
+    bool jobs_named;           /* by the user */
     const char *const *models; /* as typed */
     int n_models;
     uint32_t dtypes, variants; /* masks */

@@ -59,6 +59,7 @@ def _describe(line: wire.Line, target: Target, device: devices.Cpu) -> None:
         environment=table.environment(target.module, device),
         version=None if version is None else str(version),
         device=(device.table.name or b"").decode(),
+        free_memory=torch.cuda.mem_get_info()[0] if device.torch.type == "cuda" else 0,
         fused_loss=any("fused_loss" in patch.takes for patch in target.patches),
         ops=list(dict.fromkeys(op for patch in target.patches for op in patch.ops)),
         definitions=[op.own.definition for op in target.ops.values() if op.own],
