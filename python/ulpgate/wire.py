@@ -18,16 +18,29 @@ DTYPES["uint8"] = torch.uint8  # for bytes, which no snapshot is
 _NAMES = {dtype: name for name, dtype in DTYPES.items()}
 
 
-def snapshot(tensor: torch.Tensor) -> torch.Tensor:
-    """A contiguous copy on the host, in a dtype that C knows."""
-    wide = torch.float32 if tensor.is_floating_point() else torch.int64
-    dtype = tensor.dtype if tensor.is_floating_point() and tensor.dtype in _NAMES else wide
-    dense = tensor.detach().to_dense()
-    return dense.to("cpu", dtype, copy=True, memory_format=torch.contiguous_format)
-
-
 def snapshots(tensors: Tensors) -> Tensors:
-    return {name: snapshot(tensor) for name, tensor in tensors.items()}
+    """Contiguous copies on the host, in dtypes that C knows. Those of one dtype come in one piece,
+    since each copy waits for the device."""
+    groups: dict[tuple[torch.device, torch.dtype], Tensors] = {}
+    for name, tensor in tensors.items():
+        groups.setdefault((tensor.device, tensor.dtype), {})[name] = tensor.detach().to_dense()
+    copies: Tensors = {}
+    for (_, dtype), group in groups.items():
+        wide = torch.float32 if dtype.is_floating_point else torch.int64
+        known = dtype if dtype.is_floating_point and dtype in _NAMES else wide
+        copies |= parted(joined(group).to("cpu", known), group)
+    return {name: copies[name] for name in tensors}
+
+
+def joined(tensors: Tensors) -> torch.Tensor:
+    """A copy of their elements, end to end."""
+    return torch.cat([each.reshape(-1) for each in tensors.values()])
+
+
+def parted(flat: torch.Tensor, like: Tensors) -> Tensors:
+    """Views of what was joined."""
+    parts = torch.split(flat, [each.numel() for each in like.values()])
+    return {name: part.view(like[name].shape) for name, part in zip(like, parts, strict=True)}
 
 
 class Line:

@@ -81,7 +81,8 @@ class _Widened(TorchFunctionMode):
             return func(*args, **kwargs).to(self._wide)
         if self._wide != torch.float64:
             return func(*args, **kwargs)
-        args, kwargs = _each(args, kwargs, lambda a: _WIDER.get(a, a) if _is_dtype(a) else a)
+        if kwargs or torch.dtype in map(type, args):
+            args, kwargs = _each(args, kwargs, lambda a: _WIDER.get(a, a) if _is_dtype(a) else a)
         result = (torch.Tensor.double if func is torch.Tensor.float else func)(*args, **kwargs)
         if isinstance(result, torch.Tensor) and result.dtype in _NARROW:
             raise Unsupported(f"it has no float64 form: {func.__name__} gives {result.dtype}")

@@ -56,13 +56,16 @@ class Baseline:
         self.plan: Message = job | {"tensors": tensors}
         self._trainers: dict[tuple[str, torch.dtype], Trainer] = {}
         self._runs: dict[tuple[str, torch.dtype], tuple[bytes, dict[str, Tensors]]] = {}
-        self.trainer("exact", torch.float64)  # so that a model which cannot run says so now
+        self._keeps_integers_on_host = False
+        exact = self.trainer("exact", torch.float64)  # so that a model which cannot run says so now
+        if self._device != torch.device("cpu"):
+            self._keeps_integers_on_host = _try_integers_on_host(exact)
 
     def gradients(self, way: str, dtype: torch.dtype, probe: Message) -> dict[str, Tensors]:
         """At the candidate's weights, batch and routing."""
         trainer = self.trainer(way, dtype)
         trainer.load(probe["tensors"]["weights"])
-        routing = Routing(trainer.layers, probe["tensors"]["choices"])
+        routing = trainer.routing(probe["tensors"]["choices"])
         _, gradients = trainer.gradients(probe["step"], routing)
         return {"gradients": wire.snapshots(gradients), "scores": wire.snapshots(routing.scores)}
 
@@ -75,7 +78,7 @@ class Baseline:
                 digest.update(each.numpy())
         if (way, dtype) not in self._runs or self._runs[way, dtype][0] != digest.digest():
             trainer = self.trainer(way, dtype)
-            run = trainer.train(lambda step: Routing(trainer.layers, choices[step]))
+            run = trainer.train(lambda step: trainer.routing(choices[step]))
             if way == "exact":
                 trainer.load(self.plan["tensors"]["weights"])
                 run["figures"]["untrained"] = trainer.predict(Routing(trainer.layers)).cpu()
@@ -86,10 +89,23 @@ class Baseline:
         if (way, dtype) not in self._trainers:
             model, context = arithmetic.arrange(self.model, way, dtype, self._device)
             trainer = Trainer(model, self.plan, dtype, context)
+            trainer.keeps_integers_on_host = self._keeps_integers_on_host
             with _proving_clean(model):
                 trainer.gradients(0, Routing(trainer.layers))
             self._trainers[way, dtype] = trainer
         return self._trainers[way, dtype]
+
+
+def _try_integers_on_host(exact: Trainer) -> bool:
+    """Leaves them there only if the model's loss stays the same: it may use them in any way."""
+    loss, _ = exact.gradients(0, routing := Routing(exact.layers))
+    choices, is_same = wire.snapshots(routing.choices), False
+    exact.keeps_integers_on_host = True
+    with contextlib.suppress(Exception):
+        exact.predict(exact.routing(choices))
+        is_same = torch.allclose(exact.gradients(0, exact.routing(choices))[0], loss, 1e-12, 0)
+    exact.keeps_integers_on_host = is_same
+    return is_same
 
 
 @contextlib.contextmanager

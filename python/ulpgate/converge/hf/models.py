@@ -114,4 +114,4 @@ def place(model: Any, dtype: torch.dtype, device: torch.device) -> Any:
         for buffer in model.buffers():
             if buffer.is_floating_point() or buffer.is_complex():
                 buffer.data = buffer.data.to(torch.promote_types(buffer.dtype, dtype))
-    return model.to(device)
+    return model.to(device, non_blocking=True)

@@ -36,7 +36,7 @@ def sample(op: OwnOp, options: Mapping[str, Any], record: Mapping[str, Tensors])
     draft, outputs = op.draft, list(op.draft.plan["outputs"])
     wanted, ranks = record.get("gradients", {}), {i.name: len(i.shape) for i in draft.inputs}
     tensors = {
-        name: _folded(tensor, ranks[name]).to(op.home).requires_grad_(name in wanted)
+        name: _folded(tensor, ranks[name]).to(op.home, copy=True).requires_grad_(name in wanted)
         for name, tensor in record["inputs"].items()
     }
     dtypes = [tensors[i.name].dtype for i in draft.inputs if not i.dtype and i.name in tensors]
@@ -46,7 +46,7 @@ def sample(op: OwnOp, options: Mapping[str, Any], record: Mapping[str, Tensors])
 
     def upstream(name: str, end: torch.Tensor) -> torch.Tensor:
         given = record["upstream"].get(str(outputs.index(name)))
-        return torch.zeros_like(end) if given is None else given.to(end).reshape(end.shape)
+        return torch.zeros_like(end) if given is None else given.reshape(end.shape).to(end).clone()
 
     results = {outputs[int(index)]: y for index, y in record.get("outputs", {}).items()}
     results |= {f"grad_{name}": gradient for name, gradient in wanted.items()}

@@ -45,7 +45,7 @@ class Routing:
         name, given = fitting[0]
         self._dictated = [each for each in self._dictated if each[0] != name]
         self.scores[name] = input.detach().movedim(dim, -1).clone()
-        given = given.to(input.device).view(indices.shape).movedim(-1, dim)
+        given = given.view(indices.shape).movedim(-1, dim)
         return type(chosen)((input.gather(dim, given), given))
 
 

@@ -11,6 +11,7 @@ from ulpgate.api import Unsupported
 from ulpgate.converge import loop
 from ulpgate.converge.hf import provenance, shrinking
 from ulpgate.converge.hf.arithmetic import Context
+from ulpgate.converge.hf.on_host import OnHost
 from ulpgate.converge.hf.routing import Routing
 from ulpgate.wire import Message, Tensors
 
@@ -42,19 +43,35 @@ class Trainer:
         self._parameters = {name: own[name] for name in plan["tensors"]["weights"]}
         first = next(iter(self._parameters.values()))
         self._device, self._dtype = first.device, first.dtype
+        self.keeps_integers_on_host = False
+        count = sum(each.numel() for each in self._parameters.values())
+        self._loaded = torch.empty(count, dtype=stored, device=self._device)
+        self._loaded_parts = list(wire.parted(self._loaded, self._parameters).values())
         self.load(plan["tensors"]["weights"])
+        model.train()
 
     def load(self, weights: Tensors) -> None:
-        with torch.no_grad():
-            for name, parameter in self._parameters.items():
-                parameter.copy_(weights[name].to(self._stored))
+        """From the host."""
+        self._load(wire.joined({name: weights[name] for name in self._parameters}))
+
+    @torch.no_grad()
+    def _load(self, flat: torch.Tensor) -> None:
+        self._loaded.copy_(flat, non_blocking=True)
+        torch._foreach_copy_([*self._parameters.values()], self._loaded_parts)
 
     def weights(self) -> Tensors:
         return wire.snapshots(self._parameters)
 
+    def routing(self, choices: Tensors) -> Routing:
+        """One that dictates them."""
+        return Routing(self.layers, {name: self._placed(each) for name, each in choices.items()})
+
     def gradients(self, step: int, routing: Routing) -> tuple[torch.Tensor, Tensors]:
         """The loss on that step's batch, and each parameter's gradient."""
-        self.model.train()
+        loss, flat = self._differentiate(step, routing)
+        return loss, wire.parted(flat, self._parameters)
+
+    def _differentiate(self, step: int, routing: Routing) -> tuple[torch.Tensor, torch.Tensor]:
         self.model.zero_grad()
         batch = self._batch(step)
         with routing.watched(), self.context():
@@ -62,65 +79,64 @@ class Trainer:
         scaled = self._stored == torch.float16
         (loss * _FP16_LOSS_SCALE if scaled else loss).backward()
         gradients = {
-            name: (torch.zeros_like(p) if p.grad is None else p.grad).to(self._stored)
+            name: torch.zeros_like(p) if p.grad is None else p.grad
             for name, p in self._parameters.items()
         }
-        if scaled:
-            gradients = {name: each.float() / _FP16_LOSS_SCALE for name, each in gradients.items()}
-        return loss.detach(), gradients
+        flat = wire.joined(gradients).to(self._stored)
+        return loss.detach(), flat.float() / _FP16_LOSS_SCALE if scaled else flat
 
     def train(
         self,
         routing_at: Callable[[int], Routing],
-        before_update: Callable[[int, Routing, Tensors], None] = lambda *_: None,
+        before_update: Callable[[int, Routing, Tensors], None] | None = None,
     ) -> dict[str, Tensors]:
         """AdamW on master weights. It ends with a batch, numbered `steps`, that is only scored."""
         wide = torch.promote_types(self._stored, torch.float32)
         initial = self._plan["tensors"]["weights"]
-        flat = _joined(initial).to(self._device, wide)
-        masters = _parted(flat, initial)
+        flat = wire.joined(initial).to(self._device, non_blocking=True).to(wide)
         size, steps = shrinking.SIZES[self._plan["size"]], self._plan["steps"]
         eps = (size.width * size.batch * size.positions) ** -0.5
         optimizer = torch.optim.AdamW([flat], _RATE_BY_WIDTH / size.width, eps=eps, **_ADAM)
-        self.load(masters)
+        self._load(flat)
         losses = []
+        flat_gradient = torch.empty_like(flat)
+        gradients = wire.parted(flat_gradient, initial)
 
         def backward(step: int, _part: int) -> None:
             routing = routing_at(step)
-            loss, gradients = self.gradients(step, routing)
+            loss, gradient = self._differentiate(step, routing)
             losses.append(loss.to(wide).reshape(()))
-            before_update(step, routing, gradients)
-            flat.grad = _joined(gradients).to(wide)
+            if before_update:
+                before_update(step, routing, wire.parted(gradient, initial))
+            flat.grad = flat_gradient.copy_(gradient)
             for name, row in self._plan["tensors"]["frozen rows"].items():
-                _parted(flat.grad, initial)[name][int(row)] = 0
+                gradients[name][int(row)].zero_()
 
-        loop.train(optimizer, range(steps), backward, after_step=lambda _: self.load(masters))
+        loop.train(optimizer, range(steps), backward, after_step=lambda _: self._load(flat))
         scores = self.predict(routing_at(steps))
         figures = {"losses": torch.stack(losses), "log_probabilities": scores}
-        return {"figures": wire.snapshots(figures), "weights": wire.snapshots(masters)}
+        return {"figures": wire.snapshots(figures), "weights": wire.parted(flat.cpu(), initial)}
 
     def predict(self, routing: Routing) -> torch.Tensor:
         """The log-probabilities on the last batch."""
-        self.model.eval()
         batch = self._batch(self._plan["steps"])
         del batch["labels"]
-        with torch.no_grad(), routing.watched(), self.context():
-            logits: torch.Tensor = self.model(**batch).logits
+        self.model.eval()
+        try:
+            with torch.no_grad(), routing.watched(), self.context():
+                logits: torch.Tensor = self.model(**batch).logits
+        finally:
+            self.model.train()
         return logits.flatten(0, -2).double().log_softmax(-1)
 
     def _batch(self, step: int) -> Tensors:
-        return {
-            name: each.to(self._stored).to(self._device, self._dtype, copy=True)
-            if each.is_floating_point()
-            else each.to(self._device, copy=True)
-            for name, each in self._plan["tensors"][f"batch {step}"].items()
-        }
+        batch = self._plan["tensors"][f"batch {step}"]
+        return {name: self._placed(each) for name, each in batch.items()}
 
-
-def _joined(tensors: Tensors) -> torch.Tensor:
-    return torch.cat([each.reshape(-1) for each in tensors.values()])
-
-
-def _parted(flat: torch.Tensor, like: Tensors) -> Tensors:
-    parts = torch.split(flat, [each.numel() for each in like.values()])
-    return {name: part.view(like[name].shape) for name, part in zip(like, parts, strict=True)}
+    def _placed(self, tensor: torch.Tensor) -> torch.Tensor:
+        """A copy for the model, which is made without waiting for the device."""
+        if tensor.is_floating_point():
+            tensor = tensor.to(self._stored).to(self._dtype)
+        elif self.keeps_integers_on_host:
+            return OnHost.of(tensor.clone(), self._device)
+        return tensor.to(self._device, non_blocking=True, copy=True)
