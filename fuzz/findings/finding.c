@@ -140,7 +140,9 @@ void ug_finding_add_reproducer(json_t *finding, ug_pool *pool, int slot, const c
     for (int i = 0; i < UG_COUNT(keys); i++)
         json_object_update_new(heading,
                                json_pack("{sO*}", keys[i], json_object_get(finding, keys[i])));
-    json_object_update_new(heading, json_pack("{sO*}", "worst", worst));
+    json_object_update_new(heading, json_pack("{sO* sO* sO*}", "worst", worst, "worst_in",
+                                              ug_json_at(finding, "evidence", "tensor"), "choices",
+                                              ug_json_at(finding, "evidence", "choices")));
     ug_error error;
     if (pool->options.target.python
             ? write_in_python(pool, slot, folder, c, dtypes, heading, &command, &error)

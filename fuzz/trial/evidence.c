@@ -136,7 +136,10 @@ static json_t *gather_from_reference(const ug_graph *graph, int result, ug_dtype
     if (!ug_reference_examine(result, dtype, true, &examination, &got, &s.expected))
         return NULL;
     take_survey(&s);
-    return survey_to_json(&s, graph, &graph->results[result], examination.shipped);
+    json_t *json = survey_to_json(&s, graph, &graph->results[result], examination.shipped);
+    if (examination.choices)
+        json_object_set_new(json, "choices", json_loads(examination.choices, 0, NULL));
+    return json;
 }
 
 json_t *ug_gather_evidence(ug_oracle *oracle, const ug_problem *problem, const ug_tensor *got,

@@ -57,6 +57,9 @@ typedef struct ug_examination {
     double *got, *shipped; /* the kernel's and the reference's own, if they were asked for */
     double *exact, *allowed, *excused;  /* a NaN that must be passed on is allowed 0 */
     double mean_allowed, scale_allowed; /* of errors over budgets; of the error along `exact` */
+    /* With the kernel's results, `exact` follows the indices and codes that it chose. This is JSON
+     * of each such result: its elements, or a checksum of many. */
+    const char *choices;
 } ug_examination;
 
 /* A target's part. All but the first are about the last case that `run` was given. */

@@ -199,3 +199,32 @@ def wraps_its_offsets(x):
     return x * 2 + (
         FAULT and max(n * s - s for n, s in zip(x.shape, x.stride(), strict=True)) >= 2**31
     )
+
+
+# ---- Wrong only within the range of right results. Fixed, the first two break ties otherwise ----
+
+
+def last_argmax(x):
+    return x.shape[-1] - 1 - x.flip(-1).argmax(-1)
+
+
+@own(lambda x: x.argmax(-1), lambda: (torch.tensor([1.0, 0.0, 1.0]),), sizes={"x_0": [3]})
+def picks_between_ties(x):
+    return (x.argmax(-1) + last_argmax(x)) // 2 if FAULT else last_argmax(x)
+
+
+def with_weight(x, w):
+    ids = x.argmax(-1, keepdim=True)
+    return w.gather(-1, ids), ids
+
+
+@own(with_weight, lambda: (torch.ones(20, 2), torch.randn(20, 2)), sizes={"x_0": [20]})
+def weighs_another_tie(x, w):
+    ids = last_argmax(x)[:, None]
+    return w.gather(-1, x.argmax(-1, keepdim=True) if FAULT else ids), ids
+
+
+@own(lambda x: (x * 3).clamp(-99, 99).round().to(torch.int8), lambda: (torch.full((4,), 0.5),))
+def rounds_a_tie_away(x):
+    scaled = (x * 3).clamp(-99, 99)
+    return (scaled.round() + FAULT * (scaled.round() - scaled == 0.5)).to(torch.int8)

@@ -75,10 +75,14 @@ ACCOUNTS = {
     "has_no_name": "y is wrong",
     "caches_by_pointer": "y is wrong",
     "wraps_its_offsets": "y is wrong",
+    "picks_between_ties": "y is wrong: got 1, exact ",
+    "weighs_another_tie": "is wrong",
+    "rounds_a_tie_away": "] is wrong: got ",
 }
 NEED_THEIR_FOLDER = {"says_another_word", "takes_an_object", "uses_a_module", "has_no_name"}
-NEED_THEIR_FOLDER |= {"wraps_its_offsets"}
+NEED_THEIR_FOLDER |= {"wraps_its_offsets", "weighs_another_tie"}
 QUICK = ["layer_norm", "ignores_strides", "doubles_in_place", "takes_an_object"]
+QUICK += ["picks_between_ties"]
 
 
 def find(folder, ops, *words):
@@ -126,7 +130,7 @@ def test_a_finding_shows_until_it_is_fixed_as_a_script_and_pasted_among_tests(tm
     (pasted / "test_all.py").write_text("".join(scripts))
     run = f"import pytest; raise SystemExit(pytest.main(['-q', {str(pasted / 'test_all.py')!r}]))"
     (tmp_path / "repro.py").write_text(run)
-    assert "4 failed" in reproduce(tmp_path)[1] and "4 passed" in reproduce(tmp_path, FIXED="1")[1]
+    assert "5 failed" in reproduce(tmp_path)[1] and "5 passed" in reproduce(tmp_path, FIXED="1")[1]
 
 
 @pytest.mark.soak  # each finding takes a second
@@ -362,8 +366,8 @@ def test_a_result_is_judged_by_the_stated_rule(tmp_path):
         {"exact": [1, 2], "allowed": [1, 1]},
         {"score": 0.25, "got": 2.25, "index": [0, 1]},
     )
-    assert not passes(target, tmp_path, [1, 2.25], wide, worst=worst, tensors=["y"])
-    assert passes(target, tmp_path, [1.5, 2.125], wide, worst=worst, tensors=["y"])
+    assert not passes(target, tmp_path, [1, 2.25], wide, worst=worst, worst_in="y")
+    assert passes(target, tmp_path, [1.5, 2.125], wide, worst=worst, worst_in="y")
 
     whole = {"exact": [1] * 4, "allowed": [1] * 4, "mean_allowed": 0.3, "scale_allowed": 0.1}
     assert passes(target, tmp_path, [1.25, 0.75] * 2, whole)

@@ -2,14 +2,16 @@
 
 import contextlib
 import functools
+import json
 import math
+import zlib
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import torch
 
 from ulpgate.checking import CannotRun
-from ulpgate.reference import engine, native, nests
+from ulpgate.reference import choices, engine, native, nests
 from ulpgate.reference.calls import Outcome
 from ulpgate.reference.outline.definition import OwnOp
 from ulpgate.reference.tape import is_float
@@ -20,6 +22,8 @@ Tensors = dict[str, torch.Tensor]
 Results = Mapping[str, Any]  # by the op's names, such as "y" and "grad_x"
 # Gives the gradient that arrives at an output, from its name and the output itself.
 Upstream = Callable[[str, torch.Tensor], torch.Tensor]
+
+_LISTED = 16  # the most elements of a choice that a finding lists
 
 
 class NoCase(CannotRun):
@@ -253,6 +257,7 @@ class Judging:
         if (expected := self._expected[name, dtype]) is None:
             return None
         arrays = {key: getattr(expected, key) for key in ("exact", "allowed", "excused")}
+        lent_text = None
         if name not in reference.gradients and self._has_nan():
             owed = expected.exact.isnan() & (expected.excused == 0)
             arrays["allowed"] = expected.allowed.masked_fill(owed, -1)  # for the reproducer
@@ -263,6 +268,8 @@ class Judging:
                 allowed = arrays["allowed"] = arrays["allowed"].clone()
                 allowed[breach.index] = allowed[breach.index].clamp(max=breach.budget)
             arrays["shipped"] = reference.laid_out(name, reference.run_as_shipped().results[name])
+            if chosen := self._choices_in(results):
+                to.choices = lent_text = json.dumps(chosen).encode()
         whole = expected.mean_allowed, expected.scale_allowed
         if self.repeats and (growth := self.repeats.growths.get(ours)):
             factor, to.repeated = self.repeats.factor(ours), growth.repeated
@@ -279,7 +286,18 @@ class Judging:
         to.rank, to.shape[: expected.exact.dim()] = expected.exact.dim(), expected.exact.shape
         to.wanted = native.number_of(self._retyped({}).get(name, expected.dtype))
         to.mean_allowed, to.scale_allowed = whole
-        return lent
+        return lent, lent_text
+
+    def _choices_in(self, results: Results) -> dict[str, list[int] | int]:
+        """As reproducer/checks.py compares them."""
+        chosen: dict[str, list[int] | int] = {}
+        names = choices.names_in(self._reference.tape)
+        for name, result in results.items():
+            if self._names[name] in names and torch.is_tensor(result):
+                bits = result.view(torch.uint8) if result.is_floating_point() else result
+                flat = bits.flatten().tolist()
+                chosen[name] = flat if len(flat) <= _LISTED else zlib.crc32(str(flat).encode())
+        return chosen
 
 
 def _describe(to: Any, got: Any, verdict: engine.Verdict, shipped: engine.Verdict | None) -> None:

@@ -53,6 +53,7 @@ class Examination(Structure):
         ("wanted", c_int),
         *((name, c_void_p) for name in ("got", "shipped", "exact", "allowed", "excused")),
         *((name, c_double) for name in ("mean_allowed", "scale_allowed")),
+        ("choices", c_char_p),
     )
 
 

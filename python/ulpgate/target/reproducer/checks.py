@@ -22,9 +22,9 @@ class Checks:
         self._finding, self._literals, self._on_device = finding, literals, on_device
         self._results = finding.judged
         # A result may be wrong as a whole, and in no one element.
-        self._as_whole = finding.kind == "value" and not finding.score > 1.001
+        self._as_whole = finding.kind == "value" and not finding.worst.score > 1.001
         # Numbers are rounded for reading, by so little that the worst element still fails.
-        margin = (finding.score - 1.001) / 8 if finding.kind == "value" else 1
+        margin = (finding.worst.score - 1.001) / 8 if finding.kind == "value" else 1
         self._slack = min(max(margin, 1e-6), 0.1)
 
     def helpers(self) -> list[Line]:
@@ -41,8 +41,10 @@ class Checks:
         ]
         return [Line(f"def check({', '.join(['name', 'got', arrays, *varied])})", body=body)]
 
-    def check(self, result: Result, code: str, is_number: bool) -> list[Line]:
-        """`code` gives the result."""
+    def check(
+        self, result: Result, code: str, is_number: bool, outputs: Mapping[str, str]
+    ) -> list[Line]:
+        """`code` gives the result, and `outputs` has that of each output."""
         lines, arrays, arguments = [], self._values(result), self._arguments(result)
         if result.is_gradient and self._finding.kind == "missing_gradient":
             lines.append(Line(f'assert {code} is not None, "{result.name} is missing"'))
@@ -51,18 +53,47 @@ class Checks:
         if is_number:
             made = f"torch.tensor({code}, dtype={result.dtypes[0]})"
             code = f"{code} if torch.is_tensor({code}) else {made}"
+        last = self._for_the_choices(result, code, outputs)
         if len(self._results) > 1:
             others = [self._arguments(each) for each in self._results]
             varied = {k: v for k, v in arguments.items() if any(o[k] != v for o in others)}
             given = [f"{k}={self._mark(result, k, *pair, '{}')}" for k, pair in arrays.items()]
             given += [f"{key}={value}" for key, value in varied.items()]
-            return [*lines, Line(f'check("{result.name}", {code}, {", ".join(given)})')]
+            return [*lines, Line(f'check("{result.name}", {code}, {", ".join(given)})'), *last]
         for key, pair in arrays.items():
             mark = self._mark(result, key, *pair, "torch.tensor({}, dtype=torch.float64)")
             lines.append(Line(f"{key} = {mark}", "by rounding" * (key == "allowed")))
         if not code.isidentifier():
             lines, code = [*lines, Line(f"got = {code}")], "got"
-        return lines + self._statements(result.name, code, arguments)
+        return lines + self._statements(result.name, code, arguments) + last
+
+    def _for_the_choices(self, result: Result, code: str, outputs: Mapping[str, str]) -> list[Line]:
+        """A budget here is a range that takes in every right choice, and so also the wrong ones
+        between them. If the worst element is one, it is ruled out, though only beside the choices
+        that it was judged for."""
+        finding, worst = self._finding, self._finding.worst
+        is_worst = finding.kind == "value" and result.name == worst.result
+        if not (is_worst and finding.own) or self._as_whole or result.repeats > 1:
+            return []
+        reach = result.allowed[worst.index] * (1 + 3 * self._slack)
+        if abs(worst.got - result.exact[worst.index]) > reach:
+            return []
+        dtypes = {each.name: each.dtypes[0] for each in finding.results}
+        tests = []
+        for name, chosen in worst.choices.items():
+            flat = f"{outputs[name]}{'.view(torch.uint8)' * dtypes[name].is_floating_point}"
+            flat += ".flatten().tolist()"
+            flat = flat if isinstance(chosen, list) else f"zlib.crc32(str({flat}).encode())"
+            tests.append(f"{flat} != {chosen}")
+        got, exact, at = text.number(worst.got), text.number(worst.exact), list(worst.index) or ""
+        if result.name not in worst.choices:
+            element = code if code.isidentifier() else f"({code})"
+            element += ".view(torch.uint8)" * (unpacked(result.dtypes[0]) != result.dtypes[0])
+            element += f"{at}.item()"
+            is_close = f"abs({element} - {exact}) <= {text.number(worst.allowed)}"
+            tests.append(is_close if holds_nan(result.dtypes[0]) else f"{element} != {got}")
+        account = f"{result.name}{at} is wrong: got {worst.got:.9g}, exact {worst.exact:.9g}"
+        return [Line(f'assert {" or ".join(tests)}, "{account}"')]
 
     def _arrays(self) -> list[str]:
         return [

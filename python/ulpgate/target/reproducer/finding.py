@@ -57,6 +57,19 @@ class Call:
 
 
 @dataclasses.dataclass
+class Worst:
+    """The worst element, as it was judged: for the indices and codes that the kernel chose."""
+
+    result: str
+    index: tuple[int, ...]
+    got: float
+    exact: float
+    allowed: float
+    score: float  # its error over its budget
+    choices: dict[str, list[int] | int]  # each such result's elements, or their checksum
+
+
+@dataclasses.dataclass
 class Finding:
     op: Op
     kind: str
@@ -64,8 +77,7 @@ class Finding:
     tensors: list[str]  # at fault
     message: str
     flaky: bool
-    got: float  # its worst element, and that one's error over its budget; or 0
-    score: float
+    worst: Worst  # all 0, if no values failed
     timeout: float
     order: str
     is_example: bool
@@ -80,6 +92,11 @@ class Finding:
         return self.op.own
 
     @property
+    def is_launched(self) -> bool:
+        """Whether launching.py makes the call, which may be several."""
+        return self.order in ("graph_replay", "side_stream")
+
+    @property
     def judged(self) -> list[Result]:
         """The results to check. After a call that did not return, any of them may be wrong."""
         if self.kind in ("overwritten", "out_of_bounds"):
@@ -92,7 +109,7 @@ class Finding:
         That is NaN, which shows, or else a huge number; among integers it can be anything."""
         kinds = ("non_finite", "unwritten", "out_of_bounds", "crash", "hang")
         integers = any(not holds_nan(each.dtypes[0]) for each in self.judged)
-        return self.kind in kinds or abs(self.got) > 1e30 or integers
+        return self.kind in kinds or abs(self.worst.got) > 1e30 or integers
 
 
 def unpacked(dtype: torch.dtype) -> torch.dtype:
@@ -114,7 +131,10 @@ def read(folder: Path, op: Op) -> Finding:
         raise ValueError(
             f"{folder / 'tensors.json'} is not a case of {op.declaration.op} in format 1"
         )
-    worst = case.get("worst", {})
+    given = case.get("worst", {})
+    numbers = {key: float(given.get(key, 0)) for key in ("got", "exact", "allowed", "score")}
+    index, choices = tuple(given.get("index", ())), case.get("choices", {})
+    worst = Worst(result=case.get("worst_in", ""), index=index, choices=choices, **numbers)
     finding = Finding(
         op=op,
         kind=case["kind"],
@@ -122,8 +142,7 @@ def read(folder: Path, op: Op) -> Finding:
         tensors=case.get("tensors", []),
         message=case.get("message", ""),
         flaky=case.get("flaky", False),
-        got=float(worst.get("got", 0)),
-        score=float(worst.get("score", 0)),
+        worst=worst,
         timeout=case["timeout"],
         order=case.get("order", "alone"),
         is_example="example" in case,
@@ -138,26 +157,26 @@ def read(folder: Path, op: Op) -> Finding:
             each.strides = op.own.draft.examples[case["example"] - 1].values[each.name].stride()
     if finding.kind != "overwritten":
         for name in [n for n in finding.tensors if n not in [r.name for r in finding.results]]:
-            allowed = float(worst.get("allowed", 0)) if name == finding.tensors[0] else 0
+            allowed = worst.allowed if name == worst.result else 0
             finding.results.append(_stopped(finding.call, name, allowed))
-    if finding.kind == "value" and 0 < finding.score <= 1.001:
-        _exclude_the_worst(finding, worst["index"])
+    if finding.kind == "value" and 0 < worst.score <= 1.001:
+        _exclude_the_worst(finding, worst)
     return finding
 
 
-def _exclude_the_worst(finding: Finding, index: list[int]) -> None:
+def _exclude_the_worst(finding: Finding, worst: Worst) -> None:
     """The budgets here rest on more samples than the verdict did, and can be wider. Unless the
     result clearly fails them as a whole, its worst element gets one that it does not meet."""
-    result = next(each for each in finding.results if each.name == finding.tensors[0])
+    result = next(each for each in finding.results if each.name == worst.result)
     scale = re.search(r"is (\S+) times its exact value", finding.message)
     mean = re.search(r"is (\S+) times its budget", finding.message)
     if scale and abs(float(scale[1]) - 1) > _CLEARLY * result.scale_allowed:
         return
     if mean and float(mean[1]) > _CLEARLY and result.mean_allowed < 1:
         return
-    place = tuple(at % size for at, size in zip(index, result.exact.shape, strict=True))
-    finding.score = 1.05
-    result.allowed[place] = abs(finding.got - result.exact[place]) / finding.score
+    place = tuple(at % size for at, size in zip(worst.index, result.exact.shape, strict=True))
+    worst.score = 1.05
+    result.allowed[place] = abs(worst.got - result.exact[place]) / worst.score
 
 
 def _stopped(call: Call, name: str, allowed: float) -> Result:

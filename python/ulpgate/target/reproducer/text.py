@@ -15,13 +15,13 @@ MOST_LINES = 25
 WIDTH = 120
 MODULES = (
     *("contextlib", "copy", "ctypes", "faulthandler", "multiprocessing", "os", "random", "re"),
-    *("sys", "types", "unittest", "unittest.mock", "concurrent.futures", "numpy", "torch"),
+    *("sys", "types", "unittest", "unittest.mock", "zlib", "concurrent.futures", "numpy", "torch"),
 )
 
 _OURS = (
     "allowed around before bits check concurrent declared device exact excused got laid_out live "
     "memory repro_launching repro_loader repro_triton result stand_in state stored why wrong _ "
-    "along errors name now scale then id len pinned triton dict zip print range set str"
+    "along errors name now scale then id len pinned triton dict zip print range set str abs"
 )
 _LONGEST = (1000, 500, 250, 120, 60, 30, 0)  # limits on a literal's characters, tried in turn
 _SHORT = 250

@@ -58,13 +58,13 @@ class Trial:
         )
         lines = [*self._tensors(call, goes_back), *written.before]
 
-        outputs, gradients = list(written.after), []
+        outputs, gradients, result_of = list(written.after), [], written.results
         for result in judged:
             if not result.is_gradient:
                 is_number = result.name in written.numbers
-                outputs += self._checks.check(result, written.results[result.name], is_number)
+                outputs += self._checks.check(result, result_of[result.name], is_number, result_of)
             elif goes_back:
-                gradients += self._checks.check(result, names[result.name], False)
+                gradients += self._checks.check(result, names[result.name], False, result_of)
         if finding.kind in ("overwritten", "out_of_bounds"):
             given = [*call.inputs, *call.upstream * goes_back]
             if finding.kind == "overwritten":
@@ -98,7 +98,7 @@ class Trial:
 
     def _forward(self, call: Call, written: calls.Written) -> Line:
         finding, code = self._finding, written.expression
-        if call is finding.call and finding.order in ("graph_replay", "side_stream"):
+        if call is finding.call and finding.is_launched:
             tensors = ", ".join(self._names[each.name] for each in call.inputs)
             code = f'repro_launching.launch("{finding.order}", lambda: {code}, [{tensors}])'
         line = Line(f"{written.target} = {code}" if written.target else code)
