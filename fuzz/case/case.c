@@ -286,8 +286,9 @@ const ug_plan *ug_case_settle(ug_case *c, ug_error *error)
     for (int i = 0; i < graph->n_dims; i++)
         c->sizes[i] = ug_dim_fit(&graph->dims[i], c->sizes[i]);
     ug_make_room(graph, c->sizes);
+    /* Those orders call again on the same tensors, whose history autograd would keep. */
     c->gradients =
-        c->order == UG_GRAPH_REPLAY ? UG_NONE : ug_set_and(c->gradients, graph->differentiable);
+        c->order >= UG_GRAPH_REPLAY ? UG_NONE : ug_set_and(c->gradients, graph->differentiable);
     ug_set given = ug_case_tensors(c, graph);
     c->filed = ug_set_and(c->filed, given);
     c->repeats = graph->repeatable < 0 ? 1 : UG_MAX(c->repeats, 1);

@@ -24,7 +24,8 @@ static void drop_needless_order(ug_inquiry *q)
     ug_case alone = q->shrunk;
     alone.order = UG_ALONE;
     q->prober.budget = 1;
-    if (ug_order_is_history(q->shrunk.order) && ug_probe(&q->prober, &alone) == UG_FAILS)
+    bool is_sequence = ug_order_is_history(q->shrunk.order) || q->shrunk.order == UG_SIDE_STREAM;
+    if (is_sequence && ug_probe(&q->prober, &alone) == UG_FAILS)
         q->shrunk = alone;
 }
 

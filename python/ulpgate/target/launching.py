@@ -17,7 +17,7 @@ Result = TypeVar("Result")
 
 _MAP_NORESERVE = 0x4000
 _WRAP = 1 << 31  # elements before a vast tensor, where an offset that has wrapped points
-_DELAY = 10_000_000  # cycles of a GPU: longer than it takes to queue a kernel
+_DELAYS = (1 << 23, 1 << 26, 1 << 29)  # cycles of a GPU: about 4, 35 and 270 ms
 
 
 def _span(tensor: torch.Tensor, strides: Iterable[int]) -> int:
@@ -50,17 +50,17 @@ def copy_bits(to: torch.Tensor, source: torch.Tensor) -> None:
 
 
 @functools.cache
-def _side_stream(device: torch.device) -> Any:
+def _side_stream(device: int) -> Any:
     return torch.cuda.Stream(device)  # type: ignore[no-untyped-call]
 
 
 @contextlib.contextmanager
-def _aside(device: torch.device) -> Iterator[None]:
-    side, usual = _side_stream(device), torch.cuda.current_stream(device)
+def _aside() -> Iterator[Any]:
+    side, usual = _side_stream(torch.cuda.current_device()), torch.cuda.current_stream()
     side.wait_stream(usual)
     try:
         with torch.cuda.stream(side):
-            yield
+            yield side
     finally:
         usual.wait_stream(side)
 
@@ -68,7 +68,8 @@ def _aside(device: torch.device) -> Iterator[None]:
 class _Values:
     """Puts other values into the inputs' memory, or their own back. Indices stay valid."""
 
-    def __init__(self, tensors: Iterable[torch.Tensor]) -> None:
+    def __init__(self, tensors: list[torch.Tensor]) -> None:
+        self._tensors = tensors
         self._memory = [t.data.as_strided((_span(t, t.stride()),), (1,)) for t in tensors]
         self._memory = [m.view(torch.uint8) if m.itemsize == 1 else m for m in self._memory]
         self._own = [memory.clone() for memory in self._memory]
@@ -76,16 +77,28 @@ class _Values:
     def put(self, own: bool) -> None:
         for memory, values in zip(self._memory, self._own, strict=True):
             memory.copy_(values if own or not values.is_floating_point() else values / 2)
+        for tensor in self._tensors:  # by which a right cache knows
+            torch.autograd.graph.increment_version(tensor)
 
 
 def on_side_stream(call: Callable[[], Result], tensors: list[torch.Tensor]) -> Result:
-    """The inputs arrive late on that stream, so a kernel that runs on another reads old values."""
-    values = _Values(tensors)
-    values.put(own=False)
-    with _aside(tensors[0].device):
-        torch.cuda._sleep(_DELAY)  # type: ignore[no-untyped-call]
-        values.put(own=True)
-        return call()
+    """The inputs arrive late on that stream, so a kernel that runs on another reads old values.
+
+    A first call compiles, loads and allocates, which outlasts a delay or waits for it, and a busy
+    machine is slow. So it is called again with a longer delay, until the default stream has done
+    its work before the inputs arrive."""
+    values, delays = _Values(tensors), list(_DELAYS)
+    while True:
+        values.put(own=False)
+        with _aside() as side:
+            torch.cuda._sleep(delays.pop(0))  # type: ignore[no-untyped-call]
+            delay_is_over = side.record_event()
+            values.put(own=True)
+            results = call()
+            torch.cuda.default_stream().synchronize()
+            if not delays or not delay_is_over.query():
+                return results
+            del results  # or the next call would allocate again
 
 
 @contextlib.contextmanager
@@ -103,7 +116,7 @@ def replayed(call: Callable[[], Result], tensors: list[torch.Tensor]) -> Result:
     cannot be captured, as one that waits for the GPU, is simply called."""
     values, graph = _Values(tensors), torch.cuda.CUDAGraph()
     try:
-        with _aside(tensors[0].device), warnings.catch_warnings():
+        with _aside(), warnings.catch_warnings():
             warnings.simplefilter("ignore")
             values.put(own=False)
             call()  # it may compile and tune
@@ -111,7 +124,7 @@ def replayed(call: Callable[[], Result], tensors: list[torch.Tensor]) -> Result:
             with _without_waiting():
                 call()
             values.put(own=False)
-            torch.cuda.synchronize(tensors[0].device)
+            torch.cuda.synchronize()
             graph.capture_begin()
             try:
                 results = call()
@@ -123,7 +136,7 @@ def replayed(call: Callable[[], Result], tensors: list[torch.Tensor]) -> Result:
     for own in (False, True):
         values.put(own)
         graph.replay()
-    torch.cuda.synchronize(tensors[0].device)  # before the graph is freed
+    torch.cuda.synchronize()  # before the graph is freed
     return results
 
 

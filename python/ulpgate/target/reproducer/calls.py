@@ -78,7 +78,7 @@ def of_own(
     assert own is not None and form is not None
     near = arguments.modules_near(function)
     # A Form puts a module's other tensors back after each call.
-    is_repeated = finding.earlier or finding.flaky or finding.order == "graph_replay"
+    is_repeated = finding.earlier or finding.flaky or finding.is_launched
     if _is_of_structure(finding) or (near and is_repeated):
         raise NotPlain
     tensors = {each.name: each.tensor() for each in call.inputs}
