@@ -3,8 +3,11 @@
 ci/converge/hf/modules.c rules on what this finds.
 """
 
+import contextlib
+import copy
 import io
 import math
+import os
 import pickle
 from typing import Any
 
@@ -29,7 +32,7 @@ def judge(model: Any, probe: Message) -> list[Message]:
             continue
         original, answer = model.get_submodule(call["layer"]), dict(call)
         try:
-            answer |= _judge(original, _unpacked(probe["tensors"]["modules"].get(str(index))))
+            answer |= _judge_where_it_suits(original, probe["tensors"]["modules"].get(str(index)))
         except Exception as error:
             why = str(error) if isinstance(error, CannotRun) else errors.describe(error)
             answer["unjudged"] = why.partition("\n")[0]
@@ -41,21 +44,32 @@ def judge(model: Any, probe: Message) -> list[Message]:
     return answers
 
 
-def _unpacked(packed: Tensor | None) -> Message:
+def _judge_where_it_suits(original: Any, packed: Tensor | None) -> Message:
+    """A module with no matrix, such as a norm, takes the CPU less time than its waits for a GPU."""
+    is_light = all(each.dim() < 2 for each in original.parameters())
+    if is_light and os.environ.get("ULPGATE_ORACLE") != "gpu":
+        with contextlib.suppress(Exception):  # it may hold on to its device in some other way
+            return _judge(copy.deepcopy(original).cpu(), _unpacked(packed, "cpu"))
+    return _judge(original, _unpacked(packed))
+
+
+def _unpacked(packed: Tensor | None, device: str | None = None) -> Message:
     """Only plain values, since loading an object could import the patch."""
     if packed is None:
         raise CannotRun(_NOT_PLAIN)
     try:
-        return dict(torch.load(io.BytesIO(packed.numpy().data), weights_only=True))
+        return dict(torch.load(io.BytesIO(packed.numpy().data), device, weights_only=True))
     except pickle.UnpicklingError as error:
         raise CannotRun(_NOT_PLAIN) from error
 
 
 def _judge(original: Any, call: Message) -> Message:
+    unused = {name for name, gradient in call["upstream"].items() if not gradient.any()}
+
     def upstream(ends: Tensors) -> Tensors:
         if call["is_detached"]:
             return {name: torch.ones_like(end) for name, end in ends.items()}
-        fitting = {n: g for n, g in call["upstream"].items() if n in ends and g.any()}
+        fitting = {n: g for n, g in call["upstream"].items() if n in ends and n not in unused}
         return {n: g.to(ends[n]) for n, g in fitting.items() if g.shape == ends[n].shape}
 
     args, kwargs = call["arguments"]
@@ -63,7 +77,6 @@ def _judge(original: Any, call: Message) -> Message:
     if reference.tape.draws:
         raise CannotRun(f"it draws random numbers in {reference.tape.draws}")
     wanted = reference.tape.results
-    unused = {name for name, gradient in call["upstream"].items() if not gradient.any()}
     outputs = {
         name: each
         for name, each in call["outputs"].items()
