@@ -228,7 +228,9 @@ def kind_of(
 
 
 def has_few_values(tensor: torch.Tensor, looked_at: int) -> bool:
-    some = tensor.detach().flatten()[:: 1 + tensor.numel() // looked_at].float().sort().values
+    as_stored = sorted(range(tensor.dim()), key=tensor.stride, reverse=True)  # which needs no copy
+    flat = tensor.detach().permute(as_stored).flatten()
+    some = flat[:: 1 + tensor.numel() // looked_at].float().sort().values
     return 8 * int(some.diff().count_nonzero()) < len(some)
 
 
