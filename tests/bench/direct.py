@@ -110,6 +110,13 @@ def error(got, exact):
     return float((got.double() - exact).abs().nan_to_num(math.inf, math.inf).max())
 
 
+def relative_error(got, exact):
+    """The largest, of the elements that a float32 holds in full."""
+    held = exact.abs() > 1e-30
+    shares = (got.double() / exact - 1).abs().nan_to_num(math.inf, math.inf)
+    return float(shares.where(held, 0).max())
+
+
 def rounding(exact, *right):
     """The largest error of those right results, and at least one rounding of the largest value."""
     if not right[0].is_floating_point():
@@ -167,8 +174,13 @@ def symptoms(problem, load_solution, case, device):
     got = new(*inputs).clone()
     in_place = any(earlier.data_ptr() == x.data_ptr() for x, _ in tensors)
     off, usual = error(got, exact), rounding(exact, shipped)
+    loses_digits = (
+        off < math.inf
+        and shipped.is_floating_point()
+        and relative_error(got, exact) > 1e-2 > BEYOND_ROUNDING**2 * relative_error(shipped, exact)
+    )
     return {
-        "value": off > BEYOND_ROUNDING * usual or got.dtype != shipped.dtype,
+        "value": off > BEYOND_ROUNDING * usual or loses_digits or got.dtype != shipped.dtype,
         "overwritten": not all(torch.equal(x, original) for x, original in tensors),
         "reused": not (in_place or torch.allclose(earlier, kept, 0, 0, equal_nan=True)),
         "error": f"{off:.3g}",
