@@ -36,6 +36,11 @@ FORMULAS = core_aten_decompositions().materialize()
 FORMULAS.pop(torch.ops.aten._scaled_dot_product_flash_attention_for_cpu.default)
 FORMULAS.pop(torch.ops.aten.eye.m, None)  # from 256 rows on, it asks for arange in uint16
 FORMULAS.pop(torch.ops.aten.eye.default, None)
+# Their formulas keep a subnormal rstd / width, and the terms of x - logsigmoid(x), in 16 bits.
+IN_16_BITS = (
+    torch.ops.aten.native_layer_norm_backward.default,
+    torch.ops.aten.binary_cross_entropy_with_logits.default,
+)
 DTYPES = ("fp32", "bf16", "fp16")
 # On some cases these write out of bounds. docs/results/findings.md has those that should not.
 UNSAFE = re.compile(
@@ -101,8 +106,8 @@ def under(replace, function):
 def in_parts(operate, op, args, kwargs):
     """By the formulas that torch.compile starts from."""
     formula = None if op.is_view else FORMULAS.get(op)
-    if operate and op is torch.ops.aten.native_layer_norm_backward.default:
-        formula = None  # which stores rstd / width in fp16, where it may be subnormal
+    if operate and op in IN_16_BITS:
+        formula = None
     with Operators(operate) if operate else contextlib.nullcontext():
         results = formula(*args, **kwargs) if formula else NotImplemented
         return op(*args, **kwargs) if results is NotImplemented else results
