@@ -170,6 +170,7 @@ static void add_result_noise(ug_noise *noise, const ug_sample *sample, const ug_
     const struct style *style = style_of(sample);
     ug_tier tier = sample->tier;
     double naive = tier == UG_LOSSY ? a->rounding / 2 : 0, bias = a->fine;
+    double truncated = tier == UG_LOSSY && step->narrow != UG_FP64 ? 2 * tf32_roundoff : 0;
     noise->relative = sum_growth(sample, step, a) + (style->rounds ? 0 : a->rounding);
     noise->underflow = style->rounds ? 0 : a->dtype->underflow;
     switch (step->kind) {
@@ -184,12 +185,14 @@ static void add_result_noise(ug_noise *noise, const ug_sample *sample, const ug_
         bias = 0;
         break;
     case UG_STEP_ARITHMETIC:
-    case UG_STEP_SUM:
         bias = 0;
+        break;
+    case UG_STEP_SUM: /* (a * b).sum() is a product in a kernel */
+        bias = step->terms > 1 ? truncated : 0;
         break;
     case UG_STEP_PRODUCT: /* tensor cores truncate their sums, and TF32 its operands */
         bias += tier == UG_FUSED ? 0 : a->fine * fmin(step->terms / 32, 4 * sqrt(step->terms));
-        bias += tier == UG_LOSSY && step->narrow != UG_FP64 ? 2 * tf32_roundoff : 0;
+        bias += truncated;
         noise->underflow += ug_tier_flush_limit(tier, step->narrow);
         noise->drift = step->of_fp8 && tier != UG_FUSED;
         break;

@@ -101,6 +101,17 @@ def test_short_operands_inside_float32_are_lossy_and_can_be_allowed(operand):
     finding(lambda *args: kernel(*args) * 1.2, blocks, *args, allow="lossy")
 
 
+def test_tf32_is_lossy_where_the_reference_multiplies_and_then_sums():
+    def kernel(q, k, v):
+        return to_tf32(to_tf32(q) @ to_tf32(k).mT) @ to_tf32(v)
+
+    def reference(q, k, v):
+        return (q[..., None] * (k[..., None] * v[:, :, None]).sum(1, keepdim=True)).sum(2)
+
+    args = draw(3, 64, 5, 5, dtype=torch.float32).unbind()
+    assert tier(kernel, reference, *args, allow="lossy") == "lossy"
+
+
 def test_a_sum_that_is_kept_in_bf16_is_lossy():
     def in_order(x):
         return sum(x.unbind(1))
