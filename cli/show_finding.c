@@ -155,6 +155,9 @@ void cli_print_finding(const json_t *finding, const json_t *environment)
     print_list("also in", json_object_get(finding, "tensors"), ug_json_string_at(finding, "tensor"),
                ", ");
     print_if_there("fails when", finding, "fails_when");
+    if (ug_json_flag_at(finding, "cut_short"))
+        cli_field("cut short",
+                  "the run ended while it was shrunk, so it may fail in far more cases");
     print_if_there("mostly where", finding, "mostly_where");
     print_configurations(finding);
     print_others(finding);

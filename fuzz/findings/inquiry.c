@@ -164,6 +164,7 @@ void ug_inquiry_reduce(ug_inquiry *q)
         ug_observe(&q->observations, &q->shrunk, true);
     prober->observations = q->flaky ? NULL : &q->observations;
     ug_inquiry_learn(q, &q->shrunk);
+    q->cut_short = ug_probe_is_out_of_time(prober);
     prober->observations = NULL;
     q->known.failure = prober->failure;
     /* Lost digits show sooner or later whatever the case, so narrower conditions would be
@@ -195,6 +196,8 @@ json_t *ug_inquiry_describe(ug_inquiry *q, const ug_case *c)
     json_t *json = ug_finding_describe(c, &prober->failure, &q->outcome, evidence);
     json_object_update_new(json, json_pack("{sO sb sO}", "changes", q->changes, "flaky", q->flaky,
                                            "environment", pool->environment));
+    if (q->cut_short)
+        json_object_set_new(json, "cut_short", json_true());
     if (q->needs_past)
         json_object_set_new(json, "order", json_string("unknown"));
     ug_finding_set_predicate(json, &q->known);

@@ -14,6 +14,7 @@ typedef struct ug_inquiry {
     bool flaky;
     bool needs_past;              /* it fails in its worker, and in no order in a new process */
     bool confirmed;               /* it failed again, and so could be shrunk */
+    bool cut_short;               /* the run ended before its predicate had been learnt */
     ug_outcome outcome;           /* the last that showed it */
     ug_observations observations; /* since it was shrunk */
     ug_agreement agreement;

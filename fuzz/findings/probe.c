@@ -8,10 +8,15 @@ static const double price_of_fork = 2, price_of_python_start = 12, price_of_hang
                     price_of_sampling = 10;
 static const double price_of_a_variant = 8, price_of_putting_off = 0.1;
 
+bool ug_probe_is_out_of_time(const ug_prober *prober)
+{
+    return ug_pool_interrupted(prober->pool) ||
+           (prober->deadline > 0 && ug_now() > prober->deadline);
+}
+
 bool ug_probe_may_go_on(const ug_prober *prober)
 {
-    return prober->budget > 0 && !prober->broken && !ug_pool_interrupted(prober->pool) &&
-           !(prober->deadline > 0 && ug_now() > prober->deadline);
+    return prober->budget > 0 && !prober->broken && !ug_probe_is_out_of_time(prober);
 }
 
 /* What is wrong in one case only loses digits, or overflows, in another. */

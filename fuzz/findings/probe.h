@@ -28,6 +28,7 @@ typedef enum ug_answer { UG_UNKNOWN, UG_PASSES, UG_FAILS } ug_answer;
  * the pool's message. */
 ug_answer ug_probe(ug_prober *prober, ug_case *c);
 bool ug_probe_may_go_on(const ug_prober *prober);
+bool ug_probe_is_out_of_time(const ug_prober *prober);
 
 /* Makes a failing case as small and plain as it can. It may narrow the prober's failure to fewer
  * ports, or raise it from lossy to wrong. It stays out of the predicates of known findings, so that

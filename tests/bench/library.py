@@ -110,7 +110,8 @@ def faults_in(run):
         symptoms = [finding, *finding.get("also", ())]
         named = [(next((f.name for f in FAULTS if f.is_shown_by(s)), None), s) for s in symptoms]
         met |= {name for name, _ in named if name}
-        shrunk |= {name for name, s in named if name and s["shrunk"] and s["seconds"] <= 130}
+        whole = [(name, s) for name, s in named if s["shrunk"] and "cut_short" not in s]
+        shrunk |= {name for name, s in whole if name and s["seconds"] <= 130}
         findings += any(name for name, _ in named)
     return shrunk, findings / max(len(met), 1)
 

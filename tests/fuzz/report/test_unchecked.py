@@ -236,3 +236,23 @@ def test_a_model_in_a_dtype_that_is_not_offered_is_skipped_unless_that_was_named
     assert ulpgate(*words).status == 0
     named = ulpgate(*words, "--dtype", "fp32,bf16")
     assert named.status == 3 and list(unchecked(named)) == [("mini_llama3", "bf16")], named
+
+
+def test_a_finding_says_so_if_the_run_ended_while_it_was_shrunk(ulpgate):
+    (ulpgate.folder / "mine.py").write_text(
+        "import itertools, os, time, ulpgate\n"
+        "calls = itertools.count()\n"
+        "@ulpgate.kernel('softmax')\n"
+        "def softmax(x):\n"
+        "    if next(calls) == 9 and not os.path.exists('sent'):\n"
+        "        open('sent', 'w').close()\n"
+        "        os.kill(int(open('pid').read()), 2)\n"
+        "        time.sleep(0.5)\n"
+        "    return x.softmax(-1) + 1\n"
+    )
+    words = "fuzz", "--target", "mine.py", "--dtype", "fp32", "--runs", 20, "--seed", 1
+    process = ulpgate.start(*words)
+    (ulpgate.folder / "pid").write_text(str(process.pid))
+    run = ulpgate.finish(process)
+    assert run.findings[0]["cut_short"] and "cut short" in run.out, run
+    assert "cut_short" not in ulpgate(*words).findings[0]
