@@ -2,6 +2,7 @@
 #include "ci/converge/hf/calls.h"
 
 #include "fuzz/case/case_json.h"
+#include "oracle/gpu/choice.h"
 
 #include <string.h>
 
@@ -165,7 +166,57 @@ static bool take_sampled(ug_assessment *a, ug_site site, const reading *r, ug_er
     return true;
 }
 
-bool ug_hf_judge_call(ug_assessment *a, ug_site site, const ug_frame *call, ug_error *error)
+/* Answers each call with its verdicts, and ends at the first that it cannot judge. */
+static void judge_on_gpu(int socket, const void *ordinal)
+{
+    ug_oracle oracle = {0};
+    ug_frame call = {0};
+    bool ok = ug_oracles_start(*(const int *)ordinal, NULL, NULL, UG_UNREAD);
+    while (ok && ug_frame_receive(socket, &call)) {
+        reading r = {.message = &call};
+        if (!read_inputs(&r, UG_UNREAD))
+            return;
+        read_results(&r);
+        ug_problem problem = ug_case_problem(&r.c, ug_case_plan(&r.c), r.tensors);
+        ug_verdict verdicts[ug_graph_ports(r.graph)];
+        memset(verdicts, 0, sizeof verdicts);
+        struct iovec piece = {verdicts, sizeof verdicts};
+        ok = ug_judge_fastest(&oracle, &problem, r.got, r.results, verdicts, UG_UNREAD) &&
+             ug_frame_send(socket, &(ug_frame){.pieces = &piece, .n_pieces = 1});
+    }
+}
+
+static bool suits_gpu(const ug_hf_gpu_judge *gpu, const reading *r)
+{
+    const double heavy = 1e9; /* steps: a quarter of a second, and ten times that with samples */
+    ug_choice choice;
+    ug_choice_read(&choice, UG_UNREAD);
+    if (choice != UG_THE_FASTER)
+        return choice == UG_ONLY_GPU;
+    ug_problem problem = ug_case_problem(&r->c, ug_case_plan(&r->c), r->tensors);
+    return gpu->ordinal >= 0 && ug_plan_work(problem.plan, problem.sizes, r->results) >= heavy;
+}
+
+/* If false, the CPU is to judge it. */
+static bool assess_on_gpu(ug_assessment *a, ug_hf_gpu_judge *gpu, ug_site site, const reading *r)
+{
+    if (gpu->has_failed || !suits_gpu(gpu, r))
+        return false;
+    ug_frame answer = {0};
+    gpu->has_failed = !(gpu->child.pid || ug_child_fork(&gpu->child, gpu->fork, judge_on_gpu,
+                                                        &gpu->ordinal, UG_UNREAD)) ||
+                      !ug_frame_send(gpu->child.socket, r->message) ||
+                      ug_child_listen(&gpu->child, UG_LONGEST_START, &answer) != UG_HEARD_FRAME;
+    if (gpu->has_failed)
+        ug_child_end(&gpu->child);
+    else
+        ug_assess_verdicts(a, site, &r->c, r->tensors, r->got, r->results, answer.pieces->iov_base);
+    ug_frame_free(&answer);
+    return !gpu->has_failed;
+}
+
+bool ug_hf_judge_call(ug_assessment *a, ug_hf_gpu_judge *gpu, ug_site site, const ug_frame *call,
+                      ug_error *error)
 {
     reading r = {.message = call};
     if (!read_inputs(&r, error))
@@ -185,7 +236,7 @@ bool ug_hf_judge_call(ug_assessment *a, ug_site site, const ug_frame *call, ug_e
             return true;
         }
     }
-    return !UG_ANY_IN(r.results) ||
+    return !UG_ANY_IN(r.results) || assess_on_gpu(a, gpu, site, &r) ||
            ug_assess_call(a, site, &r.c, r.tensors, r.got, r.results, error);
 }
 

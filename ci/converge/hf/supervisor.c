@@ -22,6 +22,7 @@ typedef struct trial {
     const ug_hf_job *job;
     const ug_subject *subject;
     ug_hf_baseline *baseline;
+    ug_hf_gpu_judge *gpu;
     ug_assessment *assessment;
     ug_refusal refusal;
     ug_frame probes[UG_STEPS]; /* kept for their weights */
@@ -120,7 +121,8 @@ static void assess_call(trial *t, ug_hf_candidate *candidate)
     bool in_place, was_sound = ug_assessment_failed_at(t->assessment, &in_place) < 0;
     ug_error why;
     ug_error_set(&why, UG_BAD_INPUT, "%s", ug_json_string_at(call, "unjudged"));
-    bool judged = !*why.message && ug_hf_judge_call(t->assessment, site, &candidate->message, &why);
+    bool judged =
+        !*why.message && ug_hf_judge_call(t->assessment, t->gpu, site, &candidate->message, &why);
     t->shows_calls |= judged;
     if (!judged)
         json_object_set_new(t->unjudged, ug_json_string_at(call, "op"), ug_json_text(why.message));
@@ -340,9 +342,10 @@ static json_t *not_made(const ug_subject *subject, const ug_refusal *refusal)
     return assessed;
 }
 
-static json_t *assess(const ug_hf_job *job, const ug_subject *subject, ug_hf_baseline *baseline)
+static json_t *assess(const ug_hf_job *job, const ug_subject *subject, ug_hf_baseline *baseline,
+                      ug_hf_gpu_judge *gpu)
 {
-    trial t = {.job = job, .subject = subject, .baseline = baseline};
+    trial t = {.job = job, .subject = subject, .baseline = baseline, .gpu = gpu};
     if (subject->variant == UG_WITH_FUSED_LOSS && !offers_fused_loss(job))
         return ug_assessment_not_made(subject, "skipped", "the patch does not take fused_loss");
     if (!(t.assessment = ug_assessment_begin(subject, &t.refusal.error)))
@@ -373,13 +376,16 @@ void ug_hf_supervise(int socket, const void *shared, int model)
     ug_subject subjects[MOST_SUBJECTS];
     int count = list_subjects(job, model, subjects);
     ug_hf_baseline baseline = {0};
+    ug_hf_gpu_judge gpu = {.ordinal = (int)ug_json_integer_at(job->target, "gpu"),
+                           .fork = job->server->fork};
     ug_refusal unplanned = {0};
     for (const ug_subject *s = subjects; s < subjects + count; s++) {
         if (!baseline.child.pid && !unplanned.status)
             ug_hf_baseline_start(&baseline, job, s, &unplanned);
-        ug_frame_send_json(socket,
-                           unplanned.status ? not_made(s, &unplanned) : assess(job, s, &baseline));
+        ug_frame_send_json(socket, unplanned.status ? not_made(s, &unplanned)
+                                                    : assess(job, s, &baseline, &gpu));
     }
+    ug_child_end(&gpu.child);
     ug_hf_baseline_end(&baseline);
 }
 

@@ -3,6 +3,7 @@
  *
  *   supervisor -- fork server -+- model supervisor (C) -+- run (Python)
  *                              |                        +- run ...
+ *                              |                        +- GPU judge (C), for heavy calls
  *                              +- model supervisor ...
  *
  * A run is a baseline or a candidate (hf/), or one rank of a training that saves (checkpoints/). */

@@ -118,16 +118,22 @@ bool ug_assess_call(ug_assessment *a, ug_site site, const ug_case *c, const ug_t
                     const ug_tensor *got, ug_set results, ug_error *error)
 {
     ug_problem problem = ug_case_problem(c, ug_case_plan(c), tensors);
-    const ug_graph *graph = problem.plan->graph;
-    ug_verdict verdicts[ug_graph_ports(graph)];
-    ug_outcome_clear(&a->outcome);
+    ug_verdict verdicts[ug_graph_ports(problem.plan->graph)];
     if (!ug_judge_fastest(&a->oracle, &problem, got, results, verdicts, error))
         return false;
+    ug_assess_verdicts(a, site, c, tensors, got, results, verdicts);
+    return true;
+}
+
+void ug_assess_verdicts(ug_assessment *a, ug_site site, const ug_case *c, const ug_tensor *tensors,
+                        const ug_tensor *got, ug_set results, const ug_verdict *verdicts)
+{
+    const ug_graph *graph = ug_case_plan(c)->graph;
+    ug_outcome_clear(&a->outcome);
     ug_outcome_read_verdicts(&a->outcome, graph, got, verdicts, results);
     note_outcome(a, site, c, tensors, got, &a->outcome);
     raise_count(a, ug_op_at(c->op)->name, "judged",
                 UG_MEET(results, ug_set_below(graph->n_outputs)));
-    return true;
 }
 
 void ug_assess_outcome(ug_assessment *a, ug_site site, const ug_case *c, const ug_tensor *tensors,

@@ -25,6 +25,9 @@ void ug_assess_unfused(ug_assessment *a, const char *name, const char *why);
  * that the first failure is the earliest: it is stored as a case. */
 bool ug_assess_call(ug_assessment *a, ug_site site, const ug_case *c, const ug_tensor *tensors,
                     const ug_tensor *got, ug_set results, ug_error *error);
+/* The same, if another process has judged it. */
+void ug_assess_verdicts(ug_assessment *a, ug_site site, const ug_case *c, const ug_tensor *tensors,
+                        const ug_tensor *got, ug_set results, const ug_verdict *verdicts);
 /* The same for an op with a reference, whose target has sampled the budgets. */
 void ug_assess_sampled(ug_assessment *a, ug_site site, const ug_case *c, const ug_tensor *tensors,
                        const ug_sampled_result *results);

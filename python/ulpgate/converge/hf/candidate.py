@@ -54,12 +54,14 @@ def serve(line: wire.Line, job: Message, device_name: str, signature_of: Signatu
 
 def _describe(line: wire.Line, target: Target, device: devices.Cpu) -> None:
     version = getattr(target.module, "__version__", None)
+    is_cuda = device.torch.type == "cuda"
     line.send(
         "target",
         environment=table.environment(target.module, device),
         version=None if version is None else str(version),
         device=(device.table.name or b"").decode(),
-        free_memory=torch.cuda.mem_get_info()[0] if device.torch.type == "cuda" else 0,
+        gpu=device.torch.index if is_cuda and not torch.version.hip else -1,
+        free_memory=torch.cuda.mem_get_info()[0] if is_cuda else 0,
         fused_loss=any("fused_loss" in patch.takes for patch in target.patches),
         ops=list(dict.fromkeys(op for patch in target.patches for op in patch.ops)),
         definitions=[op.own.definition for op in target.ops.values() if op.own],
