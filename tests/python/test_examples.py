@@ -357,3 +357,18 @@ def test_list_prints_what_was_inferred(ulpgate):
     inferred = {op["name"]: op["inferred"] for op in ops}
     assert 'domains={"offsets": "offsets into x_0"},' in inferred["drops_single_tokens"]
     assert f'sizes={{"q_1": {list(range(1, 25))}}},' in inferred["loses_state"]
+
+
+def test_a_kernel_that_would_fill_the_span_of_a_vast_view_declines_it(ulpgate):
+    (ulpgate.folder / "mine.py").write_text("""
+import torch, ulpgate
+def same(x):
+    return 2 * x.as_strided(x.shape, x.stride())
+example = (torch.randn(3, 8, requires_grad=True),)
+ulpgate.kernel(reference=lambda x: 2 * x, example=example)(same)
+""")
+    case = {"op": "same", "sizes": {}, "tensors": {"x": {"layout": "vast"}}}
+    ulpgate.write_case("cases/forward.json", **case, gradients=[])
+    ulpgate.write_case("cases/backward.json", **case, gradients=["x"])
+    run = ulpgate("replay", "cases", "--target", "mine.py", "--device", "cpu")
+    assert not run.findings and (run.total("cases"), run.total("declined")) == (1, 1), run

@@ -11,7 +11,9 @@ import dataclasses
 import functools
 import os
 import re
-from collections.abc import Callable
+import resource
+from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -29,6 +31,7 @@ from ulpgate.target.judging import Judging, NoCase, Tensors
 from ulpgate.target.offering import Offering
 from ulpgate.triton import preparing
 
+_LEAST_SPAN = 1 << 31  # bytes, of a vast tensor
 _SAMPLES = 20  # how many times as long as a reference its judging may take
 
 
@@ -216,6 +219,20 @@ class Trials:
             return abi.DECLINED if status == abi.FAILED and declines else status
         return abi.DONE
 
+    @contextlib.contextmanager
+    def _short_of_a_span(self, trial: _Trial) -> Iterator[None]:
+        """A right kernel may fill as much memory as a vast input spans, as as_strided's backward
+        pass does. A GPU then raises, but Linux would kill it, which looks like a crash."""
+        old = resource.getrlimit(resource.RLIMIT_DATA)
+        if trial.request.vast >= 0 and self._device.torch == CPU:
+            held = int(Path("/proc/self/statm").read_text().split()[5]) * resource.getpagesize()
+            limits = (held + _LEAST_SPAN, *(each for each in old if each != resource.RLIM_INFINITY))
+            resource.setrlimit(resource.RLIMIT_DATA, (min(limits), old[1]))
+        try:
+            yield
+        finally:
+            resource.setrlimit(resource.RLIMIT_DATA, old)
+
     def _as_new_values(self, tensors: Tensors, order: str) -> Tensors:
         """C has written over memory unseen. A user's writes would change a tensor's version, by
         which a right cache knows; and in a sequence of calls, the tensor would be the same one."""
@@ -252,7 +269,7 @@ class Trials:
 
         if device.type != "cpu":
             poison.prime_cache(tensors.values())
-        with contextlib.ExitStack() as stack:
+        with self._short_of_a_span(trial), contextlib.ExitStack() as stack:
             if judging.autocast:
                 stack.enter_context(torch.autocast(device.type, judging.dtype))
             run = functools.partial(form, tensors | settings, device, ask)
@@ -294,7 +311,8 @@ class Trials:
         if ends and leaves:
             if self._device.torch.type != "cpu":
                 poison.prime_cache(leaves.values())
-            found = torch.autograd.grad(ends, list(leaves.values()), upstream, allow_unused=True)
+            with self._short_of_a_span(trial):
+                found = torch.autograd.grad(ends, [*leaves.values()], upstream, allow_unused=True)
             trial.results |= {
                 f"grad_{n}": _kept(trial.judging, f"grad_{n}", g)
                 for n, g in zip(leaves, found, strict=True)
