@@ -131,12 +131,11 @@ class Following:
             wanted = wanted.where(is_given, taken)
         is_valid = (taken == wanted) & ~_repeated(taken, axis)
 
-        order = None
+        order, in_place = None, own
         if choice.source.is_shuffled or named.get("sorted") is False:
             falls = named.get("largest", True) if "k" in named else named.get("descending", False)
             order = scores.gather(axis, taken).argsort(dim=axis, descending=falls, stable=True)
-            own = own.gather(axis, scores.gather(axis, own).argsort(dim=axis, descending=falls))
-            own = own.scatter(axis, order, own)
+            own = _paired(taken, own, scores, axis, falls)
         theirs, ours = scores.gather(axis, taken), scores.gather(axis, own)
         gaps = (theirs - ours).masked_fill_((theirs == ours) | (theirs.isnan() & ours.isnan()), 0)
 
@@ -144,10 +143,12 @@ class Following:
             choice.gaps, choice.rivals = gaps, own
             could = (gaps == 0) & (not named.get("stable"))
         else:
-            could = _closes(gaps, choice.gaps, bool(named.get("stable"))) | (own == taken)
+            could = _closes(gaps, choice.gaps, bool(named.get("stable")))
             if choice.gaps is not None and choice.rivals is not None:
                 could |= _is_in_noise(theirs - scores.gather(axis, choice.rivals), choice.gaps)
-        judged = wanted.where(could & is_valid, own if choice.exact is None else choice.exact)
+        right = in_place if choice.source.is_shuffled else own.where(is_valid, in_place)
+        could |= own == taken
+        judged = wanted.where(could & is_valid, right if choice.exact is None else choice.exact)
         choice.exact = judged if self._is_exact else choice.exact
 
         if order is not None and named.get("sorted") is not False:
@@ -178,6 +179,23 @@ def _completed(
     uses = torch.zeros_like(scores).scatter_add_(axis, taken, is_given.double())
     others = own.gather(axis, uses.gather(axis, own).clamp(max=1).argsort(dim=axis, stable=True))
     return taken.where(is_given, others.gather(axis, ((~is_given).cumsum(axis) - 1).clamp(min=0)))
+
+
+def _paired(
+    taken: torch.Tensor, own: torch.Tensor, scores: torch.Tensor, axis: int, falls: bool
+) -> torch.Tensor:
+    """For indices in any order: each one itself if we have it too, and otherwise one of ours that
+    they lack, the best for the best. By rank, one wrong index would put the blame on right ones."""
+
+    def unshared_first(indices: torch.Tensor, others: torch.Tensor) -> list[torch.Tensor]:
+        is_shared = torch.zeros_like(scores, dtype=torch.bool).scatter_(axis, others, True)
+        is_shared = is_shared.gather(axis, indices)
+        order = scores.gather(axis, indices).argsort(dim=axis, descending=falls, stable=True)
+        order = order.gather(axis, is_shared.gather(axis, order).argsort(dim=axis, stable=True))
+        return [order, is_shared]
+
+    (theirs, is_shared), (ours, _) = unshared_first(taken, own), unshared_first(own, taken)
+    return taken.where(is_shared, own.scatter(axis, theirs, own.gather(axis, ours)))
 
 
 def _repeated(indices: torch.Tensor, axis: int) -> torch.Tensor:

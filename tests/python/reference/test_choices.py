@@ -81,6 +81,19 @@ def test_hidden_experts_and_ids_out_of_order_are_wrong():
     assert tier(lambda *args: [x.flip(1) for x in grouped(*args)], grouped, *args) == "wrong"
 
 
+@pytest.mark.parametrize("is_sorted_again", [False, True])
+def test_of_indices_in_another_order_only_the_wrong_one_is_blamed(is_sorted_again):
+    def reference(x):
+        return x.topk(3).indices.sort().values if is_sorted_again else x.topk(3, sorted=False)[1]
+
+    x = torch.tensor([9.0, 0, 0, 0, 0, 0, 0, 0, 7, 1, 8])
+    found = result(lambda x: torch.tensor([8, 9, 10]), reference, x)["outputs"]["output"]
+    assert (found["failing"], found["worst"]["index"]) == (1, [1])
+    assert found["worst"]["exact"] == (8 if is_sorted_again else 0)
+    for repeated in ([0, 0, 8], [0, 8, 8], [0, 10, 10]):
+        assert tier(lambda x, ids=repeated: torch.tensor(ids), reference, x) == "wrong"
+
+
 def test_an_unsorted_top_k_may_come_in_any_order():
     def reference(x):
         return tuple(x.topk(5, sorted=False))
