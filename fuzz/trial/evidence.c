@@ -1,6 +1,7 @@
 /* Everything here is measured against the `eager` budget, which is where passing ends. */
 #include "fuzz/trial/evidence.h"
 
+#include "fuzz/trial/footprint.h"
 #include "fuzz/trial/reference.h"
 
 #include <math.h>
@@ -62,10 +63,7 @@ static void take_survey(survey *s)
         s->scores[i] = -1;
     for (int64_t i = 0; i < e->count; i++) {
         double got = ug_dtype_get(s->got->data, s->got->dtype, i);
-        double score = ug_element_score(got, e->exact[i], e->allowed[i], e->excused[i] != 0,
-                                        ug_scored_as(s->dtype));
-        if (isnan(e->exact[i]) && e->allowed[i] == 0 && !isnan(got))
-            score = INFINITY;
+        double score = ug_score_at(e, i, got, s->dtype);
         double *block = &s->map[i / width * s->rows / height][i % width * s->columns / width];
         *block = fmax(*block, score);
         rank_element(s, i, score);

@@ -26,6 +26,14 @@ static double ratio(double error, double exact)
     return error > 0 ? error / exact : 0;
 }
 
+double ug_score_at(const ug_expectation *e, int64_t i, double got, ug_dtype dtype)
+{
+    if (isnan(e->exact[i]) && e->allowed[i] < 0 && !isnan(got))
+        return INFINITY;
+    return ug_element_score(got, e->exact[i], e->allowed[i], e->excused[i] != 0,
+                            ug_scored_as(dtype));
+}
+
 ug_footprint ug_footprint_of(const ug_tensor *got, ug_dtype dtype, const ug_expectation *e)
 {
     int64_t width = ug_tensor_width(got);
@@ -33,8 +41,7 @@ ug_footprint ug_footprint_of(const ug_tensor *got, ug_dtype dtype, const ug_expe
     double off[2] = {0, 0}, exact[2] = {0, 0}; /* of the elements that pass, and that fail */
     for (int64_t i = 0; i < e->count; i++) {
         double value = ug_dtype_get(got->data, got->dtype, i);
-        double score = ug_element_score(value, e->exact[i], e->allowed[i], e->excused[i] != 0,
-                                        ug_scored_as(dtype));
+        double score = ug_score_at(e, i, value, dtype);
         bool fails = score > 1;
         if (fails)
             add_element(&footprint.failing, i / width, i % width);

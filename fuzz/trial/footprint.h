@@ -27,4 +27,7 @@ ug_footprint ug_footprint_of(const ug_tensor *got, ug_dtype dtype, const ug_expe
 /* Widens `box` to hold the box of `other`, and takes the greater count. */
 void ug_box_widen(ug_box *box, const ug_box *other);
 
+/* One element's error over its budget; infinite if it lacks a NaN that must be passed on. */
+double ug_score_at(const ug_expectation *e, int64_t i, double got, ug_dtype dtype);
+
 #endif

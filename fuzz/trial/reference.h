@@ -55,7 +55,7 @@ typedef struct ug_examination {
     bool repeated;         /* the result is this, as many times over as the case says */
     ug_dtype wanted;       /* the dtype that it should have */
     double *got, *shipped; /* the kernel's and the reference's own, if they were asked for */
-    double *exact, *allowed, *excused;  /* a NaN that must be passed on is allowed 0 */
+    double *exact, *allowed, *excused;  /* a NaN that must be passed on is allowed -1 */
     double mean_allowed, scale_allowed; /* of errors over budgets; of the error along `exact` */
     /* With the kernel's results, `exact` follows the indices and codes that it chose. This is JSON
      * of each such result: its elements, or a checksum of many. */

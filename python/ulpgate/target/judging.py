@@ -260,7 +260,7 @@ class Judging:
         lent_text = None
         if name not in reference.gradients and self._has_nan():
             owed = expected.exact.isnan() & (expected.excused == 0)
-            arrays["allowed"] = expected.allowed.masked_fill(owed, -1)  # for the reproducer
+            arrays["allowed"] = expected.allowed.masked_fill(owed, -1)
         if results is not None:
             arrays["got"] = reference.laid_out(name, results[ours])
             # Some allowances are withdrawn for what the kernel gave, which these budgets ignore.
