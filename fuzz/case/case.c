@@ -94,6 +94,15 @@ int ug_case_example(const ug_case *c, const ug_graph *graph)
     return same ? example : 0;
 }
 
+ug_dims ug_case_example_dims(const ug_case *c)
+{
+    const ug_graph *graph = ug_op_graph(c->op);
+    ug_dims dims = 0;
+    for (int i = 0; i < graph->n_inputs; i++)
+        dims |= c->recipes[i].example ? graph->tensors[i].dims : 0;
+    return dims;
+}
+
 bool ug_example_fits(const ug_case *c, const ug_graph *graph, int tensor, int example)
 {
     const ug_port *port = &graph->tensors[tensor];

@@ -71,6 +71,8 @@ ug_recipe ug_plain_recipe(const ug_port *port);
 /* An outline's example of that number, from 1; and the number of the one that a case is, or 0. */
 void ug_case_of_example(ug_case *c, int op, int example);
 int ug_case_example(const ug_case *c, const ug_graph *graph);
+/* The dimensions of the tensors that have an example's values, and lose them at any other size. */
+ug_dims ug_case_example_dims(const ug_case *c);
 /* Whether a tensor has the sizes at which that example's values can serve. */
 bool ug_example_fits(const ug_case *c, const ug_graph *graph, int tensor, int example);
 

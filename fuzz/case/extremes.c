@@ -5,7 +5,9 @@
 
 #include <math.h>
 
-static const double most_elements = 1 << 16;
+/* A value that breaks a kernel may be one of very many. Beside a trial against a reference it is
+ * cheap to look for, but not beside one on a GPU's oracle. */
+static const double most_elements = 1 << 16, most_against_a_reference = 1 << 22;
 
 static double ratio(double above, double below)
 {
@@ -58,7 +60,8 @@ static const ug_plan *make_small(ug_case *c)
     const ug_plan *plan = ug_case_settle(c, UG_UNREAD);
     for (double before = INFINITY; plan;) {
         double elements = ug_case_elements(c, plan->graph);
-        if (elements <= most_elements || elements >= before)
+        if (elements <= (plan->graph->outline ? most_against_a_reference : most_elements) ||
+            elements >= before)
             break;
         int longest = 0;
         for (int i = 0; i < plan->graph->n_dims; i++)

@@ -229,10 +229,15 @@ static bool case_reaches(const ug_predicate *predicate, const ug_case *c, float 
     return reaches(predicate, &measures, slack);
 }
 
+bool ug_predicate_reached_by(const ug_predicate *predicate, const ug_case *c)
+{
+    return case_reaches(predicate, c, 1);
+}
+
 bool ug_predicate_holds_exactly(const ug_predicate *predicate, const ug_case *c,
                                 const ug_graph *graph)
 {
-    return ug_predicate_holds(predicate, c, graph) && case_reaches(predicate, c, 1);
+    return ug_predicate_holds(predicate, c, graph) && ug_predicate_reached_by(predicate, c);
 }
 
 bool ug_predicate_covers(const ug_predicate *predicate, const ug_case *c, const ug_graph *graph)

@@ -113,6 +113,7 @@ bool ug_predicate_holds(const ug_predicate *predicate, const ug_case *c, const u
 bool ug_predicate_holds_loosely(const ug_predicate *predicate, const ug_case *c);
 /* Whether a case with those measures has its amounts, which the two above leave out. */
 bool ug_predicate_reached(const ug_predicate *predicate, const ug_extremes *measures);
+bool ug_predicate_reached_by(const ug_predicate *predicate, const ug_case *c);
 /* Whether it holds, and the case has its amounts. */
 bool ug_predicate_holds_exactly(const ug_predicate *predicate, const ug_case *c,
                                 const ug_graph *graph);

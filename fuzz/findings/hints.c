@@ -69,6 +69,12 @@ bool ug_hints_hold(const ug_hints *hints, const ug_case *c, const ug_extremes *m
     return holds;
 }
 
+int ug_hint_tensor(const ug_hint *hint, const ug_graph *graph)
+{
+    quantity q = quantity_of(hint, graph);
+    return q.kind == MEASURE ? q.of : -1;
+}
+
 ug_amount ug_hints_amount(const ug_hints *hints, const ug_graph *graph)
 {
     for (const ug_hint *hint = hints->items; hint < hints->items + hints->count; hint++) {

@@ -31,6 +31,8 @@ int ug_quantities(const ug_graph *graph);
 /* Sets the hint's value to about that case's. False if it would mean nothing. */
 bool ug_hint_set(ug_hint *hint, const ug_case *c, const ug_extremes *measures);
 bool ug_hints_hold(const ug_hints *hints, const ug_case *c, const ug_extremes *measures);
+/* The tensor that it measures, or -1. */
+int ug_hint_tensor(const ug_hint *hint, const ug_graph *graph);
 /* The first that asks for extreme values, as an amount; or none. */
 ug_amount ug_hints_amount(const ug_hints *hints, const ug_graph *graph);
 

@@ -167,12 +167,12 @@ void ug_inquiry_reduce(ug_inquiry *q)
     q->cut_short = ug_probe_is_out_of_time(prober);
     prober->observations = NULL;
     q->known.failure = prober->failure;
-    /* Lost digits show sooner or later whatever the case, so narrower conditions would be
-     * accidents.
-     */
+    /* Narrower conditions would be accidents: lost digits show sooner or later whatever the case,
+     * and an example's values come only in its own sizes. */
+    bool by_accident =
+        prober->failure.symptom == UG_LOSSY_VALUES || ug_case_example_dims(&q->shrunk);
     q->agreement =
-        ug_inquiry_test(q, &q->known.predicate,
-                        prober->failure.symptom == UG_LOSSY_VALUES ? UG_MAY_WIDEN : UG_MAY_SPLIT);
+        ug_inquiry_test(q, &q->known.predicate, by_accident ? UG_MAY_WIDEN : UG_MAY_SPLIT);
     prober->hasty = false;
 }
 
@@ -235,8 +235,10 @@ static json_t *shows_on_example(const ug_inquiry *q)
 json_t *ug_inquiry_conclude(ug_inquiry *q)
 {
     q->smallest = q->shrunk;
+    q->prober.within = &q->known.predicate;
     shrink_with(ug_shrink_values, &q->prober, &q->smallest,
                 q->prober.failure.symptom <= UG_HANG || q->prober.fresh ? 0 : to_simplify);
+    q->prober.within = NULL;
     q->prober.hasty = false;
     q->prober.failure = q->known.failure;
     json_t *json = ug_inquiry_describe(q, &q->smallest);

@@ -305,6 +305,11 @@ static void learn_size(learner *l, int dim)
     const ug_dim_info *info = &l->graph->dims[dim];
     ug_size_rule *rule = &l->predicate->sizes[dim];
     int64_t size = l->base->sizes[dim], step = info->multiple, power = 2;
+    if (UG_HAS(ug_case_example_dims(l->base), dim)) { /* a pass would be for want of its values */
+        rule->least = 0;
+        l->predicate->traits |= UG_BIT(UG_ONLY_SOME);
+        return;
+    }
     ug_answer below =
         size > step ? ask_size(l, dim, info->kind == UG_DIM_ONE_OR ? 1 : size - step) : UG_UNKNOWN;
     ug_failure failure = l->prober->failure;

@@ -19,6 +19,7 @@ typedef struct ug_prober {
     bool broken;               /* a worker could not be had */
     ug_observations *observations; /* if not null, takes each case that says something */
     ug_tally *tally;               /* if not null, takes the tiers of those that show the failure */
+    const ug_predicate *within;    /* if not null, shrinking keeps to its amounts */
     ug_error error;
 } ug_prober;
 

@@ -40,13 +40,20 @@ static ug_case *begin(shrinker *s)
     return &s->next;
 }
 
+static bool leaves_the_predicate(const shrinker *s)
+{
+    const ug_predicate *within = s->prober->within;
+    return within && !ug_predicate_reached_by(within, &s->next) &&
+           ug_predicate_reached_by(within, s->best);
+}
+
 /* Tries the case that begin() gave, as it has been changed. */
 static bool commit(shrinker *s)
 {
     ug_prober *prober = s->prober;
     const ug_outcome *outcome = &prober->pool->message.outcome;
     const ug_plan *plan = ug_case_settle(&s->next, &prober->error);
-    if (!plan || ug_case_equal(&s->next, s->best))
+    if (!plan || ug_case_equal(&s->next, s->best) || leaves_the_predicate(s))
         return false;
     ug_failure failure = prober->failure;
     failure.ports =
@@ -265,6 +272,40 @@ static void shrink_sizes(shrinker *s)
         shrink_equals(s);
 }
 
+/* Gives half of the places to each accent that falls on a share of them by chance. */
+static bool strew_evenly(ug_case *c)
+{
+    const uint32_t strewn = UG_BIT(UG_ZEROS) | UG_BIT(UG_MASK_RANDOM) | UG_BIT(UG_IGNORED) |
+                            UG_BIT(UG_ZERO_ROWS) | UG_BIT(UG_MASKED_ROWS) | UG_BIT(UG_NANS) |
+                            UG_BIT(UG_INFINITIES);
+    bool any = false;
+    for (ug_recipe *recipe = c->recipes; recipe < c->recipes + c->n_tensors; recipe++) {
+        if (UG_HAS(strewn, recipe->accent) && recipe->amount < 1) {
+            recipe->amount = 0.5F;
+            any = true;
+        }
+    }
+    return any;
+}
+
+/* A case that needs a NaN in the right place, say, seldom has it there once it is small. The size
+ * at which it last did would stand in the predicate, so the least sizes get many seeds. */
+static void shrink_by_luck(shrinker *s)
+{
+    enum { SEEDS = 16, MOST_UNITS = 3 };
+    for (int dim = 0; dim < s->graph->n_dims; dim++) {
+        const ug_dim_info *info = &s->graph->dims[dim];
+        for (int tried = 0; ug_dim_is_chosen(info) && tried < SEEDS * MOST_UNITS; tried++) {
+            int64_t size = ug_dim_fit(info, (int64_t)(1 + tried / SEEDS) * info->multiple);
+            if (size >= s->best->sizes[dim] || !strew_evenly(begin(s)))
+                break;
+            s->next.sizes[dim] = size;
+            s->next.seed += (uint32_t)tried;
+            commit(s);
+        }
+    }
+}
+
 /* Each trial takes seconds, so all that can be plain is tried at once. False if the case does not
  * need its repeats after all. */
 static bool shrink_repeated(shrinker *s)
@@ -351,6 +392,8 @@ void ug_shrink(ug_prober *prober, ug_case *c)
     s.changed = true;
     for (int round = 0; round < ROUNDS && s.changed; round++)
         shrink_once(&s, dear && round == 0);
+    if (s.graph->outline && prober->failure.symptom >= UG_WRONG_VALUES)
+        shrink_by_luck(&s);
     name_true_configuration(&s);
 }
 

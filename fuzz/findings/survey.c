@@ -128,7 +128,8 @@ static double chance_of(counts before, counts after)
     return chance;
 }
 
-static bool add_hint(const ug_observations *seen, double inside, ug_hints *hints)
+/* `idle` has the tensors whose values are known not to matter. */
+static bool add_hint(const ug_observations *seen, double inside, ug_set idle, ug_hints *hints)
 {
     const ug_graph *graph = ug_op_graph(seen->items[0]->c.op);
     const counts before = count_within(seen, hints, false);
@@ -136,6 +137,9 @@ static bool add_hint(const ug_observations *seen, double inside, ug_hints *hints
     ug_hints best = *hints, tried = *hints;
     ug_hint *hint = &tried.items[tried.count++];
     for (hint->quantity = 0; hint->quantity < ug_quantities(graph); hint->quantity++) {
+        int tensor = ug_hint_tensor(hint, graph);
+        if (tensor >= 0 && UG_IN(idle, tensor))
+            continue;
         for (hint->is = 0; hint->is < UG_COMPARISONS; hint->is++) {
             for (int i = 0; i < seen->count; i++) {
                 const ug_observation *edge = seen->items[i];
@@ -161,13 +165,49 @@ static bool add_hint(const ug_observations *seen, double inside, ug_hints *hints
     return true;
 }
 
+/* The search draws some values together, such as rows of zeros beside masked ones, so a tensor may
+ * only go with the cause. Then cases leave the last hint with plain values in it, and still fail.
+ */
+static bool is_idle(ug_prober *prober, const ug_known *known, const ug_observations *seen,
+                    const ug_hints *hints, int tensor)
+{
+    enum { ENOUGH = 6 };
+    int failures = 0;
+    prober->budget = 8 * ENOUGH;
+    prober->deadline += prober->deadline > 0; /* a second more, since the survey may have had all */
+    for (int i = 0; i < seen->count && failures < ENOUGH; i++) {
+        const ug_observation *each = seen->items[i];
+        if (!each->fails || !ug_hints_hold(hints, &each->c, &each->measures))
+            continue;
+        ug_case c;
+        ug_extremes measures;
+        ug_case_copy(&c, &each->c);
+        c.recipes[tensor] = ug_plain_recipe(&ug_op_graph(c.op)->tensors[tensor]);
+        c.recipes[tensor].layout = each->c.recipes[tensor].layout;
+        ug_case_measure(&c, &measures);
+        ug_answer answer =
+            ug_hints_hold(hints, &c, &measures) ? UG_UNKNOWN : ask(prober, known, &c);
+        if (answer == UG_PASSES)
+            return false;
+        failures += answer == UG_FAILS;
+    }
+    return failures >= LEAST_CASES;
+}
+
 ug_hints ug_survey(ug_prober *prober, const ug_known *known, const ug_case *shrunk)
 {
     ug_observations seen = {0};
     ug_hints hints = {0};
     double inside = gather(prober, known, shrunk, &seen);
-    while (seen.count >= GLANCE && hints.count < UG_MAX_HINTS && add_hint(&seen, inside, &hints))
-        continue;
+    ug_set idle = UG_NONE;
+    while (seen.count >= GLANCE && hints.count < UG_MAX_HINTS &&
+           add_hint(&seen, inside, idle, &hints)) {
+        int tensor = ug_hint_tensor(&hints.items[hints.count - 1], ug_op_graph(known->op));
+        if (tensor >= 0 && is_idle(prober, known, &seen, &hints, tensor)) {
+            ug_set_put(&idle, tensor, true);
+            hints.count--;
+        }
+    }
     ug_observations_cut(&seen, 0);
     return hints;
 }
