@@ -106,10 +106,11 @@ def find(folder, ops, *words):
     return found
 
 
-def show_until_fixed(found, elsewhere):
+def show_until_fixed(found, elsewhere, device="cpu"):
+    """A GPU's script has a line more, for which a helper may have to leave it."""
     elsewhere.mkdir()
     for op, folder in found.items():
-        if op not in NEED_THEIR_FOLDER:
+        if op not in NEED_THEIR_FOLDER and device == "cpu":
             assert [path.name for path in folder.glob("*.p[yt]")] == ["repro.py"], op
             folder = Path(shutil.copy(folder / "repro.py", elsewhere)).parent
         status, output = reproduce(folder)
@@ -142,7 +143,7 @@ def test_every_kind_of_finding_argument_and_result_has_its_reproducer(tmp_path, 
         on_host = {"relu_squared", "ignores_strides", "reads_too_far", "uses_a_module"}
         ops = [op for op in ops if op not in on_host]
     found = find(tmp_path, ops, "--device", device)
-    show_until_fixed(found, tmp_path / "elsewhere")
+    show_until_fixed(found, tmp_path / "elsewhere", device)
     assert reproduce(found["softmax"], DECLINES="1")[0] == 0
     assert reproduce(found["swiglu"], CLOBBERS="grad_y")[0] == 0
     assert reproduce(found["swiglu"], CLOBBERS="up")[0] == 1

@@ -73,5 +73,5 @@ def test_quantised_libraries_have_only_their_known_faults(ulpgate):
     target = ROOT / "tests/soak/quantised_libraries.py"
     torchao = releases.install("torchao", releases.NEWEST["torchao"])
     run = ulpgate("fuzz", "--target", target, "--seed", SEED, "--jobs", 4, PYTHONPATH=torchao)
-    assert {finding["op"] for finding in run.findings} == {"act_quant"}, run
+    assert {finding["name"] for finding in run.findings} == {"act_quant"}, run
     assert "undecided" not in run.tiers.values(), run
