@@ -185,10 +185,8 @@ static void add_result_noise(ug_noise *noise, const ug_sample *sample, const ug_
         bias = 0;
         break;
     case UG_STEP_ARITHMETIC:
-        bias = 0;
-        break;
-    case UG_STEP_SUM: /* (a * b).sum() is a product in a kernel */
-        bias = step->terms > 1 ? truncated : 0;
+    case UG_STEP_SUM: /* a kernel has a product for (a * b).sum(), and for a sum of outer ones */
+        bias = step->terms > 1 || step->is_outer ? truncated : 0;
         break;
     case UG_STEP_PRODUCT: /* tensor cores truncate their sums, and TF32 its operands */
         bias += tier == UG_FUSED ? 0 : a->fine * fmin(step->terms / 32, 4 * sqrt(step->terms));

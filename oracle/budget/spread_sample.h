@@ -34,6 +34,7 @@ typedef struct ug_sampled_step {
     ug_dtype narrow; /* the narrowest of that and the inputs that it depends on */
     bool of_inputs;  /* if it depends on no float input, results that `narrow` holds are exact */
     bool of_fp8;     /* a product of two such factors; beside: ug_sample_fp8_loss() */
+    bool is_outer;   /* a column times a row */
     double terms;    /* about how many each element sums */
     double size;     /* of a gate's terms; the caller sets it */
 } ug_sampled_step;

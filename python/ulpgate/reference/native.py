@@ -32,7 +32,7 @@ class Rounding(ctypes.Structure):
 
     _fields_ = (
         *((name, c_int) for name in ("kind", "stored", "narrow")),
-        *((name, c_bool) for name in ("of_inputs", "of_fp8")),
+        *((name, c_bool) for name in ("of_inputs", "of_fp8", "is_outer")),
         *((name, c_double) for name in ("terms", "size")),
     )
 

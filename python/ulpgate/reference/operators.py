@@ -227,6 +227,10 @@ def kind_of(
     return kind
 
 
+def is_outer(factors: Sequence[torch.Tensor], product: torch.Tensor) -> bool:
+    return all(factor.numel() < product.numel() for factor in factors)
+
+
 def has_few_values(tensor: torch.Tensor, looked_at: int) -> bool:
     as_stored = sorted(range(tensor.dim()), key=tensor.stride, reverse=True)  # which needs no copy
     flat = tensor.detach().permute(as_stored).flatten()

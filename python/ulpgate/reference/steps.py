@@ -102,6 +102,8 @@ def complete(
     step.rounding = native.rounding(kind or "arithmetic", stored, narrow, of_inputs, terms)
     if codes.multiplies_fp8(step):
         step.rounding = step.rounding.but(of_fp8=True)
+    if operator.name == "mul" and len(inputs) == 2 and operators.is_outer(inputs, results[0]):
+        step.rounding = step.rounding.but(is_outer=True)
     for i in operators.shaken_operands(operator, kind, floats):
         what = native.POSITION if floats[i][0] == "grid" else native.OPERAND
         step.shaken.setdefault(i, (what, step.rounding))

@@ -71,7 +71,8 @@ TEST(noise_of_every_kind_is_the_same)
 {
     for (int round = 0; round < 6 * UG_STEP_KINDS; round++) {
         ug_sampled_step step = {
-            round / 6, UG_FP16, UG_FP16, round % 7 != 0, round % 3 == 1, 1 + round % 5 * 30, 2};
+            round / 6,          UG_FP16, UG_FP16, round % 7 != 0, round % 3 == 1, round % 2,
+            1 + round % 5 * 30, 2};
         ug_shaken what = round % 5 > UG_SHAKEN_TIE ? UG_SHAKEN_RESULT : round % 5;
         shake_on_both((ug_sample){.tier = round / 2 % UG_WRONG, .index = round}, step, what,
                       round % 4 == 1);
@@ -96,7 +97,7 @@ TEST(standings_and_budgets_are_the_same)
     }
     const ug_spread_standing *cpu = &spreads[0].standing, *own = &spreads[1].standing;
     for (ug_sample sample = {.tier = UG_EAGER}; sample.index < 4; sample.index++) {
-        ug_sampled_step step = {UG_STEP_ARITHMETIC, UG_FP16, UG_FP16, true, false, 1, 0};
+        ug_sampled_step step = {UG_STEP_ARITHMETIC, UG_FP16, UG_FP16, true, false, false, 1, 0};
         shake_on_both(sample, step, UG_SHAKEN_RESULT, false);
         assert_true(ug_spread_observe(&spreads[0], &sample, on_host[SAMPLE], &error));
         assert_true(ug_spread_observe(&spreads[1], &sample, on_device[SAMPLE], &error));
