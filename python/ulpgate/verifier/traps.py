@@ -89,8 +89,9 @@ def a_few_halved(arguments: Named) -> Iterator[None]:
 
 
 class Arguments:
-    """Each call's tensors lie where those of the call before did, so a result that was kept under
-    a pointer is stale. In turn they are the same objects, written to, and new ones."""
+    """A call's tensors are in turn new ones where those of the call before lay, the same objects
+    written to, and new ones elsewhere. So a result that was kept under a pointer is stale, and so
+    is a pointer that was kept."""
 
     def __init__(self, store: transfer.Store, device: torch.device) -> None:
         self._store, self._device = store, device
@@ -116,12 +117,13 @@ class Arguments:
         size, tensor = place["bytes"], None
         if name in self._held and self._held[name][2]["bytes"] == size:
             flat, tensor, _ = self._held[name]
+            flat = torch.empty_like(flat.fill_(0xFF)) if self._calls % 3 == 0 else flat
         else:
             self._held.pop(name, None)  # before the new one is allocated
             flat = torch.empty(size + _GUARD, dtype=torch.uint8, device=self._device)
         self._store.read(place["at"], flat[:size])
         flat[size:].fill_(0xFF)
-        if tensor is not None and self._calls % 2 == 0 and _lies_over(tensor, flat, place):
+        if tensor is not None and self._calls % 3 == 2 and _lies_over(tensor, flat, place):
             torch.autograd.graph.increment_version(tensor)
         else:
             tensor = transfer.laid_over(flat, place)

@@ -69,6 +69,12 @@ FAILING = {
     "by_version": (
         solution(KEPT.format(key="(x.data_ptr(), x._version)"), init="self.kept = {}"),
         "stale",
+        "values",
+    ),
+    # As a CUDA graph does that has captured the copy into its own buffer.
+    "keeps_an_address": (
+        solution("return self.kept.setdefault(x.shape, x).softmax(-1)", init="self.kept = {}"),
+        "value",
         "example",
     ),
     "tires": (solution(TIRING, init="self.calls = 0"), "stale", "example"),
