@@ -15,7 +15,7 @@ typedef struct ug_launcher {
 
     ug_child importer, original; /* fork servers: before the target was opened, and after */
     /* Where each worker must open the target for itself and is slow to, a few do so ahead of the
-     * crashes that will need them. Oldest first. */
+     * crashes and findings that will need them. Oldest first. */
     bool slow;
     int replaced, n_standbys;
     ug_child standbys[UG_MAX_STANDBYS];

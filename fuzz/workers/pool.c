@@ -33,7 +33,9 @@ static bool launch(ug_pool *pool, int slot, ug_error *error)
     place->in_trial = false;
     place->compiling = false;
     place->deadline = 0;
-    return ug_launcher_take(&pool->launcher, place->generation++ > 0, &process->child, error);
+    bool is_spare = slot > 0 && slot >= pool->options.jobs;
+    return ug_launcher_take(&pool->launcher, place->generation++ > 0 || is_spare, &process->child,
+                            error);
 }
 
 /* Makes up the message that a dead or silent worker could not send. */
