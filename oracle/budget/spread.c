@@ -1,6 +1,8 @@
 /* Every constant of the three tests is in this file. None belongs to an op. */
 #include "oracle/budget/spread.h"
 
+#include "base/macros.h"
+
 #include <float.h>
 
 /* Over an element's furthest sample, which is loud already: a flipped choice is the same size in a
@@ -137,9 +139,11 @@ static int samples_to_fail(const ug_spread *spread, ug_pace pace)
         return gross && large && isfinite(s->element) ? 1 : s->element > 4 ? 3 : 12;
     if (pace == UG_BRISK && s->element > 4)
         return 6;
+    /* Each of thousands of tied choices needs a sample that makes it, and some are seldom made. */
+    int for_ties = a->sort == UG_MEASURES ? 0 : UG_MIN(4 * spread->last_to_explain, 960);
     if (s->tier == UG_LOSSY)
         return gross && large ? 12 : 24;
-    return gross && large ? 36 : s->element > 2 && s->outside > 16 ? 48 : 96;
+    return UG_MAX(gross && large ? 36 : s->element > 2 && s->outside > 16 ? 48 : 96, for_ties);
 }
 
 bool ug_spread_start(ug_spread *spread, ug_spread_backend *backend, ug_dtype dtype, bool needs_nan,
@@ -176,6 +180,7 @@ void ug_spread_open(ug_spread *spread, ug_tier tier, double beside)
     spread->standing.element = spread->standing.bulk = spread->standing.slope = INFINITY;
     spread->beside = beside;
     spread->surprises = spread->worst_surprise = 0;
+    spread->last_to_explain = 0;
 }
 
 static bool take_in(ug_spread *spread, const double *values, double loudness, ug_error *error)
@@ -235,8 +240,11 @@ bool ug_spread_observe(ug_spread *spread, const ug_sample *sample, const double 
     if (values && is_late && ug_sample_really_rounds(sample) &&
         !note_surprises(spread, values, error))
         return false;
+    int64_t outside = s->outside;
     if (values && !take_in(spread, values, ug_sample_loudness(sample), error))
         return false;
+    if (s->outside < outside)
+        spread->last_to_explain = s->samples;
     if (s->state == UG_SPREAD_OPEN)
         excuse_surprises(spread);
     if (s->state == UG_SPREAD_OPEN && sample->index + 1 >= samples_to_fail(spread, sample->pace))

@@ -45,6 +45,7 @@ typedef struct ug_spread {
     double beside;
     /* The most elements that a late sample had over the budgets, and its worst score. */
     double surprises, worst_surprise;
+    int last_to_explain; /* how many samples there had been when one last explained an element */
 } ug_spread;
 
 /* For callers in other languages. */

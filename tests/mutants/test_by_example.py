@@ -64,3 +64,14 @@ def test_without_its_fault_each_passes(ulpgate, path, seed):
 def test_a_mutant_of_the_catalogue_is_found_by_example(ulpgate, name):
     target = FOLDER / "catalogue.py"
     hunt(ulpgate, name, target, lambda finding: finding["kind"] in KINDS[name], MUTANTS=name)
+
+
+def test_thousands_of_rows_of_tied_groups_get_the_samples_that_they_need(ulpgate):
+    logits = {"values": "spread", "scale": 0.001, "mean": -1}
+    logits |= {"accent": "spike_first", "amount": -100}
+    tensors = {"logits": logits, "bias": {"values": "rows", "scale": 6.25e-07, "mean": 1024}}
+    case = ulpgate.write_case(
+        op="grouped_topk_mask", sizes={"logits_0": 11164}, tensors=tensors, seed=1142508014
+    )
+    run = ulpgate("replay", case, "--target", TARGETS[0])
+    assert run.status == 0 and run.total("cases") == 1, run

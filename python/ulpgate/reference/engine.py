@@ -23,7 +23,8 @@ The finer points of the rule, beyond those in oracle/budget/spread.c and spread_
   reference is run again and follows the replay.
 - Indices from topk, sort and the like must be distinct, and each one's score must tie with that of
   its rank in some sample. A stable sort of inputs has no ties. Any other integer that is made from
-  them must be exact, and is undecided where samples disagree.
+  them must be exact, and is undecided where samples disagree. Sampling goes on while it still
+  explains further indices or codes.
 - At an exact tie a scaled value may round either way, even if its scale is a power of two.
 - Where a product of fp8 has a 16-bit result, a kernel may also widen the codes and compute in that.
 
