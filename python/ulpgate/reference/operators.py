@@ -6,6 +6,7 @@ stable algorithm. The lists only make budgets sharper, or say where an operator 
 
 import functools
 import math
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -88,6 +89,10 @@ _NO_WIDE_FORM = _words("nextafter")
 # These draw numbers that depend on no operand's values.
 _DRAWS = _words("""rand randn randint randperm rand_like randn_like randint_like uniform normal
     bernoulli exponential random cauchy log_normal geometric native_dropout""")
+# Those whose names begin so go along a whole row for each element, as a product does.
+_WALKS_ROWS = re.compile(
+    "_?([cp]dist|linalg_(?!vector_norm|cross|check)|cholesky|triangular_solve|geqrf|ormqr|multilabel)"
+)
 
 
 class Operator(NamedTuple):
@@ -115,6 +120,7 @@ class Operator(NamedTuple):
     asserts: bool
     has_wide_form: bool
     draws: bool
+    walks_rows: bool
 
 
 def _has_kernel(op: Any, key: str) -> bool:
@@ -161,6 +167,7 @@ def describe(op: Any) -> Operator:
         asserts=name in _ASSERTS,
         has_wide_form=name not in _NO_WIDE_FORM,
         draws=name in _DRAWS,
+        walks_rows=bool(_WALKS_ROWS.match(name)),
     )
 
 

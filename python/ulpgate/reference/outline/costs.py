@@ -2,7 +2,6 @@
 
 import collections
 import math
-import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -13,11 +12,7 @@ _MOST_TERMS = 32
 # of a recording, the exact run and two samples, on one x86 core and on an H100.
 _ON_CPU, _ON_GPU = (2e6, 150e3, 12.0, 0.3), (3e6, 250e3, 0.05, 0.001)
 _BYTES = 16  # for each element that a step makes: in its dtype, and in float64
-# These go along a whole row for each element, as a product does, but so many times more slowly.
-_WALKS_ROWS = re.compile(
-    "_?([cp]dist|linalg_(?!vector_norm|cross|check)|cholesky|triangular_solve|geqrf|ormqr|multilabel)"
-)
-_UNBLOCKED = 20
+_UNBLOCKED = 20  # how many times slower than a product the other operators that walk rows are
 
 
 def _elements(views: list[Any]) -> int:
@@ -28,7 +23,7 @@ def _work(step: Step) -> tuple[float, ...]:
     """What is read and what is made grow apart, as in a gather."""
     read, made, name = _elements(step.operands), _elements(step.results), step.operator.name
     terms = step.rounding.terms if step.rounding and step.operator.kind == "product" else 0
-    if _WALKS_ROWS.match(name) and read:
+    if step.operator.walks_rows and read:
         first = next(view for view in step.operands if isinstance(view, View))
         walks = made if "dist" in name else read
         return 1, read, made, _UNBLOCKED * walks * math.prod(first.shape[-1:])

@@ -34,6 +34,7 @@ class Study:
         self._units = dict.fromkeys(self._declared, 1)
         for names, c in (term for size in shapes for term in size.terms if term[0]):
             self._units[names[-1]] = math.lcm(self._units[names[-1]], c.denominator)
+        self._tapes: dict[frozenset[tuple[str, int]], Tape] = {}  # by their sizes
         self._unknown = [each for each in draft.inputs if each.domain is None]
         self.sizes = self._from_examples() if draft.examples else self._from_shapes()
         for each in self._unknown:
@@ -175,9 +176,11 @@ class Study:
         return found or integers.in_range(tensors)
 
     def _forward(self, sizes: Sizes) -> Tape | None:
-        with contextlib.suppress(Exception):
-            return self.record(sizes, backward=False)
-        return None
+        """One tape serves every input of integers."""
+        if (key := frozenset(sizes.items())) not in self._tapes:
+            with contextlib.suppress(Exception):
+                self._tapes[key] = self.record(sizes, backward=False)
+        return self._tapes.get(key)
 
     def _scatters(self, sizes: Sizes) -> integers.Scattering:
         steps = tape.steps if (tape := self._forward(sizes)) else []
