@@ -313,6 +313,23 @@ def test_a_modules_tensors_are_inputs_and_its_statistics_results():
     assert inputs_of(definition)["running_var"]["domain"] == "positive"
 
 
+@pytest.mark.parametrize(
+    ("inside", "power"),
+    [
+        (lambda x: (x[:, None] - x).abs().sum(1), 3),
+        (lambda x: torch.stack([(x - row).abs().sum(0) for row in x]), 3),
+        (lambda x: torch.nextafter(x, 2 * x), 2),
+    ],
+    ids=["at once", "in a loop", "refused"],
+)
+def test_the_cost_of_a_librarys_operator_is_that_of_its_parts(inside, power):
+    with torch.library._scoped_library("ulpgate_costs", "DEF") as library:
+        library.define("hidden(Tensor x) -> Tensor")
+        library.impl("hidden", inside, "CPU")
+        op = define(lambda x: torch.ops.ulpgate_costs.hidden(x), example=torch.randn(6, 8))
+    assert max(sum(term["powers"].values()) for term in op["outline"]["costs"]) == power
+
+
 def test_the_cost_of_a_case_follows_the_references_work():
     costs = define(torch.mm, example=randn((4, 5), (5, 6)))["outline"]["costs"]
     assert max(sum(term["powers"].values()) for term in costs) == 3

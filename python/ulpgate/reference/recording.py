@@ -78,10 +78,12 @@ def _overlaps(value: object) -> bool:
 
 class Recorder:
     """With a `follower`, each step is replayed at once, and the reference gets the replay's
-    integers and scalars for its own. It then takes the path that the replay's values call for."""
+    integers and scalars for its own. It then takes the path that the replay's values call for.
 
-    def __init__(self, follower: Replay | None = None) -> None:
-        self.tape, self._follower = Tape(), follower
+    A tape `for_costs` cannot be replayed: it has a library's operator and also those it calls."""
+
+    def __init__(self, follower: Replay | None = None, for_costs: bool = False) -> None:
+        self.tape, self._follower, self._for_costs = Tape(), follower, for_costs
         # The weak reference keeps a storage's address from being used again.
         self._storages: dict[int, tuple[Storage, StorageWeakRef]] = {}
         self._closed_over: dict[Storage, bool] = {}  # whether it requires a gradient
@@ -195,12 +197,18 @@ class Recorder:
             with self._mode:
                 return torch._decomp.decomposition_table[op](*args, **kwargs)
         if op.namespace != "aten" and torch._library.custom_ops._maybe_get_opdef(op):  # in Python
-            tensors = [t for t in flat_results(list(named.values())) if torch.is_tensor(t)]
-            device = next((t.device.type for t in tensors if not t.is_cpu), "cpu")
-            key = getattr(torch._C.DispatchKey, torch._C._dispatch_key_for_device(device))
-            with self._mode:
-                return op.redispatch(torch._C.DispatchKeySet(key), *args, **kwargs)
+            return self._record_inside(op, args, kwargs)
+        if op.namespace != "aten" and self._for_costs:
+            with contextlib.suppress(Exception):  # what it does inside need have no float64 form
+                self._record_inside(op, args, kwargs)
         return NotImplemented
+
+    def _record_inside(self, op: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        tensors = [t for t in flat_results([*args, *kwargs.values()]) if torch.is_tensor(t)]
+        device = next((t.device.type for t in tensors if not t.is_cpu), "cpu")
+        key = getattr(torch._C.DispatchKey, torch._C._dispatch_key_for_device(device))
+        with self._mode:
+            return op.redispatch(torch._C.DispatchKeySet(key), *args, **kwargs)
 
     def _record(
         self,

@@ -191,7 +191,7 @@ def _runs(study: Study, dtype: torch.dtype, device: torch.device | None = None) 
 
 def _tape(study: Study, sizes: Sizes) -> Tape | None:
     with contextlib.suppress(Exception):
-        return study.record(sizes)
+        return study.record(sizes, for_costs=True)
     return None
 
 

@@ -48,8 +48,8 @@ class Study:
             widening.widen(self.prober, self.sizes, floats)
             numbers.vary(self.prober, self.sizes)
 
-    def record(self, sizes: Sizes, backward: bool = True) -> Tape:
-        values, recorder = self.prober.values(sizes), recording.Recorder()
+    def record(self, sizes: Sizes, backward: bool = True, for_costs: bool = False) -> Tape:
+        values, recorder = self.prober.values(sizes), recording.Recorder(for_costs=for_costs)
         tensors = {each.name: values[each.name] for each in self.draft.inputs}
         for each in self.draft.inputs:
             tensors[each.name].requires_grad_(each.gradient and backward)
