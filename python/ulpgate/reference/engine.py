@@ -36,6 +36,7 @@ import contextlib
 import dataclasses
 import functools
 import math
+import sys
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -173,9 +174,16 @@ class Reference:
     ) -> bool:
         """Whether the function used the module, or there was nothing to use."""
         self.call = Call(function, args, kwargs, module, self._upstream, closed)
-        recorder = Recorder()
-        with _raising(ReferenceRaised, "the reference raises"):
-            self._like = self.call.record(recorder)
+        recorder, has_dynamo = Recorder(), "torch._dynamo" in sys.modules
+        try:
+            with _raising(ReferenceRaised, "the reference raises"):
+                self._like = self.call.record(recorder)
+        except ReferenceRaised:
+            if has_dynamo or "torch._dynamo" not in sys.modules:
+                raise
+        if not has_dynamo and "torch._dynamo" in sys.modules:
+            # The reference imported it, as torch.cond does, too late for it to be switched off.
+            return self._record(function, args, kwargs, module, closed)
         self.tape = recorder.tape
         held = modules.tensors_of(module).values()
         return not held or any(map(recorder.read, held))

@@ -29,6 +29,7 @@ from ulpgate.reference.tape import (
 )
 
 aten = torch.ops.aten
+_WITH_PLAIN_FORMS = ("cond", "while_loop", "flex_attention")
 
 
 @contextlib.contextmanager
@@ -369,6 +370,13 @@ def watching_draws() -> Iterator[list[torch.Tensor]]:
         yield drawn
 
 
+def _plain_form(op: Any) -> Any:
+    """Of an operator that takes functions, so that their steps are recorded like any others."""
+    if op.name() == "cond":
+        return lambda test, then, otherwise, operands: (then if test else otherwise)(*operands)
+    return op.py_kernels[torch._C.DispatchKey.CompositeExplicitAutograd]
+
+
 class _Exits(TorchFunctionMode):
     """Watches calls from above autograd, and the ways by which values leave with no operator."""
 
@@ -378,6 +386,9 @@ class _Exits(TorchFunctionMode):
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         name = getattr(func, "__name__", "")
+        if isinstance(func, torch._ops.HigherOrderOperator) and name in _WITH_PLAIN_FORMS:
+            with self:
+                return _plain_form(func)(*args, **(kwargs or {}))
         if name == "tolist":
             return self._recorder.listed(args[0])
         if name in ("numpy", "__array__", "__dlpack__"):
@@ -389,6 +400,8 @@ class _Exits(TorchFunctionMode):
             self._recorder.listed(args[0])
         elif operators.may_select(name) and args and _overlaps(args[0]):
             args = (args[0].contiguous(), *args[1:])  # so that samples can break its ties
+        elif name == "ctc_loss":  # or its C++ writes the lengths to a tensor with no operator
+            args = tuple(torch.tensor(a) if isinstance(a, list | tuple) else a for a in args)
         elif name == "data_ptr":
             self._recorder.tape.takes_pointers = True
         elif name in ("tensor", "as_tensor") and args and _lists_tensors(args[0]):

@@ -254,6 +254,45 @@ def test_a_custom_op_is_followed_inside():
     assert (found["tier"], found["samples"]) == ("fused", 0)
 
 
+@pytest.mark.filterwarnings("ignore:flex_attention called without")
+def test_operators_that_take_functions_are_followed_inside():
+    from torch.nn.attention.flex_attention import flex_attention
+
+    def flex(q, k, v, bias):
+        return flex_attention(q, k, v, lambda score, b, h, i, j: score + bias[i, j])
+
+    def thrice(x):
+        return torch.while_loop(
+            lambda i, _: i < 3, lambda i, x: (i + 1, x.sin()), (torch.tensor(0), x)
+        )[1]
+
+    args = *(draw(1, 2, 9, 16) for _ in "qkv"), draw(9, 9)
+    assert tier(F.scaled_dot_product_attention, flex, *args) in PASSES
+    assert tier(lambda *a: F.scaled_dot_product_attention(*a[:3], a[3].T), flex, *args) == "wrong"
+    assert tier(lambda x: x.sin().sin().sin(), thrice, draw(9, grad=True)) == "fused"
+
+
+@pytest.mark.soak
+def test_a_reference_may_be_the_first_to_import_the_compiler():
+    script = """
+import torch, ulpgate
+def chosen(x):
+    return torch.cond(x.sum() > 0, lambda x: x.sin(), lambda x: x.cos(), (x,))
+ulpgate.assert_matches(torch.sin, chosen, (torch.linspace(0, 1, 9, requires_grad=True),))
+"""
+    subprocess.run([sys.executable, "-c", script], check=True, cwd=ROOT / "python")
+
+
+def test_the_lengths_of_a_ctc_loss_may_be_lists():
+    def loss(lengths):
+        labels = torch.tensor([[1, 2, 3], [4, 4, 2]])
+        return lambda x: F.ctc_loss(x.log_softmax(-1), labels, lengths, (3, 3))
+
+    x = draw(9, 2, 5, grad=True)
+    assert tier(loss([9, 9]), loss([9, 9]), x) in PASSES
+    assert tier(loss([9, 8]), loss([9, 9]), x) == "wrong"
+
+
 def test_random_numbers_are_compared_only_if_the_kernel_draws_the_same():
     def own_generator(x):
         kept = torch.rand(x.shape, generator=torch.Generator().manual_seed(1)) > 0.5
