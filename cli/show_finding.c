@@ -164,7 +164,7 @@ void cli_print_finding(const json_t *finding, const json_t *environment)
     if (json_object_get(finding, "on_example"))
         cli_field("your example",
                   json_is_true(json_object_get(finding, "on_example"))
-                      ? "shows it too"
+                      ? "fails too"
                       : "does not show it. If the kernel is not meant for this case, assert that, "
                         "or\ngive shapes=, sizes=, domains= or options=");
     if (ug_json_is(finding, "order", "unknown"))
