@@ -98,6 +98,18 @@ ulpgate.kernel("aborts", reference=lambda x: os.abort(), shapes="n")(bad)
     assert "aborts does not load: its worker ended with signal SIGABRT" in reasons["aborts"]
 
 
+def test_a_file_may_have_dozens_of_ops_and_a_corpus_of_their_old_references(ulpgate):
+    (ulpgate.folder / "mine.py").write_text("""import os, ulpgate
+for n in range(36):
+    shifted = (lambda by: lambda x: x + by)(n + int(os.environ["SHIFT"]))
+    ulpgate.kernel(f"op{n}", reference=shifted, shapes=["8"], dtypes="fp32")(shifted)
+""")
+    for shift in (1, 50):
+        run = fuzz(ulpgate, "mine.py", 200, SHIFT=shift)
+        assert run.status == 0 and len(run.tiers) == 36, run
+    assert run.report["corpus"]["loaded"] >= 36
+
+
 def test_a_finding_of_a_traced_reference_replays(ulpgate):
     """Release 0.1 stored the reference's graph with each case."""
     stored = HERE / "traced_finding.json"
