@@ -228,3 +228,8 @@ def weighs_another_tie(x, w):
 def rounds_a_tie_away(x):
     scaled = (x * 3).clamp(-99, 99)
     return (scaled.round() + FAULT * (scaled.round() - scaled == 0.5)).to(torch.int8)
+
+
+@own(lambda x: x * (2**60 + 1), lambda: (torch.tensor([1, 2, 3]),))
+def drops_a_low_bit(x):
+    return x * (2**60 + (not FAULT))

@@ -78,6 +78,7 @@ ACCOUNTS = {
     "picks_between_ties": "y is wrong: got 1, exact ",
     "weighs_another_tie": "is wrong",
     "rounds_a_tie_away": "] is wrong: got ",
+    "drops_a_low_bit": "y is wrong",
 }
 NEED_THEIR_FOLDER = {"says_another_word", "takes_an_object", "uses_a_module", "has_no_name"}
 NEED_THEIR_FOLDER |= {"wraps_its_offsets", "weighs_another_tie"}

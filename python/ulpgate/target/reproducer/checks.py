@@ -142,11 +142,14 @@ class Checks:
     def _statements(self, name: str, y: str, given: Mapping[str, str]) -> list[Line]:
         """`name` goes into f-strings, and `y` is a variable."""
         results, finding = self._results, self._finding
-        test = f"{y}.shape == {given.get('shape', 'exact.shape')} and {y}.dtype "
+        code = y
+        if any(each.is_in_halves for each in results):
+            halves = f"{y}.contiguous()[..., None].view(torch.int32)"
+            code = f"({halves} if {y}.dtype == torch.int64 and {y}.dim() < exact.dim() else {y})"
+        test = f"{code}.shape == {given.get('shape', 'exact.shape')} and {y}.dtype "
         test += f"== {given['dtype']}" if "dtype" in given else f"in {given['dtypes']}"
         lines = [Line(f'assert {test}, f"{name} is {{{y}.shape, {y}.dtype}}"')]
 
-        code = y
         if any(not each.dtype.is_floating_point for each in finding.call.inputs):
             code += ".to_dense()" * any(each.is_gradient for each in results)  # as an embedding's
         if any(unpacked(each.dtypes[0]) != each.dtypes[0] for each in results):

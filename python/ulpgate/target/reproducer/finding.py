@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import math
 import re
 from pathlib import Path
 from typing import Any
@@ -47,6 +48,7 @@ class Result:
     repeats: int
     mean_allowed: float  # limits on it as a whole, or infinite
     scale_allowed: float
+    is_in_halves: bool = False  # integers past 2^53, with a last axis for their two words
 
 
 @dataclasses.dataclass
@@ -155,6 +157,10 @@ def read(folder: Path, op: Op) -> Finding:
     if op.own and finding.is_example:  # it runs with its own strides, which are none of C's layouts
         for each in finding.call.inputs:
             each.strides = op.own.draft.examples[case["example"] - 1].values[each.name].stride()
+    ports = op.own.definition["outline"]["outputs"] if op.own else []
+    ranks = {port["name"]: port["rank"] for port in ports}
+    for result in (each for each in finding.results if each.dtypes == [torch.int64]):
+        result.is_in_halves = result.exact.dim() > ranks.get(result.name, math.inf)
     if finding.kind != "overwritten":
         for name in [n for n in finding.tensors if n not in [r.name for r in finding.results]]:
             allowed = worst.allowed if name == worst.result else 0
