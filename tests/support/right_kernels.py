@@ -36,10 +36,10 @@ FORMULAS = core_aten_decompositions().materialize()
 FORMULAS.pop(torch.ops.aten._scaled_dot_product_flash_attention_for_cpu.default)
 FORMULAS.pop(torch.ops.aten.eye.m, None)  # from 256 rows on, it asks for arange in uint16
 FORMULAS.pop(torch.ops.aten.eye.default, None)
-# Their formulas keep a subnormal rstd / width, and the terms of x - logsigmoid(x), in 16 bits.
-IN_16_BITS = (
-    torch.ops.aten.native_layer_norm_backward.default,
-    torch.ops.aten.binary_cross_entropy_with_logits.default,
+LOSE_DIGITS = (  # in their formulas
+    torch.ops.aten.native_layer_norm_backward.default,  # rstd / width may be subnormal in fp16
+    torch.ops.aten.binary_cross_entropy_with_logits.default,  # x - logsigmoid(x), in 16 bits
+    torch.ops.aten.soft_margin_loss_backward.default,  # sigmoid(x) - 1
 )
 DTYPES = ("fp32", "bf16", "fp16")
 # On some cases these write out of bounds. docs/results/findings.md has those that should not.
@@ -106,7 +106,7 @@ def under(replace, function):
 def in_parts(operate, op, args, kwargs):
     """By the formulas that torch.compile starts from."""
     formula = None if op.is_view else FORMULAS.get(op)
-    if operate and op in IN_16_BITS:
+    if operate and op in LOSE_DIGITS:
         formula = None
     with Operators(operate) if operate else contextlib.nullcontext():
         results = formula(*args, **kwargs) if formula else NotImplemented
