@@ -45,6 +45,11 @@ def is_beyond_pytorch(finding):
     return finding["kind"] == "crash" or worst[0].get("eager") in ("nan", "inf", "-inf")
 
 
+def is_as_eager(finding):
+    worst = finding.get("evidence", {}).get("worst") or [{"got": 0}]
+    return worst[0]["got"] == worst[0].get("eager")
+
+
 @pytest.mark.parametrize(
     ("source", "way", "part", "parts", "runs"),
     [(s, way, part, parts, runs) for s, way, parts, runs in PLAN for part in range(parts)],
@@ -56,6 +61,9 @@ def test_every_finding_is_a_fault_of_pytorch(ulpgate, source, way, part, parts, 
     run = fuzz(ulpgate, TARGET, runs, RIGHT_KERNELS=json.dumps(how))
     if run.findings:
         print(run.out)
+        if way == "compiled":  # which cannot be repaired, but may have the very error of eager
+            assert all(is_as_eager(each) or is_beyond_pytorch(each) for each in run.findings), run
+            how["way"] = "eager"
         repaired = json.dumps(how | {"repaired": True})
         words = [".ulpgate/findings", "--target", TARGET, "--device", DEVICE]
         again = ulpgate("replay", *words, RIGHT_KERNELS=repaired)

@@ -38,6 +38,7 @@ FORMULAS.pop(torch.ops.aten.eye.m, None)  # from 256 rows on, it asks for arange
 FORMULAS.pop(torch.ops.aten.eye.default, None)
 LOSE_DIGITS = (  # in their formulas
     torch.ops.aten.native_layer_norm_backward.default,  # rstd / width may be subnormal in fp16
+    torch.ops.aten.renorm.default,  # and so may its factor
     torch.ops.aten.binary_cross_entropy_with_logits.default,  # x - logsigmoid(x), in 16 bits
     torch.ops.aten.soft_margin_loss_backward.default,  # sigmoid(x) - 1
 )
