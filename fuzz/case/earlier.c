@@ -42,8 +42,11 @@ const ug_plan *ug_earlier_call(const ug_case *c, const ug_op_capabilities *caps,
     for (int i = 0; i < c->n_tensors; i++)
         earlier->recipes[i].layout =
             c->recipes[i].layout == UG_VAST ? UG_CONTIGUOUS : c->recipes[i].layout;
+    /* One dimension or all: a cache whose key leaves one out is wrong only if the others stay. */
+    int only = (int)(c->seed % (graph->n_dims + 1));
     for (int i = 0; c->order == UG_AFTER_SMALLER && i < graph->n_dims; i++)
-        earlier->sizes[i] = UG_MAX(c->sizes[i] / 2, 1);
+        if (only == i || only == graph->n_dims)
+            earlier->sizes[i] = UG_MAX(c->sizes[i] / 2, 1);
     if (c->order == UG_AFTER_LARGER && number)
         enlarge(earlier, graph);
     if (c->order == UG_AFTER_OTHER_OPTIONS)

@@ -43,6 +43,11 @@ ug_answer ug_find_order(ug_prober *prober, ug_case *c)
         answer = probe_in(prober, &next, own);
     for (ug_order order = UG_SAME_BUFFERS; answer == UG_PASSES && order < UG_GRAPH_REPLAY; order++)
         answer = order == own ? UG_PASSES : probe_in(prober, &next, order);
+    /* The seed says which dimensions are smaller. */
+    for (int i = 0; answer == UG_PASSES && i < ug_op_graph(c->op)->n_dims; i++) {
+        next.seed++;
+        answer = probe_in(prober, &next, UG_AFTER_SMALLER);
+    }
     if (answer == UG_FAILS && ug_order_leaves_state(next.order))
         answer = probe_smaller(prober, &next);
     if (answer == UG_FAILS)
