@@ -16,7 +16,9 @@ from ulpgate.reference import nests
 
 _CHUNK_ON_CPU, _CHUNK_ON_GPU = 1 << 20, 1 << 26  # bytes
 _SLACK = 1 << 30  # bytes of a GPU that the allocator may keep from the other process
-_memcmp = ctypes.CDLL(None).memcmp
+_CLOSE_ON_EXEC = 1  # MFD_CLOEXEC
+_libc = ctypes.CDLL(None, use_errno=True)
+_memcmp = _libc.memcmp
 _memcmp.argtypes = ctypes.c_void_p, ctypes.c_void_p, ctypes.c_size_t
 
 
@@ -77,7 +79,10 @@ class Store:
     """A file in memory, which forks inherit. One process writes it, and another reads it."""
 
     def __init__(self, name: str) -> None:
-        self._file, self._end = os.memfd_create(name), 0
+        # conda's Python is built without os.memfd_create.
+        self._file, self._end = _libc.memfd_create(name.encode(), _CLOSE_ON_EXEC), 0
+        if self._file < 0:
+            raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
 
     def rewind(self) -> None:
         self._end = 0

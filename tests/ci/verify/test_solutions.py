@@ -140,7 +140,9 @@ def run(tmp_path_factory):
     texts |= {"helper": "from torch import softmax", "parts/deep/last": "from helper import *"}
     texts["problem"] = b"\xef\xbb\xbf" + SOFTMAX.replace("\n", "\r\n").encode()
     write(folder, {f"all of them/{name}.py": text for name, text in texts.items()})
-    return verify(Ulpgate(folder), "all of them/problem.py", "all of them")
+    write(folder, {"site/sitecustomize.py": "import os; del os.memfd_create"})  # as in conda's
+    words = "all of them/problem.py", "all of them"
+    return verify(Ulpgate(folder), *words, PYTHONPATH=folder / "site")
 
 
 def test_each_solution_in_a_folder_has_one_result(run):
