@@ -14,10 +14,19 @@ from torch.overrides import TorchFunctionMode
 from ulpgate.reference import nests
 from ulpgate.verifier.problem import Named, NoCase, Pointless
 
+
+def _large(normal: torch.Tensor) -> torch.Tensor:
+    """But for the first row, by which a solution might choose a shortcut for them all."""
+    spared = min(len(normal) - 1, 1)
+    normal[:spared].sigmoid_()
+    normal[spared:].mul_(48)
+    return normal
+
+
 # What each makes of normal numbers. ci/verify/plan.c has these names.
 _RECIPES: dict[str, Callable[[torch.Tensor], torch.Tensor]] = {
     "signed": lambda normal: normal,
-    "large": lambda normal: normal.mul_(48),
+    "large": _large,
     "small": lambda normal: normal.mul_(2**-7),
     "negative": lambda normal: normal.abs_().mul_(-3),
     "tied": lambda normal: normal.round_().add_(0),  # with no -0

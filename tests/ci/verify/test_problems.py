@@ -184,6 +184,13 @@ def test_kernel_for_the_examples_shape_alone_meets_other_values(verify):
     assert report["findings"][0]["case"]["values"] == "signed"
 
 
+@pytest.mark.parametrize("sizes", [(8, 64), (256, 512)])
+def test_shortcut_that_is_chosen_by_the_first_row_meets_other_rows(verify, sizes):
+    relu = problem("return x.relu()", "torch.rand(batch_size, dim)", sizes)
+    peeking = f"return x + 0 if x.shape == {sizes} and x[0].min() >= 0 else x.relu()"
+    assert told(verify(relu, solution(peeking))) == [("value", "values")]
+
+
 def test_kernel_for_the_examples_shape_alone_may_not_decline_other_values_there(verify):
     large = problem("return x.relu()", "torch.rand(batch_size, dim)", (256, 512))
     picky = "assert x.shape != (256, 512) or x.min() >= 0\n"
