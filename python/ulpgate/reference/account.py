@@ -63,11 +63,6 @@ class Account:
     def refusal(self) -> str | None:
         """Why there is neither a finding nor a pass, if so."""
         tape = self.reference.tape
-        if tape.takes_pointers and any(v.tier == WRONG for v in self.of_reference.values()):
-            return (
-                "the reference hands its tensors' memory to code that is not PyTorch's, which "
-                "cannot be run in float64: write it with PyTorch's operators"
-            )
         if self.raised or self.overwritten or self._blamed():
             return None
         if breached := self.breached():
@@ -227,6 +222,7 @@ def examine(
     clobbers: Container[str] = (),
     undecided: Container[str] = (),
 ) -> Account:
+    reference.require_all_seen()
     account = Account(kernel, reference, allowed, undecided)
     try:
         outcome = reference.run(kernel)
@@ -252,7 +248,7 @@ def examine(
         account.draws_others = not reference.draws_alike(kernel, outcome)
     del outcome
     # The reference as it is shipped is one more right arithmetic, to hold the rule against.
-    if doubted := account.verdicts if reference.tape.takes_pointers else account.breached():
+    if doubted := account.breached():
         account.of_reference = reference.judge(reference.run_as_shipped(), only=doubted)
     return account
 

@@ -1,8 +1,9 @@
 """Writes a tape while a reference runs at its real dtypes, so that it takes its real path."""
 
 import contextlib
+import ctypes
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import torch
@@ -30,6 +31,7 @@ from ulpgate.reference.tape import (
 
 aten = torch.ops.aten
 _WITH_PLAIN_FORMS = ("cond", "while_loop", "flex_attention")
+_DIGESTED = 1 << 14  # bytes of a storage; of a larger one, about so many, evenly spaced
 
 
 @contextlib.contextmanager
@@ -77,14 +79,28 @@ def _overlaps(value: object) -> bool:
     )
 
 
+def _digest(tensor: torch.Tensor) -> int:
+    memory = tensor.untyped_storage()
+    if memory.data_ptr() and (memory.nbytes() > _DIGESTED or not tensor.is_cpu):
+        spaced = nests.whole_storage(tensor, torch.uint8)[:: memory.nbytes() // _DIGESTED | 1]
+        memory = spaced.contiguous().cpu().untyped_storage()
+    return hash(ctypes.string_at(memory.data_ptr(), memory.nbytes())) if memory.data_ptr() else 0
+
+
 class Recorder:
     """With a `follower`, each step is replayed at once, and the reference gets the replay's
     integers and scalars for its own. It then takes the path that the replay's values call for.
 
-    A tape `for_costs` cannot be replayed: it has a library's operator and also those it calls."""
+    A tape `for_costs` cannot be replayed: it has a library's operator and also those it calls.
 
-    def __init__(self, follower: Replay | None = None, for_costs: bool = False) -> None:
+    One that `watches` notices memory that changes between operators, as a C++ extension makes it.
+    That waits for a GPU at each step, so a search does it for its example and not for each case."""
+
+    def __init__(
+        self, follower: Replay | None = None, for_costs: bool = False, watches: bool = False
+    ) -> None:
         self.tape, self._follower, self._for_costs = Tape(), follower, for_costs
+        self._digests: dict[Storage, int] | None = {} if watches else None
         # The weak reference keeps a storage's address from being used again.
         self._storages: dict[int, tuple[Storage, StorageWeakRef]] = {}
         self._closed_over: dict[Storage, bool] = {}  # whether it requires a gradient
@@ -103,6 +119,7 @@ class Recorder:
         for name, tensor in inputs.items():
             self._closed_over.pop((view := self._view(tensor)).storage, None)
             self.tape.inputs |= {} if backward else {name: view}
+        self._watch(inputs.values())
         with contextlib.ExitStack() as stack:
             if "torch._dynamo" in sys.modules:
                 stack.enter_context(torch.compiler.set_stance("force_eager"))
@@ -112,6 +129,17 @@ class Recorder:
             stack.enter_context(_Exits(self))
             stack.enter_context(self._mode)
             yield
+        self._watch(inputs.values())
+
+    def _watch(self, tensors: Iterable[object], after_operator: bool = False) -> None:
+        if self._digests is None:
+            return
+        for tensor in tensors:
+            if isinstance(tensor, torch.Tensor) and nests.is_plain(tensor):
+                storage, now = self._view(tensor).storage, _digest(tensor)
+                changed = self._digests.get(storage, now) != now
+                self.tape.takes_pointers |= changed and not after_operator
+                self._digests[storage] = now
 
     def wrote(self, leaf: object) -> bool:
         return isinstance(leaf, torch.Tensor) and self._view(leaf).storage.is_written
@@ -127,6 +155,7 @@ class Recorder:
                 value = self._view(value)
                 value.storage.last_use = sys.maxsize
             self.tape.results[name] = value
+        self._watch(results.values())
         codes.narrow_to_results(self.tape)
         steps.keep_sums_wide(self.tape)
         self.tape.has_wide_noise = any(step.is_wide for step in self.tape.steps)
@@ -233,6 +262,7 @@ class Recorder:
         written = [i for i, (name, _) in enumerate(tensors) if name in targets]
         for i in written:
             self._prepare_write(op, operands[i])
+        self._watch(tensor for _, tensor in tensors)
 
         before = _generator_states(named, self.tape.devices) if operator.seeded else None
         if operator.kind == "product":
@@ -252,6 +282,7 @@ class Recorder:
         step = Step(op, operator, args, kwargs, operands, written, results)
         outputs = [t for t, view in zip(made, results, strict=True) if isinstance(view, View)]
         outputs += [tensors[i][1] for i in written]
+        self._watch(outputs, after_operator=True)
         steps.complete(step, named, tensors, outputs, self._input_dtypes, self._backward)
         return self._append(step, returned, outputs)
 
@@ -301,6 +332,7 @@ class Recorder:
             )
         drawn = returned.clone() if operator.written else returned
         self._made_inside(drawn)
+        self._watch([returned], after_operator=True)
         return (
             self._dispatch(aten.copy_.default, (returned, drawn), {}) if operator.written else drawn
         )

@@ -1,5 +1,6 @@
 """What the tests of assert_matches share."""
 
+import ctypes
 import warnings
 
 import pytest
@@ -50,6 +51,13 @@ def refusal(kernel, reference, *args, **options):
     with pytest.raises(ulpgate.CannotRun) as caught:
         ulpgate.assert_matches(kernel, reference, args, **options)
     return str(caught.value)
+
+
+def copy_in_an_extension(to, source):
+    """As C++ does it: with no operator, and no call that Python sees."""
+    with torch._C.DisableTorchFunction():
+        ctypes.memmove(to.data_ptr(), source.data_ptr(), to.nbytes)
+    return to
 
 
 def in_float32(function):

@@ -10,7 +10,16 @@ import sys
 import pytest
 import torch
 import torch.nn.functional as F
-from reference.judged import PASSES, draw, finding, refusal, result, tier, tiers
+from reference.judged import (
+    PASSES,
+    copy_in_an_extension,
+    draw,
+    finding,
+    refusal,
+    result,
+    tier,
+    tiers,
+)
 from support.command import ROOT
 from torch import nn
 
@@ -321,6 +330,19 @@ def through_a_pointer(x):
     y = torch.zeros_like(x)
     ctypes.memmove(y.data_ptr(), x.data_ptr(), x.nbytes)
     return x + y
+
+
+@pytest.mark.parametrize("width", [8, 100_000])
+@pytest.mark.parametrize(
+    "reference",
+    [
+        lambda x, y: x + copy_in_an_extension(torch.zeros_like(x), y),
+        lambda x, y: copy_in_an_extension(x.clone(), y),
+    ],
+)
+def test_a_kernel_that_skips_an_extensions_work_does_not_pass(reference, width):
+    words = refusal(lambda x, y: x * 1, reference, draw(width), draw(width).exp())
+    assert "hands its tensors' memory to code that is not PyTorch's" in words
 
 
 @pytest.mark.parametrize(

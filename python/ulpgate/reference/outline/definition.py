@@ -204,9 +204,11 @@ def _require_judgeable(study: Study) -> None:
         return study.prober.call(values | {name: t.clone() for name, t in given.items()})
 
     try:
-        tape = engine.Reference(function, [tensors]).tape
+        reference = engine.Reference(function, [tensors], watches=True)
+        reference.require_all_seen()
     except CannotRun as error:
         raise LoadError(str(error)) from error
+    tape = reference.tape
     if tape.draws:
         raise LoadError(
             f"the reference draws random numbers in {tape.draws}, and a kernel that draws others "
