@@ -34,8 +34,14 @@ bool cli_pool_options(const cli_arguments *arguments, ug_pool_options *options, 
 {
     *options = (ug_pool_options){.jobs = 1, .program = "/proc/self/exe"};
     int64_t mebibytes = 0;
-    if (!cli_value(arguments, &flag_target))
+    if (!cli_value(arguments, &flag_target)) {
+        for (int i = 0; i < arguments->n_operands; i++)
+            if (ug_ends_with(arguments->operands[i], ".py") ||
+                ug_ends_with(arguments->operands[i], ".so"))
+                return ug_fail(error, UG_BAD_INPUT, "--target is needed; did you mean --target %s?",
+                               arguments->operands[i]);
         return ug_fail(error, UG_BAD_INPUT, "--target is needed: %s", CLI_TARGETS);
+    }
     if (!cli_seconds(arguments, &flag_timeout, &options->timeout, error) ||
         !cli_integer(arguments, &flag_memory, 1, INT32_MAX, &mebibytes, error) ||
         !ug_target_locate(cli_value(arguments, &flag_target), cli_value(arguments, &flag_device),

@@ -151,6 +151,19 @@ static void print_table(const json_t *results)
     }
 }
 
+static void print_key(const json_t *results)
+{
+    bool has_figures = false;
+    UG_EACH_ITEM (result, results)
+        has_figures |= json_object_get(result, "drift") != NULL;
+    if (has_figures)
+        printf("\n  drift   the gradients' distance from float64, over that of right runs: about 1 "
+               "is right\n"
+               "  losses  their relative error against float64; likewise log-probs and the final "
+               "weights\n"
+               "  level   the largest of those three, rounded up to a power of ten\n");
+}
+
 /* Lists `item` under `heading`, once. */
 static void file_under(json_t *notes, const char *heading, const char *item)
 {
@@ -224,6 +237,7 @@ void cli_print_models(const json_t *report, int status)
     print_some_curves(results);
     if (json_array_size(results))
         print_table(results);
+    print_key(results);
     print_notes(results);
     print_verdict(report, status);
 }

@@ -38,8 +38,9 @@ class CannotRun(RuntimeError):
 
 def check(
     kernel: Callable[..., Any],
-    *,
     reference: Callable[..., Any] | None = None,
+    example: object = None,
+    *,
     time: float | None = None,
     runs: int | None = None,
     seed: int | None = None,
@@ -51,8 +52,9 @@ def check(
 ) -> dict[str, Any]:
     """Fuzzes a kernel in another process, and gives the report if it finds nothing.
 
-    It is an @ulpgate.kernel, or else has a `reference` and `example=` here, with any other argument
-    of that decorator.
+    It is an @ulpgate.kernel, or else has a `reference` and an `example` here, with any other
+    argument of that decorator. The other process imports your module again, with no fixtures, so a
+    class or a Triton kernel must be defined at its top level.
 
     time, runs: seconds to fuzz for (10 by default), or a number of cases.
     seed: with `runs`, repeats a run exactly; a fresh one by default.
@@ -72,6 +74,8 @@ def check(
             "ulpgate.check imports the kernel's file again, so it cannot be called on import: "
             'call it in a test, or under `if __name__ == "__main__":`'
         )
+    if example is not None:
+        description["example"] = example
     selection = {"folders": _own_folders(), "dtypes": api.read_dtypes(dtypes), "package": ""}
     with tempfile.TemporaryDirectory(prefix="ulpgate-") as scratch, contextlib.ExitStack() as saved:
         if reference is not None:

@@ -22,6 +22,7 @@ def assert_refused(run, status, message):
         ("fuzz --traget cpu", "no flag --traget; did you mean --target?"),
         ("replay x --target cpu --runs 3", "replay has no flag --runs"),
         ("fuzz", "--target is needed"),
+        ("fuzz kernels.py", "did you mean --target kernels.py?"),
         ("fuzz --target", "--target needs a value"),
         ("fuzz --target cpu --target cpu", "--target is given twice"),
         ("fuzz --target cpu --runs 0", "--runs must be a whole number from 1"),

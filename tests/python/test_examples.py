@@ -324,7 +324,7 @@ def test_right():
         LAYER.weight.fill_(7)
     def kernel(x):
         return x @ LAYER.weight.T + LAYER.bias
-    report = ulpgate.check(kernel, reference=LAYER, example=(torch.randn(2, 4),), runs=20)
+    report = ulpgate.check(kernel, LAYER, (torch.randn(2, 4),), runs=20)
     assert "grad_weight" in report["results"][0]["outputs"] and not os.listdir(".ulpgate/checks")
 
 def test_wrong():
