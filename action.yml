@@ -4,6 +4,10 @@ branding:
   icon: shield
   color: green
 
+# It takes an `ulpgate` on PATH, or else the wheel that was released from this very source, or else
+# builds one and caches it. A self-hosted runner needs git, curl and Python, and nvcc for CUDA code.
+# To build ulpgate or install `packages`, it needs Debian or Ubuntu, and either sudo with no password
+# or the packages that the first run names.
 inputs:
   mode:
     description: >-
@@ -17,7 +21,9 @@ inputs:
     description: Whether a build must have ulpgate's own `cuda` target, which needs nvcc. Your CUDA kernels do not need it.
     default: "false"
   wheel:
-    description: Whether to take the wheel that was released from this very source, where there is one, and not build.
+    description: >-
+      Whether to take the wheel that was released from this very source, where there is one, and not build.
+      A pinned commit does not pin a release's files.
     default: "true"
   config:
     description: The configuration.

@@ -40,6 +40,7 @@ install(FILES ${PROJECT_BINARY_DIR}/ulpgate.pc DESTINATION lib/pkgconfig)
 install(FILES LICENSE DESTINATION share/doc/ulpgate RENAME copyright)
 install(FILES README.md DESTINATION share/doc/ulpgate)
 install(DIRECTORY docs examples DESTINATION share/doc/ulpgate PATTERN __pycache__ EXCLUDE)
+install(SCRIPT ${packaging}/linked_sources.cmake)
 
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME system)
 install(DIRECTORY python/ulpgate DESTINATION lib/ulpgate/python PATTERN __pycache__ EXCLUDE)

@@ -1,6 +1,5 @@
 /* Damage: how one run of a case went wrong in one tensor. An old fault excuses only damage that it
- * does itself, so the gate compares damage and not findings. docs/reference/formats.md has the
- * JSON. */
+ * does itself, so the gate compares damage and not findings. reports.h has the JSON. */
 #ifndef UG_CI_GATE_DAMAGE_H
 #define UG_CI_GATE_DAMAGE_H
 

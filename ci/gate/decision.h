@@ -1,4 +1,14 @@
-/* The gate's decision. All that people see is drawn from its JSON: docs/reference/formats.md. */
+/* The gate's decision. All that people see is drawn from its JSON, which `gate --json` writes.
+ *
+ * That has `format`, `passed`, a `summary`, the `run`, `environments` and `ledger`, the
+ * `dependencies` that differ (`was`, `now`), what the change has `loosened`, the `results`, and the
+ * `changes`. A change has its series' keys and `output`, a `kind`, `blocks`, a `title` and a
+ * `message`, and perhaps `was`, `now`, `cases`, a `finding` and the waiver by which that is
+ * `known`.
+ *
+ * The kinds that block are `finding`, `tier`, `figure`, `expired`, `missing`, `declined`,
+ * `weakened`, `unchecked`, `error` and `stale`; docs/reference/gate.md explains them. The others
+ * are `in_base`, `flaky`, `known`, `better`, `new` and `note`. */
 #ifndef UG_CI_GATE_DECISION_H
 #define UG_CI_GATE_DECISION_H
 

@@ -1,4 +1,22 @@
-/* The ledger: what has been accepted. docs/reference/formats.md describes the file. */
+/* The ledger: what has been accepted. docs/reference/formats.md shows the file, in which an unknown
+ * key is an error. `rule` is the version of the verdict rule, and `effort` has the configuration's
+ * `fuzz_time` or `fuzz_runs`, and `replay_time`.
+ *
+ * An entry has the `reason` and `owner` of its last loosening, and a `revision` that counts repeats
+ * of that reason. A series also has:
+ *
+ * - `outputs`, `unchecked`: each output's tier, and those that no pinned case decides.
+ * - `offers`: its `options`, `gradients` and `clobbers`, whether it is `strided`, and a digest of
+ *   any `reference`.
+ * - `tried`, `declined`: counts of cases when it was accepted.
+ * - `cases`: the pinned ones, which stay whatever later releases ship.
+ * - `failing`, `damage`: the outputs that may fail in each of those, and by how much.
+ * - `tier`, `seed`, `size`, `kernels`, `figures`: what a model is held to.
+ * - `retired`: it is no longer held, and may be deleted once it is gone from main.
+ *
+ * A waiver in `findings` has the keys that identify a finding, its `case`, the `limits` of its
+ * damage (`size`, `rows`, `columns`), a flaky one's `rate`, and the last day before it `expires`,
+ * in UTC. */
 #ifndef UG_CI_GATE_LEDGER_H
 #define UG_CI_GATE_LEDGER_H
 

@@ -1,5 +1,49 @@
 /* The reports of one commit, from any number of runners and shards, as one.
- * docs/reference/formats.md describes their JSON. */
+ *
+ * A report of `ci` has the keys in docs/reference/formats.md, and these:
+ *
+ * - `run`: its `id`, `started`, `repository`, `url`, `commit`, `subject`, `commit_time`, `parents`,
+ *   `depth`, `ancestors`, `branch`, `default_branch`, `pull_request`, `dirty` and `shard`, and
+ *   digests of the tracked `sources` and the `untracked` files.
+ * - `code`: digests of what each side loaded: its `own` files, `libraries` and `packages`.
+ * - `runners`, `environments`: the runners that ran, and their environments.
+ * - `configured`: every configured `target` and `runner`.
+ * - `setups`: how each ran: `config`, `folder`, `argument`, `build`, `device`, `corpus` and
+ *   `variables`.
+ * - `jobs`: each `job`, with any `failure`, `resumed`, `base`, `corpus_left` and `samples_left`.
+ * - `cases`, `effort`, `retired`: as in ledger.h; `effort` also has the mean cases `fuzzed`.
+ * - `base`: its `commit`, and its `ledger` with `digests` in place of cases.
+ * - `gate`: the decision's `summary`, whether there is a `ledger`, each runner's exit in
+ *   `statuses`, and the `obstacles` that block and are no finding (`kind`, `what`, `message`,
+ *   `names`).
+ * - `not_rechecked`: why the dashboard's findings could not be fetched.
+ *
+ * Where a job checks out other code than it was started for, as under workflow_run, `branch` is
+ * that code's: OWNER:BRANCH for a fork, or "(unmerged)" if it is not known. On a detached head it
+ * is the default branch if that has the commit, "(unmerged)" if it has not, and "(unknown)" if the
+ * clone cannot tell.
+ *
+ * A result adds its `target`, `runner` and `offers`, the `accepted` tier, whether it `blocks`, the
+ * earlier findings that were `rechecked`, and a model's `rerun`. Its `trials` are what the pinned
+ * cases gave, and its `samples` are trials of other cases that failed or were declined. `compared`
+ * names trials that are `eager` here and `fused` in the base. A trial has:
+ *
+ * - `tiers`, `scores`, `blind`: by output; "*" stands for the whole call.
+ * - `summary`, `elements`, `file`: the case in words, its size, and its name in the corpus.
+ * - `declined`, `avoided`, `unstable`: as in a result, for this case.
+ * - `pinned`: whether `accept` will pin it.
+ * - `known`: the waiver that covers it.
+ * - `damage`: by tensor, its `kind`, `tier`, `score` and `shape`; the relative error of the failing
+ *   elements (`size`) and of all (`total`); the count, rows and columns of those `failing`, and of
+ *   those `clear` of four budgets.
+ * - `rerun`, `base`: reruns on each side. Each has its `runs`, `declined` and `tiers`, how often
+ *   the damage was `shown`, whether they were `thorough` or `cut_short`, and whether they failed
+ *   only in `first_calls` or `in_sequence`.
+ * - `varied`, `base_varied`: the same, with other values.
+ *
+ * A finding adds its `reproducer` (`name` and `text`), the gate's `ruling`, the waiver by which it
+ * is `known`, the `pinned` cases that it broke, and how many reruns `failed` (`rerun`, `base`). One
+ * that was not shrunk is `carried` from a waiver, or names its `sample`. */
 #ifndef UG_CI_GATE_REPORTS_H
 #define UG_CI_GATE_REPORTS_H
 

@@ -3,6 +3,17 @@
  * - Elements within four times their budget may come and go with the order of the arithmetic, and
  *   are not counted against the change. A case that looks worse is also run with 24 other sets of
  *   values; if the base does such damage on those about as often, it is the old fault.
+ * - Lost digits move from case to case, so a `lossy` result is excused if the base loses at least
+ *   an eighth as much in that output on any of the failing cases. If the ledger accepts `lossy` for
+ *   an output, any error below a tenth of the tensor is excused.
+ * - A named case that the change deletes from the corpus still runs from the base's copy.
+ * - A rate blocks if it is at least twice the base's, and Fisher's exact test gives that a chance
+ *   of at most one in a million. With no base and no waiver, one more failure blocks.
+ * - A failure that needs earlier calls, or shows only in a process's first call, blocks unless the
+ *   base has it too. One that stays away for 1,000 runs is flaky. So is a pinned case that moves
+ *   from `fused` to `eager` in only some runs.
+ * - A waiver records no size for a fault whose size varies widely. Reports that pin no cases have
+ *   their damage compared only on a finding's smallest case.
  * - A base that crashes or raises excuses no wrong value.
  * - Rates are compared at each level of damage. One case of each look runs until it has failed 24
  *   times in 1,000 runs or more, or has run 4,000 times; a crash or hang stops after 8 failures.

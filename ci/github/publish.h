@@ -1,5 +1,5 @@
 /* Tells GitHub the gate's decision. Where, and as whom, comes from the variables that Actions sets,
- * which docs/reference/commands.md lists. Nothing here bears on the verdict. */
+ * which `ulpgate gate --help` lists. Nothing here bears on the verdict. */
 #ifndef UG_CI_GITHUB_PUBLISH_H
 #define UG_CI_GITHUB_PUBLISH_H
 

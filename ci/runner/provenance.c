@@ -1,6 +1,11 @@
 /* Which code ran. A change that ran other code than its own has not been tested, a base that ran
  * the change's would excuse each of its faults, and what was measured of one library says nothing
- * of another. */
+ * of another.
+ *
+ * So the run fails if the change loads an installed copy in place of its own code, or if both
+ * builds write one file, as `make install` does. A base that loads the change's code is not used,
+ * and each side has its own TORCH_EXTENSIONS_DIR. `gate` refuses a report that measured other code
+ * than the checkout has. */
 #include "ci/runner/session.h"
 
 #include "base/process.h"

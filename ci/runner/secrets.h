@@ -1,5 +1,8 @@
 /* The tokens of the CI and of the dashboard. What a build or a kernel prints may end in a report,
- * so none of them is to find a token in its environment. */
+ * so none of them is to find a token in its environment.
+ *
+ * Those are GITHUB_TOKEN, CI_JOB_TOKEN, ULPGATE_TOKEN and their like, and their values are removed
+ * from every variable. */
 #ifndef UG_CI_RUNNER_SECRETS_H
 #define UG_CI_RUNNER_SECRETS_H
 

@@ -1,6 +1,11 @@
 /* Which jobs there are. Unless it fuzzes by the clock, that does not depend on the machine, so that
  * shards and clusters come to the same results as one machine.
  *
+ * `ci` builds each target, replays the pinned cases and the corpus, trains the models, fuzzes, and
+ * then runs each failure again, on the change and on the base. It also replays up to 1,000 open
+ * findings of a dashboard, but none from --huge. An interrupted run resumes unless the code or the
+ * configuration has changed, and a job that GitHub or GitLab runs again has the same seed.
+ *
  * A kernel can compile for minutes on one wide case, so all that is optional has a limit. A case
  * that passes its limit is given up and counted as declined, which the gate does not hold against
  * the change.

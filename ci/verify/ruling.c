@@ -1,4 +1,17 @@
-/* Decides about one solution. docs/guide/verify.md has the rule. */
+/* Decides about one solution. docs/guide/verify.md gives the rule, and these are its finer points.
+ *
+ * - As in KernelBench, both models are built from one seed and stay in training mode.
+ * - The other values are signed, large, small, zero and tied ones. A last case has an infinity:
+ *   where the reference gives one, so must the solution, or NaN. One that the reference computes
+ *   and then compares, as in relu or pooling, is not asked for.
+ * - A solution may be `lossy` where the reference is, as with cuDNN's TF32 convolutions; but not
+ *   where only its own layout leads cuDNN to choose those.
+ * - Away from the example, it may decline a case with its own assert or raise, a TORCH_CHECK, a
+ *   ValueError or a failed compilation. One that declines all other sizes passes `only_for` the
+ *   example's. One that declines other values at those sizes is undecided.
+ * - Reading an earlier argument's memory is a finding of the kind `value`. So is a guard, such as
+ *   fmaxf(d, 0) on a distance, that turns an overflow into 0.
+ * - On a CPU, judging needs room for three copies of the arguments and four of the results. */
 #include "ci/verify/ruling.h"
 
 #include "base/json_lists.h"

@@ -39,7 +39,8 @@ const cli_command cli_export = {
     .usage = "DIR [--site] [--project NAME] [--data DIR | --database URL]",
     .summary = "Dump the dashboard's reports, or write a static copy of its pages",
     .details = "A dump has a folder for each project, which `ulpgate post` loads again. It has no\n"
-               "tokens. A site needs no server, and anyone who has it can read it.\n"
+               "tokens. A site needs no server, and anyone who has it can read it. It has\n"
+               "each series' last 1,000 results.\n"
                "\nExamples:\n"
                "  ulpgate export backup\n"
                "  ulpgate export public --site --project liger        for GitHub Pages\n",

@@ -102,14 +102,22 @@ const cli_command cli_gate = {
     .name = "gate",
     .usage = "REPORT... [flags]",
     .summary = "Compare reports with the ledger, and fail if the numbers are worse",
-    .details = "A report is a file from `ulpgate ci`, or a folder of them. Give those of every "
-               "runner and\n"
-               "shard: whatever the ledger has and no report does is missing, and blocks. Nothing "
-               "is run.\n"
-               "\nExamples:\n"
-               "  ulpgate gate " CLI_WORK_FOLDER "/report.json\n"
-               "  ulpgate gate " CLI_WORK_FOLDER "/report.json --runner h100\n"
-               "  ulpgate gate reports/ --github\n",
+    .details =
+        "A report is a file from `ulpgate ci`, or a folder of them. Give those of every "
+        "runner and\n"
+        "shard: whatever the ledger has and no report does is missing, and blocks. Nothing "
+        "is run.\n"
+        "\n"
+        "--github needs a GITHUB_TOKEN with \"statuses: write\" and \"pull-requests: write\",\n"
+        "and sends it only to GITHUB_API_URL. Actions sets that, GITHUB_REPOSITORY,\n"
+        "GITHUB_EVENT_PATH, GITHUB_STEP_SUMMARY, GITHUB_SERVER_URL and GITHUB_RUN_ID.\n"
+        "ULPGATE_GITHUB_CONTEXT names the status and the comment, for a repository with\n"
+        "several gates. ULPGATE_GITHUB_WAIT limits all requests together (default 90 s).\n"
+        "Whatever GitHub does, the exit status is the verdict's.\n"
+        "\nExamples:\n"
+        "  ulpgate gate " CLI_WORK_FOLDER "/report.json\n"
+        "  ulpgate gate " CLI_WORK_FOLDER "/report.json --runner h100\n"
+        "  ulpgate gate reports/ --github\n",
     .flags = {&flag_ledger, &flag_runner, &flag_github, &flag_annotate, &flag_json, &flag_junit,
               &flag_markdown},
     .run = run,

@@ -153,7 +153,12 @@ const cli_command cli_post = {
         "once.\n"
         "While the server is out of reach, reports wait in " CLI_WORK_FOLDER
         "/spool for the next post,\n"
-        "and the exit status is 3.\n"
+        "and the exit status is 3. One that it will never take is renamed to *.refused.\n"
+        "Of a finding's files, only its case and its script are posted.\n"
+        "\n"
+        "A run on a detached head joins the history if the checkout shows its commit on\n"
+        "the default branch. One from outside any checkout joins only a history that has\n"
+        "no commits. Each runner has its own history, so give each kind of hardware one.\n"
         "\nExamples:\n"
         "  ulpgate post report.json --server http://127.0.0.1:8080\n"
         "  ulpgate post backup/liger --server https://ulpgate.example.org\n",

@@ -62,10 +62,18 @@ const cli_command cli_serve = {
     .name = "serve",
     .usage = "[--listen HOST:PORT] [--data DIR | --database URL] [--public | --private]",
     .summary = "Serve the dashboard: every model's and op's tier over time",
-    .details = "Unless --database is given, it creates and starts a PostgreSQL of its own, which\n"
-               "nobody else can reach and which stops with it. It speaks plain HTTP: beyond this\n"
-               "machine, put a proxy with TLS in front. On loopback you can read it as it is;\n"
-               "anyone else needs a project's token.\n"
+    .details = "It speaks plain HTTP: beyond this machine, put a proxy with TLS in front. On\n"
+               "loopback you can read it as it is; anyone else needs a project's token.\n"
+               "\n"
+               "Unless --database is given, it creates and starts a PostgreSQL of its own, which\n"
+               "nobody else can reach and which stops with it. Its log is DIR/postgres/log.\n"
+               "Under root it runs as postgres or nobody.\n"
+               "\n"
+               "--database must be UTF-8, of version 14 or later. Keep its password in\n"
+               "PGPASSWORD or ~/.pgpass. With the wheel, name a local socket in full, as in\n"
+               "postgresql:///ulpgate?host=/var/run/postgresql. A server uses the schema\n"
+               "ulpgate, which it migrates as it starts, and at most 8 connections. Several may\n"
+               "share one.\n"
                "\nExamples:\n"
                "  ulpgate serve\n"
                "  ulpgate serve --database postgresql://ulpgate@db/ulpgate --public\n",

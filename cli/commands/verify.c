@@ -205,20 +205,23 @@ const cli_command cli_verify = {
     .name = "verify",
     .usage = "PROBLEM SOLUTION... [flags]",
     .summary = "Judge generated kernels against a benchmark's problem",
-    .details =
-        "A problem is a KernelBench file, or a definition of FlashInfer-Bench or SOL-ExecBench. A\n"
-        "solution is a file with ModelNew, a solution's JSON, or a folder of either. Each runs in "
-        "a\n"
-        "process of its own: on the problem's inputs, and then on other values and sizes. It "
-        "passes\n"
-        "if it is no worse than the reference is as shipped. After an interruption the same "
-        "command\n"
-        "resumes. This is no sandbox: a solution can do whatever you can.\n"
-        "\nExamples:\n"
-        "  ulpgate verify 23_Softmax.py mine.py\n"
-        "  ulpgate verify definition.json solutions/ --time 60 --json report.json\n"
-        "  ulpgate verify 23_Softmax.py samples/ --jobs 4 --shard 2/8\n"
-        "  ulpgate verify 23_Softmax.py samples/ --executor slurm --jobs 16\n",
+    .details = "A problem is a KernelBench file, SOL-ExecBench's definition.json or its folder\n"
+               "beside workload.jsonl, or a file under a FlashInfer-Bench trace's definitions/.\n"
+               "Stored inputs are looked for in FLASHINFER_TRACE_DIR, and above the definition.\n"
+               "\n"
+               "A solution is a .py file with ModelNew or run, a solution's JSON, or a folder of\n"
+               "those; TVM-FFI's binding needs apache-tvm-ffi. In a folder, every .py file\n"
+               "counts but the problem and those that others import. Each runs in a process of\n"
+               "its own: on the problem's inputs, and then on other values and sizes. After an\n"
+               "interruption the same command resumes. This is no sandbox: a solution can do\n"
+               "whatever you can.\n"
+               "\n"
+               "A line for --serve is {\"problem\": \"p.py\", \"solution\": \"s.py\"}.\n"
+               "\nExamples:\n"
+               "  ulpgate verify 23_Softmax.py mine.py\n"
+               "  ulpgate verify definition.json solutions/ --time 60 --json report.json\n"
+               "  ulpgate verify 23_Softmax.py samples/ --jobs 4 --shard 2/8\n"
+               "  ulpgate verify 23_Softmax.py samples/ --executor slurm --jobs 16\n",
     .flags = {&flag_time, &flag_where, &flag_seed, &flag_patience, &flag_room, &flag_jobs,
               &flag_shard, &flag_executor, &flag_serve, &flag_json},
     .judges = true,

@@ -1,4 +1,8 @@
-/* What a report of `ci` says of the gate's verdict. */
+/* What a report of `ci` says of the gate's verdict.
+ *
+ * Main is blocked if the gate blocks on some runner. It is incomplete if a job failed, something
+ * was not judged, a shard is missing or a runner has gone silent, and has passed so far if some
+ * runners have not reported yet. Faults that the base has too may be open while it passes. */
 #ifndef UG_DASHBOARD_STORE_VERDICTS_H
 #define UG_DASHBOARD_STORE_VERDICTS_H
 

@@ -1,4 +1,9 @@
-/* The entry point of the `xpu` target. */
+/* The entry point of the `xpu` target, which uses OpenCL 1.2. Like `cpu` and `cuda`, it computes in
+ * float32 and repeats exactly.
+ *
+ * Its --device is xpu, gpu or cpu, with an optional :N. An Intel GPU needs the package
+ * intel-opencl-icd. If NVIDIA's OpenCL is not registered, point OCL_ICD_VENDORS at a folder with an
+ * .icd file that names libnvidia-opencl.so.1. A whole case must fit the device's largest buffer. */
 #include "runtime.h"
 
 #define KERNEL(op) extern const ug_kernel op##_kernel;

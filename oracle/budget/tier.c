@@ -1,11 +1,21 @@
 /* Every constant of the verdict rule is in this file, beside UG_SLACK, or in the table of
  * primitives. None belongs to an op.
  *
+ * - Some functions also have an absolute error, such as 2^-11 for tanh in `lossy`.
+ * - Where rounding could flip a comparison, anything between its two sides is right too.
+ * - An exact NaN decides nothing, and an exact infinity is the only right value. Past the dtype's
+ *   range, an infinity and the largest value are both right.
+ * - From `eager` on, an element whose own intermediates overflow the storage dtype may be any
+ *   infinity or NaN.
+ * - An integer or fp8 result is right if some value within twice its error rounds to it.
  * - From `eager` on, a float32 parameter may first be rounded to the activations' dtype. And a bias
  *   that is added to a matrix product may be what its sum starts from, and so counts among its
  *   terms.
  * - In `lossy`, an fp16 product may read a subnormal operand as 0, and may be off by the least
  *   normal number in its result, also once that is scaled or has a bias added.
+ *   That is what AMD's MI200 does, which is tested only in simulation. There PyTorch also converts
+ *   a backward pass's fp16 products to bf16, which can show as `wrong`, unless
+ *   ROCBLAS_INTERNAL_FP16_ALT_IMPL and MIOPEN_DEBUG_CONVOLUTION_ATTRIB_FP16_ALT_IMPL are 0.
  * - The bound of an fp8 product is far above the usual loss, so its `eager` is always sampled.
  * - A kernel that returns infinity because it stored a sum in fp16 before dividing it is `wrong`,
  *   since sums have float32's range in practice. */

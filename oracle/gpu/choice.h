@@ -1,7 +1,11 @@
 /* Which oracle judges, in this process. Until ug_oracles_start() it is always the CPU's.
  *
  * The GPU's is taken for a case that it is estimated to judge sooner, once the time that it would
- * have saved pays for starting it and for compiling. No clock is read. */
+ * have saved pays for starting it and for compiling. No clock is read.
+ *
+ * All but the heaviest calls of a Hugging Face model stay on the CPU. The first case of a graph
+ * that is cheap enough is judged by both, as a guard against a compiler's mistake;
+ * ULPGATE_ORACLE=gpu skips that. */
 #ifndef UG_ORACLE_GPU_CHOICE_H
 #define UG_ORACLE_GPU_CHOICE_H
 

@@ -1,4 +1,4 @@
-/* Graphs as JSON, so that an op need not be compiled in. docs/reference/formats.md has the form. */
+/* Graphs as JSON, so that an op need not be compiled in. definition.h has the form. */
 #ifndef UG_ORACLE_GRAPH_GRAPH_JSON_H
 #define UG_ORACLE_GRAPH_GRAPH_JSON_H
 

@@ -1,5 +1,5 @@
 /* An outline: an op that has no formula here. Its target holds a reference, which is run on each
- * case, so all that is declared is what cases are made from. See docs/reference/formats.md.
+ * case, so all that is declared is what cases are made from. See definition.h.
  *
  * The keys of an outline, and what each entry has:
  *

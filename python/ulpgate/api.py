@@ -80,7 +80,12 @@ def kernel(
 ) -> Callable[[Function], Function]:
     """Declares a function as the kernel for `op`, or for `reference`, and returns it unchanged.
 
-    The function takes the op's tensors by position and the options that it offers by keyword.
+    The function takes the op's tensors by position and the options that it offers by keyword, or
+    all of them as **options. An optional tensor is an option, and is None when absent. A file has
+    one kernel for each op, may import its neighbours, and may set __version__ for reports.
+
+    It declines a case by raising Unsupported, or by running out of memory. Autograd casts a
+    gradient to its input's dtype, and sums a broadcast one, before it is judged.
 
     dtypes: those that it takes, as "bf16" or torch.bfloat16; by default fp32, bf16 and fp16.
     clobbers: tensors that it overwrites by design, in the op's names; "grad_y" is an upstream one.
@@ -89,14 +94,16 @@ def kernel(
     note: the reason for any of these, shown beside the results.
     autocast: also try float32 parameters beside 16-bit activations, under torch.autocast.
 
-    For an op of your own, which `op` may name (see docs/reference/python.md):
+    An op of your own is named by `op` or after the function, with own_ in front if a built-in op
+    has that name. If it does not load, the others still run. See docs/reference/python.md.
 
-    reference: a plain PyTorch function that says what is right.
+    reference: a plain PyTorch function that says what is right. Inputs on which it raises, or
+        gives no finite result, are not a case.
     example: arguments for both: a tuple, a function that returns one, or a list of either. Its
         dtypes are the ones tried, and `ulpgate list` prints what else is inferred from it.
     shapes: of its tensors, by name or in order: {"x": "rows 2*hidden", "weight": "hidden"}.
     sizes: those that a dimension may have: {"dim": [64, 128], "seq": range(1, 4097)}.
-    options: the values to try for its other arguments: {"eps": [1e-6, 1e-5]}.
+    options: the values to try for its other arguments, the default first: {"eps": [1e-6, 1e-5]}.
     domains: what an input may hold: {"x": "logits", "target": "labels of classes"}.
     dims: the kind of a dimension, "batch", "feature", "head" or "count", if its place misleads.
     parameters: the inputs that are float32 under autocast; by default those with no batch axis.
@@ -184,11 +191,14 @@ def patch(*ops: Any) -> Any:
     Name the ops that it puts in, as in @ulpgate.patch("rms_norm"), and a drift can be traced to
     one of them. The function is given whichever of these it names:
 
-    model_type: such as "llama".
+    model_type: such as "llama". Raise Unsupported to skip the model.
     config: the shrunk configuration.
     model: the built model. Without it, the function is called before the model is built.
     fused_loss: whether to compute the loss without the logits. Naming it offers that variant.
     ops: the set of its ops to put in this time.
+
+    Each run has its own process, so a patch is never undone. The patched model must keep its
+    parameters' names and shapes, and choose its experts with torch.topk.
     """
 
     def declare(function: Function) -> Function:

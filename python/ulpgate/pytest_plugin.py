@@ -1,4 +1,8 @@
-"""`pytest -p ulpgate.pytest_plugin`: each @ulpgate.kernel in a test module becomes a test."""
+"""`pytest -p ulpgate.pytest_plugin`: each @ulpgate.kernel in a test module becomes a test.
+
+The tests have the mark `ulpgate`, and honour the kernel's skip, skipif and xfail. The options below
+are check()'s arguments.
+"""
 
 import inspect
 from collections.abc import Callable

@@ -70,6 +70,9 @@ class Installed:
         report = self.fuzz("rms_norm", "--target", "cpu", "--runs", 100)
         assert {result["tier"] for result in report["results"]} == {"fused"}
         assert list((self.prefix / "lib" / "ulpgate" / "seeds").rglob("*.json"))
+        for page in (self.prefix / "share/doc/ulpgate/docs").rglob("*.md"):
+            for link in re.findall(r"\]\((\.\./[\w./-]+\.\w+)", page.read_text()):
+                assert (page.parent / link).exists(), (page, link)
         assert str(ROOT) not in self.run("ldd", self.prefix / "bin" / "ulpgate")
         script = "from ulpgate import checking, kernel; print(checking.find_command())"
         found = self.run(self.python, "-c", script, **self.environment)

@@ -1,5 +1,15 @@
 /* PEFT's adapter_config.json: which modules have an adapter, and how it is scaled. A module is
- * named as in the model: "model.layers.0.self_attn.q_proj". */
+ * named as in the model: "model.layers.0.self_attn.q_proj".
+ *
+ * We follow `r`, `lora_alpha`, `use_rslora`, `rank_pattern`, `alpha_pattern`, `fan_in_fan_out`,
+ * `target_modules`, `exclude_modules`, `layers_to_transform`, `layers_pattern`, `modules_to_save`
+ * and `bias`. Outer names such as "model.", "language_model." and "transformer." are ignored. A
+ * merged weight must be within the budget of the op lora_merge, in any 16-bit dtype that the three
+ * files have. With `ensure_weight_tying`, PEFT 0.22 merges the shared adapter twice, which fails.
+ *
+ * These cannot be checked against a base: DoRA, `lora_bias`, `target_parameters`,
+ * `trainable_token_indices`, `layer_replication`, a quantised base, the merge of an adapter that is
+ * still zero, and a matrix with no adapter if `target_modules` is missing or "all-linear". */
 #ifndef UG_CI_CONVERGE_CHECKPOINTS_LORA_CONFIG_H
 #define UG_CI_CONVERGE_CHECKPOINTS_LORA_CONFIG_H
 

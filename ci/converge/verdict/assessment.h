@@ -1,5 +1,21 @@
 /* The verdict on one training run, native or Hugging Face's. Whoever trains hands over what it saw,
- * and every decision is made here. docs/internals/training.md gives the rule. */
+ * and every decision is made here. docs/internals/training.md gives the rule.
+ *
+ * - The right runs are eager, fused, and eager with its sums in another order. All runs take the
+ *   same experts, since one near-tie that fell the other way would look like a bug.
+ * - A `full` model has 4 layers of width 256, and 8 x 128 tokens a step. A `small` one has 2 of
+ *   width 64, and 4 x 32 tokens, or 2 x 16 if it is Hugging Face's. If its images cannot be made, a
+ *   model trains on text and says so. --seed picks the configuration of Triton's autotuners.
+ * - The drift of one step is too noisy, and so is that of a parameter of fewer than 16 elements,
+ *   which is left out. A drift is not traced to a precision setting.
+ * - A check is undecided if its limit would pass a run that learnt nothing or gave zeros. The whole
+ *   run is if all three tolerances are, or half of the parameters. It is unchecked if none of the
+ *   patch's code ran.
+ * - A changed module is judged by drift only if it takes other arguments than the original, or if
+ *   it returns something over 25% away from it while the model does not drift. So are gradients
+ *   under reentrant checkpointing.
+ * - The process that makes the right runs checks that no foreign code computes in it, so a patch
+ *   from sitecustomize or a .pth file is an `error`. */
 #ifndef UG_CI_CONVERGE_VERDICT_ASSESSMENT_H
 #define UG_CI_CONVERGE_VERDICT_ASSESSMENT_H
 

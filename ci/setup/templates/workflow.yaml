@@ -2,6 +2,10 @@
 #
 # A pull request runs its author's code, and can change this file. Where that is on machines of your
 # own, require approval for all outside contributors (Settings, Actions, General).
+#
+# Each runner leaves the artifacts ulpgate-report-LABEL and ulpgate-findings-LABEL, which has the
+# reproducers. For a private submodule, give actions/checkout a token. On GitHub Enterprise Server,
+# use the artifact actions' releases that it supports. To renew this file, remove it and run init.
 name: ulpgate
 
 on:

@@ -1,6 +1,7 @@
 /* The target interface: how ulpgate calls kernels under test. This header is all that a plug-in
  * needs. A plug-in is a shared library that exports ulpgate_open(); docs/guide/plug-ins.md walks
- * through one.
+ * through one. One in C++ must link its standard library, as `c++ -shared` does, and one that is
+ * built for coverage must link no fuzzer's runtime.
  *
  * Compatibility: within one UG_TARGET_ABI, structures only grow at their end and are only reached
  * through pointers. Each side sets `size` on what it fills in, and a field past that size reads as
@@ -75,6 +76,8 @@ enum {
 };
 
 /* Strides are always given, in elements. The first element is at data + byte_offset.
+ *
+ * Each has 256 guard bytes on either side, and a loss is float32.
  *
  * Outputs and gradients are contiguous. A kernel with UG_KERNEL_ALLOCATES finds `data` null in
  * them, and overwrites the whole DLTensor with that of its own result, which may have any strides

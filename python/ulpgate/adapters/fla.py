@@ -1,6 +1,19 @@
 """The `fla` target: the ops of whichever flash-linear-attention (fla-core) release is installed.
 
 Those of fla.ops are here, each as a table of its inputs, under the library's names.
+
+References are the library's naive ones in float32, or ours where it has none. Heads have up to 256
+channels, decays are negative, and delta rules get keys of unit norm. These arguments are tried:
+
+- cu_seqlens: tensors are drawn as (batch, seq, ...), packed into one row, and cut into sequences of
+  any lengths.
+- initial_state: given or not, with its gradient. A tuple's parts are initial_state_0 and so on.
+- output_final_state: on and off. The final state gets an upstream gradient.
+- state_v_first: on and off. A case always holds states as (key, value).
+- scale, reverse, window_size, chunk_size, fused norms and gates: their defaults, and others.
+
+tests/python/test_adapter_references.py lists the exports that are left out, and in a soak judges
+one case of each op.
 """
 
 import functools

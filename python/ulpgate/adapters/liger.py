@@ -1,6 +1,13 @@
 """The `liger` target: the autograd functions of whichever liger-kernel release is installed.
 
 The catalogue's ops are here. Tensors reach Liger as they are, whatever their layout.
+
+`attention` is neighbourhood attention, and `swiglu_mlp` is LigerMLPFunction for aligned rows on a
+GPU. Fused losses run without accum_dtype, so a 16-bit weight gradient may be `lossy`.
+
+The other ops, in _liger_layers.py and _liger_losses.py, are judged against PyTorch references, with
+a loss's statistics. Chunked losses run with compiled=False, and vocab_parallel_cross_entropy on one
+device. tests/python/test_adapter_references.py lists the exports that are left out.
 """
 
 from typing import Any

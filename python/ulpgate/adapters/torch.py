@@ -1,6 +1,8 @@
 """The `torch` target: each op in eager PyTorch, by torch.nn.functional where it has the op.
 
 A formula written out here works in float32 wherever 16 bits would overflow or cancel.
+
+On CUDA the scaled products are torch._int_mm and torch._scaled_mm.
 """
 
 import math

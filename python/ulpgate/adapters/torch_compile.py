@@ -1,6 +1,8 @@
 """The `torch_compile` target: the functions of the `torch` target under torch.compile.
 
 Shapes are dynamic. A graph break or a failed compilation raises: nothing falls back to eager.
+
+Each dtype, option and layout compiles for seconds.
 """
 
 import contextlib

@@ -2,6 +2,7 @@
 
 Importing the package needs a GPU and patches transformers, so its __init__ files are not run,
 and what the kernels import from unsloth_zoo and transformers for patching is stood in for.
+So `pip install --no-deps unsloth` is enough.
 """
 
 import contextlib

@@ -7,6 +7,8 @@ Both steps may be repeated, for other kernels or for another run of the same.
 
 The finer points of the rule, beyond those in oracle/budget/spread.c and spread_sample.c:
 
+- A value has the noise of the narrowest input that it depends on, even where the reference holds it
+  in float32. The compensation term of a Kahan sum is only rounding, and so is undecided.
 - A cast to a dtype that an input has is a rounding, which a kernel may skip. A cast to fp8, to an
   integer or to another 16-bit dtype is part of the function, and is really done.
 - A norm is recorded in its parts if it has at most 8 elements, or a mean of four deviations or

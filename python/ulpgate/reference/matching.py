@@ -27,11 +27,17 @@ def assert_matches(
     tensors that require them. A module's parameters and buffers are inputs too. The arguments are
     left as they were. See docs/guide/pytest.md.
 
+    Tensors that the reference closes over are judged too, and the kernel may use a copy of them.
+    Upstream gradients are random, and a gradient that should be 0 need only be near 0. A reference
+    may draw random numbers if the kernel draws the same ones from PyTorch's generator. This changes
+    PyTorch's defaults while it works, so call it from one thread at a time.
+
     allow: "lossy" accepts that tier, as for a kernel that uses TF32.
     clobbers: tensors that the kernel overwrites by design; "grad_output" is an upstream gradient.
     undecided: results that may pass although their rounding is as large as their values.
 
-    Gives a report. Raises Finding, or CannotRun if some other result was not decided.
+    Gives a report. Raises Finding, or CannotRun if some other result was not decided. Warns of
+    a result that is decided as a whole, but not in every element.
     """
     __tracebackhide__ = True  # pytest then shows the test's own line
     if allow not in (None, "eager", "lossy"):

@@ -1,4 +1,8 @@
-"""Writes a tape while a reference runs at its real dtypes, so that it takes its real path."""
+"""Writes a tape while a reference runs at its real dtypes, so that it takes its real path.
+
+flex_attention is recorded in its plain form, and so are torch.cond and torch.while_loop on flat
+tuples.
+"""
 
 import contextlib
 import ctypes

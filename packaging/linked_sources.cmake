@@ -1,0 +1,16 @@
+# The manual leaves finer points and some formats to the first comments of source files. This
+# installs each file that it links to, where the link leads.
+get_filename_component(source "${CMAKE_CURRENT_LIST_DIR}" DIRECTORY)
+file(GLOB_RECURSE pages "${source}/docs/*.md")
+foreach(page IN LISTS pages)
+  file(READ "${page}" text)
+  string(REGEX MATCHALL "\\(\\.\\./\\.\\./[A-Za-z0-9_/-]+\\.[a-z]+" links "${text}")
+  list(TRANSFORM links REPLACE "^\\(\\.\\./\\.\\./" "")
+  list(APPEND files ${links})
+endforeach()
+list(REMOVE_DUPLICATES files)
+list(FILTER files EXCLUDE REGEX "^(examples/|README)")
+foreach(name IN LISTS files)
+  get_filename_component(folder "${name}" DIRECTORY)
+  file(INSTALL "${source}/${name}" DESTINATION "${CMAKE_INSTALL_PREFIX}/share/doc/ulpgate/${folder}")
+endforeach()
