@@ -83,11 +83,13 @@ def test_model_finding_replays_with_its_values(ulpgate, samples):
     assert ulpgate("replay", samples / "model_finding", "--target", "cpu").status == 0
 
 
-def test_configuration_and_ledger_still_gate(tmp_path, samples):
+def test_configuration_and_ledger_still_gate(ulpgate, tmp_path, samples):
     library = Library.create(tmp_path / "library", DROPS_TAIL=1)
     for name in ("ulpgate.yaml", "ulpgate.lock"):
         shutil.copy(samples / name, library.folder)
-    stored = library.gate(reports=[samples / "report.json"])
+        shutil.copy(samples / name, ulpgate.folder)
+    # Outside the checkout, whose sources are today's and not those that the report measured.
+    stored = ulpgate("gate", samples / "report.json", "--json", ulpgate.report_path)
     assert stored.status == 0 and "known" in {c["kind"] for c in stored.report["changes"]}, stored
     library.commit("Break SwiGLU", DROPS_TAIL=1, WRONG_ABOVE=0)
     library.ci()
