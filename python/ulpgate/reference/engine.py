@@ -128,12 +128,10 @@ class Reference:
         kernel: Function | None = None,
         upstream: Upstream | None = None,
         judges_closure: bool = False,
-        watches: bool = False,
     ) -> None:
         """If only `kernel` is a module, and the function uses its tensors, those are inputs too.
-        With `judges_closure`, so are those that it closes over, if it writes or trains them.
-        `watches` is the Recorder's."""
-        self._upstream, self._watches = upstream, watches
+        With `judges_closure`, so are those that it closes over, if it writes or trains them."""
+        self._upstream = upstream
         module, borrowed = module_of(function), module_of(kernel)
         if module is not None or borrowed is None:
             self._record(function, args, kwargs, module)
@@ -178,7 +176,7 @@ class Reference:
     ) -> bool:
         """Whether the function used the module, or there was nothing to use."""
         self.call = Call(function, args, kwargs, module, self._upstream, closed)
-        recorder, has_dynamo = Recorder(watches=self._watches), "torch._dynamo" in sys.modules
+        recorder, has_dynamo = Recorder(), "torch._dynamo" in sys.modules
         try:
             with _raising(ReferenceRaised, "the reference raises"):
                 self._like = self.call.record(recorder)
@@ -265,8 +263,8 @@ class Reference:
     def require_all_seen(self) -> None:
         """Work that was done through a pointer is missing from the exact results."""
         if self.tape.takes_pointers:
-            own = self.judge(self.run_as_shipped()).values()
-            if any(verdict.tier == WRONG for verdict in own):
+            shipped = self.run_as_shipped()
+            if shipped.overwritten or any(v.tier == WRONG for v in self.judge(shipped).values()):
                 raise CannotRun(
                     "the reference hands its tensors' memory to code that is not PyTorch's, which "
                     "cannot be run in float64: write it with PyTorch's operators"

@@ -79,7 +79,7 @@ def _examine(
     from ulpgate.reference import engine  # these import PyTorch, which `import ulpgate` does not
     from ulpgate.reference.account import examine
 
-    reference = engine.Reference(function, args, kwargs, kernel, judges_closure=True, watches=True)
+    reference = engine.Reference(function, args, kwargs, kernel, judges_closure=True)
     for argument, names, known in (
         ("clobbers", clobbers, reference.given),
         ("undecided", undecided, list(reference.tape.results)),

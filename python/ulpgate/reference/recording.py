@@ -5,7 +5,6 @@ tuples.
 """
 
 import contextlib
-import ctypes
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
@@ -19,6 +18,7 @@ from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_mod
 from ulpgate.checking import CannotRun
 from ulpgate.reference import codes, nests, operators, steps, tensor_cores
 from ulpgate.reference.operators import Operator
+from ulpgate.reference.pointers import Seals
 from ulpgate.reference.replay import Replay
 from ulpgate.reference.tape import (
     SEQUENCES,
@@ -35,7 +35,6 @@ from ulpgate.reference.tape import (
 
 aten = torch.ops.aten
 _WITH_PLAIN_FORMS = ("cond", "while_loop", "flex_attention")
-_DIGESTED = 1 << 14  # bytes of a storage; of a larger one, about so many, evenly spaced
 
 
 @contextlib.contextmanager
@@ -83,28 +82,14 @@ def _overlaps(value: object) -> bool:
     )
 
 
-def _digest(tensor: torch.Tensor) -> int:
-    memory = tensor.untyped_storage()
-    if memory.data_ptr() and (memory.nbytes() > _DIGESTED or not tensor.is_cpu):
-        spaced = nests.whole_storage(tensor, torch.uint8)[:: memory.nbytes() // _DIGESTED | 1]
-        memory = spaced.contiguous().cpu().untyped_storage()
-    return hash(ctypes.string_at(memory.data_ptr(), memory.nbytes())) if memory.data_ptr() else 0
-
-
 class Recorder:
     """With a `follower`, each step is replayed at once, and the reference gets the replay's
     integers and scalars for its own. It then takes the path that the replay's values call for.
 
-    A tape `for_costs` cannot be replayed: it has a library's operator and also those it calls.
+    A tape `for_costs` cannot be replayed: it has a library's operator and also those it calls."""
 
-    One that `watches` notices memory that changes between operators, as a C++ extension makes it.
-    That waits for a GPU at each step, so a search does it for its example and not for each case."""
-
-    def __init__(
-        self, follower: Replay | None = None, for_costs: bool = False, watches: bool = False
-    ) -> None:
+    def __init__(self, follower: Replay | None = None, for_costs: bool = False) -> None:
         self.tape, self._follower, self._for_costs = Tape(), follower, for_costs
-        self._digests: dict[Storage, int] | None = {} if watches else None
         # The weak reference keeps a storage's address from being used again.
         self._storages: dict[int, tuple[Storage, StorageWeakRef]] = {}
         self._closed_over: dict[Storage, bool] = {}  # whether it requires a gradient
@@ -113,6 +98,7 @@ class Recorder:
         self._backward = False
         self._shipped = torch._C._get_cudnn_enabled(), torch._C._get_mkldnn_enabled()
         self._mode = Operators(self._dispatch)
+        self._seals = None if follower or for_costs else Seals()
 
     @contextlib.contextmanager
     def recording(
@@ -123,7 +109,7 @@ class Recorder:
         for name, tensor in inputs.items():
             self._closed_over.pop((view := self._view(tensor)).storage, None)
             self.tape.inputs |= {} if backward else {name: view}
-        self._watch(inputs.values())
+        self._seal(inputs.values())
         with contextlib.ExitStack() as stack:
             if "torch._dynamo" in sys.modules:
                 stack.enter_context(torch.compiler.set_stance("force_eager"))
@@ -133,17 +119,15 @@ class Recorder:
             stack.enter_context(_Exits(self))
             stack.enter_context(self._mode)
             yield
-        self._watch(inputs.values())
+        self._open_seals(inputs.values())
 
-    def _watch(self, tensors: Iterable[object], after_operator: bool = False) -> None:
-        if self._digests is None:
-            return
-        for tensor in tensors:
-            if isinstance(tensor, torch.Tensor) and nests.is_plain(tensor):
-                storage, now = self._view(tensor).storage, _digest(tensor)
-                changed = self._digests.get(storage, now) != now
-                self.tape.takes_pointers |= changed and not after_operator
-                self._digests[storage] = now
+    def _seal(self, tensors: Iterable[torch.Tensor]) -> None:
+        if self._seals:
+            self._seals.seal(t for t in tensors if self._view(t).storage not in self._closed_over)
+
+    def _open_seals(self, values: Iterable[object]) -> None:
+        if self._seals and self._seals.open(values):
+            self.tape.takes_pointers = True
 
     def wrote(self, leaf: object) -> bool:
         return isinstance(leaf, torch.Tensor) and self._view(leaf).storage.is_written
@@ -153,13 +137,15 @@ class Recorder:
 
     def finish(self, results: Mapping[str, Any]) -> None:
         """Names the results, and undoes what was written to tensors that are not arguments."""
+        if self._seals:
+            self._open_seals(results.values())
+            self._seals.open_the_rest()
         for name, value in results.items():
             if isinstance(value, torch.Tensor):
                 nests.require_plain(value, name)
                 value = self._view(value)
                 value.storage.last_use = sys.maxsize
             self.tape.results[name] = value
-        self._watch(results.values())
         codes.narrow_to_results(self.tape)
         steps.keep_sums_wide(self.tape)
         self.tape.has_wide_noise = any(step.is_wide for step in self.tape.steps)
@@ -210,7 +196,12 @@ class Recorder:
             return opened
         if not operator.has_wide_form:
             raise CannotRun(f"the reference's {op} has no float64 form")
-        return self._record(op, operator, list(args), dict(kwargs), named)
+        tensors = self._tensors_of(op, named)
+        self._open_seals(tensor for _, tensor in tensors)
+        returned = self._record(op, operator, list(args), dict(kwargs), named, tensors)
+        made = filter(torch.is_tensor, flat_results(returned))
+        self._seal([*(tensor for _, tensor in tensors), *made])
+        return returned
 
     def _open(
         self, op: Any, operator: Operator, args: Any, kwargs: dict[str, Any], named: dict[str, Any]
@@ -244,14 +235,8 @@ class Recorder:
         with self._mode:
             return op.redispatch(torch._C.DispatchKeySet(key), *args, **kwargs)
 
-    def _record(
-        self,
-        op: Any,
-        operator: Operator,
-        args: list[Any],
-        kwargs: dict[str, Any],
-        named: dict[str, Any],
-    ) -> Any:
+    @staticmethod
+    def _tensors_of(op: Any, named: dict[str, Any]) -> list[tuple[str, torch.Tensor]]:
         tensors = [
             (name, leaf)
             for name, value in named.items()
@@ -261,12 +246,22 @@ class Recorder:
         for _, tensor in tensors:
             if not nests.is_plain(tensor):
                 nests.require_plain(tensor, f"an operand of the reference's {op}")
+        return tensors
+
+    def _record(
+        self,
+        op: Any,
+        operator: Operator,
+        args: list[Any],
+        kwargs: dict[str, Any],
+        named: dict[str, Any],
+        tensors: list[tuple[str, torch.Tensor]],
+    ) -> Any:
         operands = [self._view(tensor) for _, tensor in tensors]
         targets = operators.written_by(operator, named)
         written = [i for i, (name, _) in enumerate(tensors) if name in targets]
         for i in written:
             self._prepare_write(op, operands[i])
-        self._watch(tensor for _, tensor in tensors)
 
         before = _generator_states(named, self.tape.devices) if operator.seeded else None
         if operator.kind == "product":
@@ -286,7 +281,6 @@ class Recorder:
         step = Step(op, operator, args, kwargs, operands, written, results)
         outputs = [t for t, view in zip(made, results, strict=True) if isinstance(view, View)]
         outputs += [tensors[i][1] for i in written]
-        self._watch(outputs, after_operator=True)
         steps.complete(step, named, tensors, outputs, self._input_dtypes, self._backward)
         return self._append(step, returned, outputs)
 
@@ -336,7 +330,6 @@ class Recorder:
             )
         drawn = returned.clone() if operator.written else returned
         self._made_inside(drawn)
-        self._watch([returned], after_operator=True)
         return (
             self._dispatch(aten.copy_.default, (returned, drawn), {}) if operator.written else drawn
         )
@@ -364,12 +357,14 @@ class Recorder:
     def listed(self, tensor: torch.Tensor) -> Any:
         """`tolist()`, which reads memory with no operator."""
         with _disable_current_modes():
+            self._open_seals([tensor])
             values = tensor.tolist()
             operator = operators.describe(aten._local_scalar_dense.default)
             operands = [self._view(tensor)]
             step = Step(
                 torch.Tensor.tolist, operator, [Operand(0)], {}, operands, [], flat_results(values)
             )
+            self._seal([tensor])
             return self._append(step, values, [])
 
     def is_computed(self, tensor: torch.Tensor) -> bool:

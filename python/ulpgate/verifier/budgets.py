@@ -56,13 +56,7 @@ class Whole(Reference):
         self._written = {n: t for n, t in self.call.arguments.items() if n in self.in_place}
         self._names = dict(zip(self._returned, self.tape.results, strict=False))
         self._names |= {name: name for name in self._written}
-        if self.tape.takes_pointers:
-            own = self.judge(self.run_as_shipped()).values()
-            if any(verdict.tier == WRONG or not verdict.is_evidence for verdict in own):
-                raise CannotRun(
-                    "the reference hands its tensors' memory to code that is not PyTorch's, "
-                    "which cannot be run in float64"
-                )
+        self.require_all_seen()
 
     def evaluate(
         self, sample: native.Sample | None, taken: choices.Choices | None = None

@@ -338,6 +338,8 @@ def through_a_pointer(x):
     [
         lambda x, y: x + copy_in_an_extension(torch.zeros_like(x), y),
         lambda x, y: copy_in_an_extension(x.clone(), y),
+        lambda x, y: (z := x.clone(), copy_in_an_extension(z[-1:], y))[0],
+        lambda x, y: (copy_in_an_extension(y, x), x * 1)[1],
     ],
 )
 def test_a_kernel_that_skips_an_extensions_work_does_not_pass(reference, width):

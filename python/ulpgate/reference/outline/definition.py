@@ -204,7 +204,7 @@ def _require_judgeable(study: Study) -> None:
         return study.prober.call(values | {name: t.clone() for name, t in given.items()})
 
     try:
-        reference = engine.Reference(function, [tensors], watches=True)
+        reference = engine.Reference(function, [tensors])
         reference.require_all_seen()
     except CannotRun as error:
         raise LoadError(str(error)) from error
