@@ -84,6 +84,11 @@ static void add_arguments(calling *k, bool backward)
 static ug_status finish_pass(calling *k, ug_status status, bool backward)
 {
     ug_arena *arena = &k->caller->arena;
+    if (status == UG_OVERRAN) {
+        ug_outcome_add(k->outcome, UG_OUT_OF_BOUNDS, 0, "%.*s", UG_MESSAGE_SIZE - 1, k->message);
+        k->message[0] = '\0';
+        status = UG_DONE;
+    }
     if (status == UG_DONE)
         status = ug_arena_synchronize(arena, k->message);
     /* The arena is about to be inspected, and one copy of it has these results too. */

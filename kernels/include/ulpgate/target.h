@@ -56,9 +56,10 @@ enum {
 
 typedef enum ug_status {
     UG_DONE = 0,
-    UG_DECLINED = 1,   /* not a case for this kernel: counted and shown, not judged */
-    UG_FAILED = 2,     /* an exception, and so a finding */
-    UG_DEVICE_LOST = 3 /* a crash: the device is unusable, and the process is replaced */
+    UG_DECLINED = 1,    /* not a case for this kernel: counted and shown, not judged */
+    UG_FAILED = 2,      /* an exception, and so a finding */
+    UG_DEVICE_LOST = 3, /* a crash: the device is unusable, and the process is replaced */
+    UG_OVERRAN = 4      /* done, but it wrote outside a result that it allocated: a finding */
 } ug_status;
 
 /* ---- One call ---- */

@@ -10,7 +10,7 @@ import torch
 
 from ulpgate.api import Declaration, Unsupported
 from ulpgate.target import abi, dlpack, poison
-from ulpgate.target.devices import Cpu
+from ulpgate.target.devices import Cpu, check_tails
 from ulpgate.triton import preparing
 
 _HALVES = [dtype for dtype in dlpack.CASE_DTYPES.values() if dtype.itemsize == 2]
@@ -107,6 +107,7 @@ class Caller:
         for slot, result in zip(slots, results, strict=True):
             self._hand_over(result, slot, context)
         context.outputs = results
+        check_tails({slot.name.decode(): y for slot, y in zip(slots, results, strict=True)})
 
     def _autocast(self, dtype: torch.dtype) -> torch.autocast:
         return torch.autocast(self._device.torch.type, dtype, enabled=dtype != torch.float32)
@@ -135,6 +136,7 @@ class Caller:
         for slot, gradient in zip(slots, gradients, strict=True):
             if gradient is not None:
                 self._hand_over(gradient, slot, context)
+        check_tails({slot.name.decode(): g for slot, g in zip(slots, gradients, strict=True)})
 
     def _hand_over(self, result: object, slot: abi.Argument, context: _Context) -> None:
         if not isinstance(result, torch.Tensor):

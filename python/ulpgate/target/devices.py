@@ -2,14 +2,25 @@
 
 import ctypes
 import sys
+from collections.abc import Mapping
 
 import torch
 
 from ulpgate import errors
 from ulpgate.api import PutOff, Unsupported
-from ulpgate.target import abi, dlpack, poison
+from ulpgate.target import abi, dlpack, poison, tails
 
 _DL_CUDA, _DL_ROCM = 2, 10
+
+
+class _Overran(Exception):
+    """A kernel wrote past the end of a result."""
+
+
+def check_tails(results: Mapping[str, object]) -> None:
+    """The last step of a pass, whose results C still takes. Reproducers read the message."""
+    if names := tails.overrun(results):
+        raise _Overran(f"it wrote past the end of {names[0]}")
 
 
 class Cpu:
@@ -29,6 +40,8 @@ class Cpu:
         status = abi.DECLINED
         if self.is_lost():
             status = abi.DEVICE_LOST
+        elif isinstance(error, _Overran):
+            status, text = abi.OVERRAN, str(error)
         elif isinstance(error, Unsupported | PutOff):
             text = str(error) or "the kernel raised ulpgate.Unsupported"
         elif errors.is_out_of_memory(error):

@@ -2,15 +2,13 @@
 
 import contextlib
 import functools
-import sys
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import torch
-from torch.utils._device import _device_constructors
 
 from ulpgate.reference import spoiling
-from ulpgate.target import abi, dlpack
+from ulpgate.target import abi, dlpack, tails
 
 _HALF = abi.POISON - (1 << 16)  # as signed integers
 _WORD = abi.POISON * 0x10001 - (1 << 32)
@@ -26,17 +24,11 @@ filled: set[torch.dtype] = set()  # those of the tensors that have been poisoned
 _paused = False
 
 
-def install() -> None:
+def install(with_tails: bool = False) -> None:
     """Wraps torch's allocating functions. Call it before the target imports them by name."""
-    # A default device knows the real functions by identity, from a list that is made only once.
-    _device_constructors()
-    for name in ("empty", "empty_like", "empty_strided"):
-        setattr(torch, name, _poisoning(getattr(torch, name)))
-        # TorchScript, where torch still has it, knows its operators by identity.
-        if script := sys.modules.get("torch.jit._builtins"):
-            script._register_builtin(getattr(torch, name), f"aten::{name}")
-    for name in ("new_empty", "new_empty_strided"):
-        setattr(torch.Tensor, name, _poisoning(getattr(torch.Tensor, name)))
+    if with_tails:
+        tails.install(lambda: _paused)
+    tails.wrap(tails.EMPTY, _poisoning)
 
 
 @contextlib.contextmanager

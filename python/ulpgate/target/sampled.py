@@ -26,7 +26,7 @@ from ulpgate.reference.outline.definition import OwnOp
 from ulpgate.reference.outline.probing import CPU
 from ulpgate.reference.replay import Unfinished
 from ulpgate.target import abi, calls, dlpack, launching, poison, sampled_abi
-from ulpgate.target.devices import Cpu
+from ulpgate.target.devices import Cpu, check_tails
 from ulpgate.target.judging import Judging, NoCase, Tensors
 from ulpgate.target.offering import Offering
 from ulpgate.triton import preparing
@@ -285,12 +285,14 @@ class Trials:
             if type(results[path]) is not type(word) or results[path] != word:
                 got = "a tensor" if torch.is_tensor(results[path]) else repr(results[path])
                 raise TypeError(f"the kernel gave {got} for {path}, and the reference {word!r}")
-        for name, path in (form.plan["outputs"] | form.plan["written"]).items():
+        paths = form.plan["outputs"] | form.plan["written"]
+        for name, path in paths.items():
             if path in results and (path in judging.returned or path not in returned):
                 trial.results[name] = _kept(judging, name, results[path])
                 if isinstance(results[path], torch.Tensor) and results[path].requires_grad:
                     trial.ends[f"grad_{name}"] = results[path]
         trial.results |= {f"grad_{name}": None for name in trial.leaves}
+        check_tails({name: results.get(path) for name, path in paths.items()})
 
     def _backward(self, trial: _Trial, call: abi.Call) -> None:
         ends, upstream, leaves = [], [], trial.leaves
@@ -313,10 +315,9 @@ class Trials:
                 poison.prime_cache(leaves.values())
             with self._short_of_a_span(trial):
                 found = torch.autograd.grad(ends, [*leaves.values()], upstream, allow_unused=True)
-            trial.results |= {
-                f"grad_{n}": _kept(trial.judging, f"grad_{n}", g)
-                for n, g in zip(leaves, found, strict=True)
-            }
+            gradients = {f"grad_{name}": g for name, g in zip(leaves, found, strict=True)}
+            trial.results |= {n: _kept(trial.judging, n, g) for n, g in gradients.items()}
+            check_tails(gradients)
 
 
 def _where_it_suits(

@@ -38,7 +38,7 @@ def build(host: abi.Host, wanted_device: str | None, signature_of: SignatureOf) 
     on_cpu = device.torch.type == "cpu"
     _warm_up_autograd(device.torch)
     preparing.prepare(interpret=on_cpu, chooser=abi.Chooser(host) if host.configuration else None)
-    poison.install()
+    poison.install(with_tails=True)
     arguments.seed(0)
     module, declarations = loading.load(source)
 

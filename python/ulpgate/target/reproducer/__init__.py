@@ -6,7 +6,8 @@ the kernel, trial.py calls and judges it, and text.py fits all that into 25 line
 Files that a script may need beside it: tensors.pt for long tensors; repro_triton.py, the repairs of
 Triton's interpreter; repro_loader.py and an adapter's copy, for a kernel with no name to import;
 repro_arguments.py, for an example's objects; repro_launching.py, for vast strides, CUDA graphs and
-streams; and repro_ with six digits, for functions that it had no room for.
+streams; repro_tails.py, for guard bytes after results; and repro_ with six digits, for functions
+that it had no room for.
 """
 
 import builtins
@@ -37,6 +38,7 @@ _COPIES = {  # the modules that a script may import from its folder
     "repro_loader": "target/reproducer/loader.py",
     "repro_arguments": "target/arguments.py",
     "repro_launching": "target/launching.py",
+    "repro_tails": "target/tails.py",
     "repro_triton": "triton/interpreter.py",
 }
 _WHAT = {
@@ -116,6 +118,8 @@ class _Script:
         plan = None
         if by_plan and finding.op.form:
             plan = self.literals.add("plan", dict(finding.op.form.plan), None)
+        if "repro_tails." in _code(self._statements):
+            setup.append(Line("import repro_tails; repro_tails.install()", "guards new tensors"))
         setup += kernel.lines(folder, plan)
         setup += [Line("import repro_launching")] * ("repro_launching." in _code(self._statements))
         setup += [Line("import triton")] * bool(finding.configurations)

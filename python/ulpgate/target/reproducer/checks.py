@@ -230,3 +230,8 @@ def untouched(kind: str, variables: Mapping[str, str]) -> tuple[Line, Line, Line
         Line(f"before = [{kept}]"),
         Line("for name, now, then in before", body=[test]),
     )
+
+
+def not_overrun(name: str, code: str) -> Line:
+    account = text.quoted(f"memory after {name} was written")
+    return Line(f"assert not repro_tails.overrun({{{text.quoted(name)}: {code}}}), {account}")

@@ -106,6 +106,14 @@ class Finding:
         return [each for each in self.results if each.name in self.tensors] or self.results
 
     @property
+    def overrun(self) -> str:
+        """The result that the kernel wrote past the end of, if any."""
+        name = self.message.removeprefix("it wrote past the end of ")
+        gradients = [f"grad_{each.name}" for each in self.call.inputs if each.needs_gradient]
+        is_result = name in (*gradients, *(each.name for each in self.results))
+        return name if self.kind == "out_of_bounds" and is_result else ""
+
+    @property
     def may_be_of_memory(self) -> bool:
         """Whether it may come of memory that a trial fills: around inputs, and in new tensors.
         That is NaN, which shows, or else a huge number; among integers it can be anything."""

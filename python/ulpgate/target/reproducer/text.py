@@ -20,8 +20,9 @@ MODULES = (
 
 _OURS = (
     "allowed around before bits check concurrent declared device exact excused got laid_out live "
-    "memory repro_launching repro_loader repro_triton result stand_in state stored why wrong _ "
-    "along errors name now scale then id len pinned triton dict zip print range set str abs"
+    "memory repro_launching repro_loader repro_tails repro_triton result stand_in state stored "
+    "why wrong _ along errors name now scale then id len pinned triton dict zip print range set "
+    "str abs"
 )
 _LONGEST = (1000, 500, 250, 120, 60, 30, 0)  # limits on a literal's characters, tried in turn
 _SHORT = 250

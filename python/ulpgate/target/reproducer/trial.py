@@ -77,6 +77,10 @@ class Trial:
             helper, before, after = checks.untouched(finding.kind, variables)
             self._helpers.append(helper)
             lines, gradients = [*lines, before], [after]
+            if (name := finding.overrun) in result_of:
+                outputs.append(checks.not_overrun(name, result_of[name]))
+            elif name:
+                gradients.append(checks.not_overrun(name, names[name]))
 
         forward = [self._forward(call, written)]
         backward = self._backward(call, written, True) if goes_back else []
@@ -125,7 +129,7 @@ class Trial:
         leaves = ", ".join(map(self._inputs.leaf, wanted))
         unused = "allow_unused" if finding.kind == "missing_gradient" else "materialize_grads"
         code = f"torch.autograd.grad({ends}, [{leaves}], {arriving}, {unused}=True)"
-        if is_judged and finding.judged:
+        if is_judged and (finding.judged or finding.overrun):
             code = f"[{', '.join(names[f'grad_{each.name}'] for each in wanted)}] = {code}"
         return [*lines, Line(code)]
 
