@@ -65,6 +65,8 @@ def _poisoning(allocate: Callable[..., torch.Tensor]) -> Callable[..., torch.Ten
         tensor = allocate(*arguments, **keywords)
         if torch.compiler.is_compiling() or type(tensor) is not torch.Tensor or _paused:
             return tensor
+        if torch._C._get_tracing_state():  # torch.jit.trace fails on a view as another dtype
+            return tensor
         if tensor.dtype in _PATTERNS and tensor.layout == torch.strided:
             integers, pattern = _PATTERNS[tensor.dtype]
             tensor.data.view(integers).fill_(pattern)
