@@ -54,6 +54,26 @@ static void observe(const ug_prober *prober, const ug_case *c, const ug_graph *g
         ug_tally_note(prober->tally, c, outcome);
 }
 
+/* Where kernels compile, probes are half of all the variants that a run ever sees. So a fault of
+ * another kind that one meets is left for the search. Those of values may all be one. */
+static void note_leads(const ug_prober *prober, const ug_case *c, const ug_graph *graph)
+{
+    ug_shared *shared = prober->pool->shared;
+    ug_worker_slot *slot = &shared->slots[prober->slot];
+    ug_symptom own = prober->failure.symptom;
+    if (!UG_HAS(shared->search.dtypes, c->dtype) || (c->repeats > 1) != shared->search.huge)
+        return;
+    for (int symptom = UG_EXCEPTION; symptom < UG_SYMPTOMS; symptom++) {
+        ug_failure other =
+            ug_outcome_primary_failure(&prober->pool->message.outcome, symptom, graph);
+        if (UG_MIN(symptom, UG_UNWRITTEN) == UG_MIN((int)own, UG_UNWRITTEN) ||
+            !UG_ANY_IN(ug_shared_unexplained(shared, c, graph, &other, false)))
+            continue;
+        ug_case_copy(&slot->leads[symptom], c);
+        slot->has_leads |= UG_BIT(symptom);
+    }
+}
+
 /* A kernel that holds a whole row in one block can take minutes to compile for a long one. What a
  * probe would tell is not worth that, and after one such try the like are not compiled at all. */
 static bool try_in_time(ug_prober *prober, const ug_case *c, const ug_graph *graph, ug_attempt how)
@@ -127,6 +147,7 @@ ug_answer ug_probe(ug_prober *prober, ug_case *c)
             attempt--;
             continue;
         }
+        note_leads(prober, c, plan->graph);
         if (prober->observations)
             observe(prober, c, plan->graph);
         if (prober->deadline > 0)

@@ -10,9 +10,9 @@ enum {
     MOST_DRAWS = 20000,
     MOST_MEASURED = 1500,
     MOST_CASES = 300,
-    GLANCE = 30, /* cases that will do, if at most one of them passes */
-    MOST_VARIANTS = 8,
-    LEAST_CASES = 4 /* passing ones that a hint must leave out, and failing ones that stay */
+    GLANCE = 30,         /* cases that will do, if at most one of them passes */
+    CASES_A_VARIANT = 4, /* where more of them compile, it would never have enough */
+    LEAST_CASES = 4      /* passing ones that a hint must leave out, and failing ones that stay */
 };
 static const double least_gain = 0.015, least_share_of_failures = 0.6, most_chance = 0.03;
 /* In nanoseconds. Against a reference the fewest cases that say anything cost that much. */
@@ -58,7 +58,7 @@ static double gather(ug_prober *prober, const ug_known *known, const ug_case *sh
     caps.cramped = true;
     for (int draws = 0; draws < MOST_DRAWS && measured < MOST_MEASURED && left > 0 &&
                         seen->count < (passes > 1 ? MOST_CASES : GLANCE) &&
-                        variants <= MOST_VARIANTS && ug_probe_may_go_on(prober);
+                        variants <= 1 + inside / CASES_A_VARIANT && ug_probe_may_go_on(prober);
          draws++) {
         ug_case c;
         ug_case_draw(&c, known->op, &caps, &random);

@@ -290,13 +290,19 @@ static bool run_backlog(ug_case *c)
     return false;
 }
 
-/* An op with a failure that awaits its predicate would only fill the slot with more of the same. */
+/* An op whose failures await a predicate would only fill the slot with more of the same. But faults
+ * come in groups, and shrinking can take half of a timed run, so that goes on until it has two. */
 static ug_set without_troubled(ug_set ops)
 {
     const ug_worker_slot *slot = loop.worker->slot;
-    ug_set others = ug_set_minus(ops, loop.worker->shared->shrinking);
-    for (int i = 0; i < slot->n_pending; i++)
-        ug_set_put(&others, slot->pending[i].c.op, false);
+    ug_set others = is_timed() ? ops : ug_set_minus(ops, loop.worker->shared->shrinking);
+    ug_set waiting = UG_NONE;
+    for (int i = 0; i < slot->n_pending; i++) {
+        int op = slot->pending[i].c.op;
+        if (!is_timed() || UG_IN(waiting, op))
+            ug_set_put(&others, op, false);
+        ug_set_put(&waiting, op, true);
+    }
     return UG_ANY_IN(others) ? others : ops;
 }
 
@@ -360,6 +366,18 @@ static bool run_first_round(ug_case *c)
     return loop.first_round;
 }
 
+static bool follow_lead(ug_case *c)
+{
+    ug_worker_slot *slot = loop.worker->slot;
+    if (!slot->has_leads)
+        return false;
+    int symptom = ug_next_bit(slot->has_leads, 0);
+    slot->has_leads &= ~UG_BIT(symptom);
+    ug_case_copy(c, &slot->leads[symptom]);
+    run_proposal(c, ug_case_settle(c, UG_UNREAD), UG_COMPILES_ALL);
+    return true;
+}
+
 static void run_next(ug_case *c)
 {
     const ug_shared *shared = loop.worker->shared;
@@ -369,7 +387,7 @@ static void run_next(ug_case *c)
     ug_set ops = own_among(without_troubled(shared->ops_open));
     if (!UG_ANY_IN(ops))
         finish();
-    if (run_first_round(c))
+    if (follow_lead(c) || run_first_round(c))
         return;
     int op;
     ug_dtype dtype;

@@ -60,6 +60,10 @@ typedef struct ug_worker_slot {
     /* New failures that came while another of the same op was being shrunk. */
     int n_pending;
     ug_pending pending[UG_MAX_PENDING];
+    /* Probes that failed in another way than their finding, by symptom: the search runs them next.
+     */
+    uint32_t has_leads;
+    ug_case leads[UG_SYMPTOMS];
 } ug_worker_slot;
 
 typedef struct ug_shared {

@@ -60,6 +60,15 @@ for op in ("jsd", "sparsemax"):
     ulpgate.kernel(op)(bare)
 """
 
+MET_BY_A_PROBE = """
+import ulpgate
+
+@ulpgate.kernel("softmax", dtypes="fp32")
+def kernel(x):
+    assert x.shape[1] != 210, "just below the other fault"
+    return x.softmax(-1) * (2 if x.shape[1] > 210 else 1)
+"""
+
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
@@ -119,3 +128,13 @@ def test_one_exception_in_many_ops_is_one_finding_unless_it_says_nothing(run):
 
 def test_a_fault_in_every_dtype_shows_in_every_dtype(run):
     assert {run.tiers["softmax", dtype] for dtype in ("fp32", "bf16", "fp16")} == {"wrong"}
+
+
+def test_a_fault_that_only_a_probe_meets_is_a_finding_too(ulpgate):
+    (ulpgate.folder / "mine.py").write_text(MET_BY_A_PROBE)
+    ulpgate.write_case(
+        ".ulpgate/corpus/mine/softmax/wide.json", op="softmax", sizes={"rows": 1, "width": 300}
+    )
+    run = ulpgate("fuzz", "--target", "mine.py", "--runs", 30, "--seed", 1, "--jobs", 1)
+    whens = {finding["kind"]: finding["fails_when"] for finding in run.findings}
+    assert whens.keys() == {"value", "exception"} and "width is 210" in whens["exception"], run
