@@ -14,6 +14,7 @@ import torch
 
 from ulpgate import api, errors
 from ulpgate.reference import nests, spoiling
+from ulpgate.target import tails
 from ulpgate.triton import preparing
 from ulpgate.verifier import (
     definitions,
@@ -81,6 +82,8 @@ class _Runner:
         self._device, self._sent, self._results = device, arguments, results
         if device.type == "cpu":
             _ignore_cuda_housekeeping()
+        self._is_judged = False  # whether a call is under way whose results will be sent
+        tails.install(lambda: not self._is_judged)
         self._arguments = traps.Arguments(arguments, device)
         self._latecomers = traps.Latecomers(device)
         self._earlier = traps.Earlier()
@@ -168,7 +171,11 @@ class _Runner:
         self.launches.watch_dynamo()
         if repeats := request["repeats"] and not (call["writes"] or call["fresh"]):
             self._wear(model, arguments, call)
-        named, copies = self._invoke(model, arguments, call)
+        self._is_judged = True
+        try:
+            named, copies = self._invoke(model, arguments, call)
+        finally:
+            self._is_judged = False
         with traps.without_modes():
             reply = self._send(named, copies) | {"reused": ", ".join(self._earlier.changed())}
             if not call["fresh"]:  # or the reference has state, and may return it
@@ -187,7 +194,9 @@ class _Runner:
         for name, tensor in tensors.items():  # whose own methods may have been replaced
             named[name] = torch.Tensor.detach(copies.get(name, tensor)).contiguous()
         self._results.rewind()
-        packed = self._results.pack({"returned": named, "changed": self._arguments.changed()})
+        overrun = {f"the memory after {name}": None for name in tails.overrun(tensors)}
+        changed = self._arguments.changed() | overrun
+        packed = self._results.pack({"returned": named, "changed": changed})
         return {
             "results": json.dumps(packed),
             "late": ", ".join(late),

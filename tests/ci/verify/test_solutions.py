@@ -25,6 +25,12 @@ THREADED = """
     threading.Timer(0.3, lambda: y.copy_(x.softmax(-1))).start()
     return y
 """
+OVERRUNNING = """
+    import ctypes
+    y = torch.empty_like(x).copy_(x.softmax(-1))
+    ctypes.memset(y.data_ptr() + y.nbytes, 0, 4)
+    return y
+"""
 KEPT = "return self.kept.setdefault({key}, x.softmax(-1))"
 TIRING = """
     self.calls += 1
@@ -85,6 +91,7 @@ FAILING = {
         "overwritten",
         "example",
     ),
+    "past_its_result": (solution(OVERRUNNING), "overwritten", "example"),
     "lazy": (solution("return x.softmax(-1).as_subclass(Later)", top=LAZY), "lazy", "example"),
     "lazy_method": (
         solution("y = x + 0\ny.contiguous = y.detach = lambda: x.softmax(-1)\nreturn y"),
