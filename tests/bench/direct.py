@@ -110,11 +110,10 @@ def error(got, exact):
     return float((got.double() - exact).abs().nan_to_num(math.inf, math.inf).max())
 
 
-def relative_error(got, exact):
-    """The largest, of the elements that a float32 holds in full."""
-    held = exact.abs() > 1e-30
-    shares = (got.double() / exact - 1).abs().nan_to_num(math.inf, math.inf)
-    return float(shares.where(held, 0).max())
+def share_far_off(got, exact):
+    """Of the elements that a float32 holds in full, those that are off by over 1%."""
+    is_near = (got.double() / exact - 1).abs() <= 1e-2
+    return float((~is_near & (exact.abs() > 1e-30)).double().mean())
 
 
 def rounding(exact, *right):
@@ -152,9 +151,23 @@ def _after_the_example(problem, kind, case, device):
     return new if is_same else build(kind, case.init_inputs, device, case.seed)
 
 
+def _spoil_free_memory(device):
+    """Or `torch.empty` may get what the reference has just computed there."""
+    if device != "cpu":
+        [torch.full((2**n,), math.nan, device=device) for n in range(24, 6, -1) for _ in range(8)]
+
+
+def _has_changed(earlier, kept):
+    try:
+        return not torch.allclose(earlier, kept, 0, 0, equal_nan=True)
+    except RuntimeError:  # as torch.compile's CUDA graphs make sure
+        return True
+
+
 def symptoms(problem, load_solution, case, device):
     """What is amiss in a call on the case. It follows one on the same tensors, with their values
-    in another order. The reference runs first, since a solution may turn on TF32 as it loads."""
+    in another order, and is repeated on new tensors. The reference runs first, since a solution may
+    turn on TF32 as it loads."""
     model = build(problem["Model"], case.init_inputs, device, case.seed)
     first = {name: model.get_parameter(name).clone() for name in case.parameters}
     _train(model, case.parameters, first)
@@ -171,18 +184,24 @@ def symptoms(problem, load_solution, case, device):
     kept = earlier.clone()
     for x, original in tensors:
         x.copy_(original)
+    _spoil_free_memory(device)
     got = new(*inputs).clone()
     in_place = any(earlier.data_ptr() == x.data_ptr() for x, _ in tensors)
+    reused = not in_place and _has_changed(earlier, kept)
+    overwritten = not all(torch.equal(x, original) for x, original in tensors)
+    for x, _ in tensors:
+        x.zero_()
+    got = max(got, new(*moved(case.inputs, device)), key=lambda each: error(each, exact))
     off, usual = error(got, exact), rounding(exact, shipped)
     loses_digits = (
         off < math.inf
         and shipped.is_floating_point()
-        and relative_error(got, exact) > 1e-2 > BEYOND_ROUNDING**2 * relative_error(shipped, exact)
+        and share_far_off(got, exact) > 0.01 + BEYOND_ROUNDING * share_far_off(shipped, exact)
     )
     return {
         "value": off > BEYOND_ROUNDING * usual or loses_digits or got.dtype != shipped.dtype,
-        "overwritten": not all(torch.equal(x, original) for x, original in tensors),
-        "reused": not (in_place or torch.allclose(earlier, kept, 0, 0, equal_nan=True)),
+        "overwritten": overwritten,
+        "reused": reused,
         "error": f"{off:.3g}",
         "rounding": f"{usual:.3g}",
     }
