@@ -6,7 +6,7 @@
 
 #include "base/channel.h"
 
-enum { UG_MAX_STANDBYS = 4, UG_MAX_DYING = 8 };
+enum { UG_MAX_STANDBYS = 4, UG_MAX_DYING = 64 };
 
 /* Starts as {0} but for the first two. */
 typedef struct ug_launcher {

@@ -124,7 +124,9 @@ static bool check(ug_pool *pool, int slot, bool readable, json_t **json)
         return !unasked || message->kind != UG_READY;
     }
     if (!readable && is_preparing_in_vain(pool, slot)) {
-        ug_pool_dismiss(pool, slot);
+        /* Many end at once, a GPU's take seconds each, and others are still shrinking. */
+        ug_launcher_retire(&pool->launcher, &process->child);
+        pool->shared->slots[slot].variant = 0;
         message->kind = UG_FINISHED;
         return true;
     }
