@@ -28,6 +28,16 @@ static ug_answer probe_smaller(ug_prober *prober, ug_case *c)
     return UG_FAILS;
 }
 
+/* A race may have passed alone by luck, and then fails in whatever order is tried next. */
+static bool fails_alone_after_all(ug_prober *prober, ug_case *c)
+{
+    ug_order own = c->order;
+    if (probe_in(prober, c, UG_ALONE) == UG_FAILS)
+        return true;
+    c->order = own;
+    return false;
+}
+
 ug_answer ug_find_order(ug_prober *prober, ug_case *c)
 {
     ug_case next;
@@ -50,6 +60,9 @@ ug_answer ug_find_order(ug_prober *prober, ug_case *c)
     }
     if (answer == UG_FAILS && ug_order_leaves_state(next.order))
         answer = probe_smaller(prober, &next);
+    if (answer == UG_FAILS && ug_order_earlier_calls(next.order) &&
+        fails_alone_after_all(prober, c))
+        return UG_FAILS;
     if (answer == UG_FAILS)
         ug_case_copy(c, &next);
     return answer;

@@ -69,6 +69,19 @@ def kernel(x):
     return x.softmax(-1) * (2 if x.shape[1] > 210 else 1)
 """
 
+LUCKY_ONCE = """
+import os, pathlib, ulpgate
+
+first, lucky = pathlib.Path("first"), pathlib.Path("lucky")
+
+@ulpgate.kernel("softmax", dtypes="fp32", no_gradients="x")
+def kernel(x):
+    first.exists() or first.write_text(str(os.getpid()))
+    passes = first.read_text() != str(os.getpid()) and not lucky.exists()
+    passes and lucky.touch()
+    return x.softmax(-1) * (1 if passes else 2)
+"""
+
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
@@ -138,3 +151,10 @@ def test_a_fault_that_only_a_probe_meets_is_a_finding_too(ulpgate):
     run = ulpgate("fuzz", "--target", "mine.py", "--runs", 30, "--seed", 1, "--jobs", 1)
     whens = {finding["kind"]: finding["fails_when"] for finding in run.findings}
     assert whens.keys() == {"value", "exception"} and "width is 210" in whens["exception"], run
+
+
+def test_a_race_that_passes_once_in_a_new_process_is_not_laid_to_an_order(ulpgate):
+    (ulpgate.folder / "mine.py").write_text(LUCKY_ONCE)
+    run = ulpgate("fuzz", "--target", "mine.py", "--runs", 5, "--seed", 1, "--jobs", 1)
+    assert (ulpgate.folder / "lucky").exists(), run
+    assert [finding["fails_when"] for finding in run.findings] == ["always"], run
