@@ -82,7 +82,7 @@ def main():
         for name, make, ops, lengths, variables in subjects(kinds, scratch):
             if arguments.match not in name:
                 continue
-            (folder := Path(scratch, name)).mkdir()
+            folder = Path(tempfile.mkdtemp(dir=scratch))
             run, sides = measure(Ulpgate(folder), make(), ops, lengths, variables, arguments)
             shares += [statistics.mean(sides.values())] if sides else []
             findings += [len(run.findings)] if run.findings and not ops else []
