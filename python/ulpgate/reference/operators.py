@@ -235,7 +235,10 @@ def kind_of(
 
 
 def is_outer(factors: Sequence[torch.Tensor], product: torch.Tensor) -> bool:
-    return all(factor.numel() < product.numel() for factor in factors)
+    """In a batch of columns times rows, one of those may have a single element."""
+    ends = [factor.shape[-2:] for factor in factors if factor.dim() > 2]
+    is_thin = len(ends) == 2 and (1, 1) in ends and all(1 in end for end in ends)
+    return is_thin or all(factor.numel() < product.numel() for factor in factors)
 
 
 def has_few_values(tensor: torch.Tensor, looked_at: int) -> bool:

@@ -112,15 +112,16 @@ def test_tf32_is_lossy_where_the_reference_multiplies_and_then_sums():
     assert tier(kernel, reference, *args, allow="lossy") == "lossy"
 
 
-def test_tf32_is_lossy_where_the_reference_adds_outer_products():
+@pytest.mark.parametrize("keys", [40, 1])
+def test_tf32_is_lossy_where_the_reference_adds_outer_products(keys):
     def reference(k, v):
         return sum(a[:, :, None] * b[:, None] for a, b in zip(k, v, strict=True))
 
     def kernel(k, v):
         return torch.einsum("tbk,tbv->bkv", to_tf32(k), to_tf32(v))
 
-    args = draw(2, 3, 48, 40, dtype=torch.float32).unbind()
-    assert tier(kernel, reference, *args, allow="lossy") == "lossy"
+    k, v = draw(2, 3, 48, 40, dtype=torch.float32).unbind()
+    assert tier(kernel, reference, k[..., :keys], v, allow="lossy") == "lossy"
 
 
 def test_a_sum_that_is_kept_in_bf16_is_lossy():
