@@ -223,11 +223,13 @@ class Trials:
     def _short_of_a_span(self, trial: _Trial) -> Iterator[None]:
         """A right kernel may fill as much memory as a vast input spans, as as_strided's backward
         pass does. A GPU then raises, but Linux would kill it, which looks like a crash."""
+        if trial.request.vast < 0 or self._device.torch != CPU:
+            yield
+            return
         old = resource.getrlimit(resource.RLIMIT_DATA)
-        if trial.request.vast >= 0 and self._device.torch == CPU:
-            held = int(Path("/proc/self/statm").read_text().split()[5]) * resource.getpagesize()
-            limits = (held + _LEAST_SPAN, *(each for each in old if each != resource.RLIM_INFINITY))
-            resource.setrlimit(resource.RLIMIT_DATA, (min(limits), old[1]))
+        held = int(Path("/proc/self/statm").read_text().split()[5]) * resource.getpagesize()
+        limits = (held + _LEAST_SPAN, *(each for each in old if each != resource.RLIM_INFINITY))
+        resource.setrlimit(resource.RLIMIT_DATA, (min(limits), old[1]))
         try:
             yield
         finally:
