@@ -39,29 +39,29 @@ def test_runs_that_never_repeat_stay_within_the_band(ulpgate, seed):
     print(f"seed {seed}: the worst score is {max(scores)}")
 
 
-def trainers(folder):
+def processes_in(folder):
     found = []
-    for path in Path("/proc").glob("[0-9]*/cmdline"):
+    for path in Path("/proc").glob("[0-9]*/cwd"):
         with contextlib.suppress(OSError):
-            found += [path] if bytes(folder / ".ulpgate") in path.read_bytes() else []
+            found += [path.parent.name] if path.readlink().is_relative_to(folder) else []
     return found
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
 def test_no_run_outlives_the_command(ulpgate, tmp_path, how):
     (tmp_path / "stuck.py").write_text(
-        "import pathlib, time, ulpgate\n"
+        "import os, pathlib, time, ulpgate\n"
         "@ulpgate.patch\n"
         "def patch():\n"
-        "    pathlib.Path('stuck').touch()\n"
+        "    pathlib.Path(f'stuck.{os.getpid()}').touch()\n"
         "    time.sleep(3600)\n"
     )
     process = ulpgate.start("converge", "--checkpoints", "--target", "stuck.py", "--dtype", "fp32")
-    wait_until((tmp_path / "stuck").exists, seconds=600)
-    assert len(trainers(tmp_path)) >= 3
+    wait_until(lambda: any(tmp_path.glob("stuck.[0-9]*")), seconds=600)
+    assert next(tmp_path.glob("stuck.[0-9]*")).suffix[1:] in processes_in(tmp_path)
     process.send_signal(how)
     assert ulpgate.finish(process).status == (3 if how == signal.SIGINT else -how)
-    wait_until(lambda: not trainers(tmp_path))
+    wait_until(lambda: not processes_in(tmp_path))
 
 
 def test_a_hang_is_a_finding(ulpgate, tmp_path):
