@@ -260,11 +260,15 @@ class Reference:
         with _raising(ReferenceRaised, "the reference raises"):
             return self.run(self.call.reference)
 
-    def require_all_seen(self) -> None:
-        """Work that was done through a pointer is missing from the exact results."""
+    def require_all_seen(self, with_evidence: bool = False) -> None:
+        """Work that was done through a pointer is missing from the exact results. Where no
+        account follows to refuse an undecided result, ask for evidence of each."""
         if self.tape.takes_pointers:
             shipped = self.run_as_shipped()
-            if shipped.overwritten or any(v.tier == WRONG for v in self.judge(shipped).values()):
+            if shipped.overwritten or any(
+                verdict.tier == WRONG or (with_evidence and not verdict.is_evidence)
+                for verdict in self.judge(shipped).values()
+            ):
                 raise CannotRun(
                     "the reference hands its tensors' memory to code that is not PyTorch's, which "
                     "cannot be run in float64: write it with PyTorch's operators"

@@ -56,7 +56,7 @@ class Whole(Reference):
         self._written = {n: t for n, t in self.call.arguments.items() if n in self.in_place}
         self._names = dict(zip(self._returned, self.tape.results, strict=False))
         self._names |= {name: name for name in self._written}
-        self.require_all_seen()
+        self.require_all_seen(with_evidence=True)
 
     def evaluate(
         self, sample: native.Sample | None, taken: choices.Choices | None = None
