@@ -59,6 +59,7 @@ def test_no_run_outlives_the_command(ulpgate, tmp_path, how):
     process = ulpgate.start("converge", "--checkpoints", "--target", "stuck.py", "--dtype", "fp32")
     wait_until(lambda: any(tmp_path.glob("stuck.[0-9]*")), seconds=600)
     assert next(tmp_path.glob("stuck.[0-9]*")).suffix[1:] in processes_in(tmp_path)
+    assert len(processes_in(tmp_path)) >= 3
     process.send_signal(how)
     assert ulpgate.finish(process).status == (3 if how == signal.SIGINT else -how)
     wait_until(lambda: not processes_in(tmp_path))
