@@ -23,7 +23,7 @@ inputs:
   wheel:
     description: >-
       Whether to take the wheel that was released from this very source, where there is one, and not build.
-      A pinned commit does not pin a release's files.
+      A release's files can be replaced, so a workflow that pins a commit builds, unless this is the wheel's SHA-256.
     default: "true"
   config:
     description: The configuration.
@@ -52,6 +52,7 @@ runs:
         MODE: ${{ inputs.mode }}
         WHEEL: ${{ inputs.wheel }}
         ACTION_REPOSITORY: ${{ github.action_repository }}
+        ACTION_REF: ${{ github.action_ref }}
         CUDA: ${{ inputs.cuda }}
 
     - uses: actions/cache/restore@v5

@@ -45,13 +45,15 @@ list_wheels() {
     sha256sum -- *.whl >"source-$source.sha256"
 }
 
-# Fails if the release has no wheel of that source, or none that runs on this machine.
+# Fails if the release has no wheel of that source, none that runs on this machine, or another than
+# the one whose SHA-256 the workflow gives.
 stage_wheel() (
     version=$(sed -n 's/^#define UG_VERSION "\(.*\)"/\1/p' "$GITHUB_ACTION_PATH/base/version.h")
     release=$GITHUB_SERVER_URL/$ACTION_REPOSITORY/releases/download/v$version
     get=(curl --fail --silent --show-error --location --retry 3 --connect-timeout 10 --max-time 300)
     rm -rf "$staged" && mkdir "$staged" && cd "$staged" &&
         line=$("${get[@]}" "$release/source-$1.sha256" | grep -m 1 "_$(uname -m)\.whl$") &&
+        [[ $WHEEL == true || $WHEEL == "${line%% *}" ]] &&
         "${get[@]}" --output wheel.zip "$release/${line##* }" &&
         sha256sum --check --quiet <<<"${line%% *}  wheel.zip" &&
         python3 -I -m zipfile --extract wheel.zip wheel && rm wheel.zip &&
@@ -65,7 +67,8 @@ identify() {
     [[ $MODE =~ ^(gate|install|resend)$ ]] ||
         refuse 2 "the action's mode \"$MODE\" is not one of gate, install, resend"
     [[ $CUDA =~ ^(true|false)$ ]] || refuse 2 "the action's cuda \"$CUDA\" is not true or false"
-    [[ $WHEEL =~ ^(true|false)$ ]] || refuse 2 "the action's wheel \"$WHEEL\" is not true or false"
+    [[ $WHEEL =~ ^(true|false|[0-9a-f]{64})$ ]] ||
+        refuse 2 "the action's wheel \"$WHEEL\" is not true, false or a SHA-256"
     [[ $MODE != gate || ${GITHUB_EVENT_NAME-} != pull_request_target ]] ||
         refuse 2 "under pull_request_target a fork's kernels would run beside your secrets: use pull_request"
     find_nvcc
@@ -73,15 +76,17 @@ identify() {
         return
     fi
     local key source
-    if [[ $WHEEL == true && $ACTION_REPOSITORY ]]; then
+    if [[ $WHEEL == true && $ACTION_REF =~ ^[0-9a-fA-F]{40,}$ ]]; then
+        echo "A commit does not pin a release's wheel: to take that and not build, set wheel to its SHA-256."
+    elif [[ $WHEEL != false && $ACTION_REPOSITORY ]]; then
         source=$(describe_source | digest)
-        key=wheel-$source-$(uname -m)
+        key=wheel-$source-$(uname -m)-$WHEEL
         if [[ -d $RUNNER_TOOL_CACHE/ulpgate/$key ]] || stage_wheel "$source"; then
             printf 'key=%s\nkept=true\n' "$key" >>"$GITHUB_OUTPUT"
             return
         fi
         rm -rf "$staged"
-        echo "$ACTION_REPOSITORY has no wheel of this source for this machine: it will be built."
+        echo "$ACTION_REPOSITORY has no such wheel of this source for this machine: it will be built."
     fi
     [[ $CUDA == false ]] || command -v nvcc ||
         refuse 3 "the cuda target needs nvcc: install the CUDA toolkit on this runner, or set CUDA_HOME"

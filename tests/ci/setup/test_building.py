@@ -1,5 +1,6 @@
 """What `init`'s workflow builds and installs: the user's plug-in, ulpgate, and a Python."""
 
+import hashlib
 import os
 import shutil
 import subprocess
@@ -102,20 +103,34 @@ def test_our_cuda_target_is_built_with_cuda_and_once_on_a_machine_that_lasts(set
     assert run.actions.dev_calls == ["build -DULPGATE_TESTS=OFF -DULPGATE_CUDA=true"]
 
 
-@pytest.mark.parametrize("fault", [None, "other source", "damaged", "does not run", "not wanted"])
-def test_the_action_takes_only_a_sound_wheel_of_its_own_source(tmp_path, fault):
+@pytest.mark.parametrize(
+    ("ref", "wanted", "fault"),
+    [
+        ("v1", "true", None),
+        ("v1", "true", "other source"),
+        ("v1", "true", "damaged"),
+        ("v1", "true", "does not run"),
+        ("v1", "false", "not wanted"),
+        ("a" * 40, "its hash", None),
+        ("a" * 40, "true", "not pinned"),
+        ("a" * 40, "b" * 64, "replaced"),
+    ],
+)
+def test_the_action_takes_only_a_sound_wheel_of_its_own_source(tmp_path, ref, wanted, fault):
     """The soak gives it the real wheel."""
     action = prebuilt_action(tmp_path / "action")
     wheel = tmp_path / f"ulpgate-1-py3-none-manylinux_2_17_{os.uname().machine}.whl"
     with zipfile.ZipFile(wheel, "w") as archive:
         program = f"#!/bin/sh\nexit {int(fault == 'does not run')}\n"
         archive.writestr("ulpgate/_native/bin/ulpgate", program)
+    if wanted == "its hash":
+        wanted = hashlib.sha256(wheel.read_bytes()).hexdigest()
     with released(action, wheel, tmp_path) as (server, files):
         if fault in ("other source", "damaged"):
             changed = files / wheel.name if fault == "damaged" else action / "action.yml"
             changed.write_bytes(changed.read_bytes() + b"\n")
         environment = {"PATH": SYSTEM_PATH, "MODE": "install", "CUDA": "false"}
-        environment |= {"WHEEL": str(fault != "not wanted").lower(), "GITHUB_ACTION_PATH": action}
+        environment |= {"WHEEL": wanted, "ACTION_REF": ref, "GITHUB_ACTION_PATH": action}
         environment |= {"ACTION_REPOSITORY": "example/ulpgate", "GITHUB_SERVER_URL": server}
         environment |= dict.fromkeys(["RUNNER_TEMP", "RUNNER_TOOL_CACHE"], tmp_path)
         environment |= {"GITHUB_OUTPUT": tmp_path / "outputs", "GITHUB_PATH": tmp_path / "path"}
