@@ -186,6 +186,21 @@ def test_an_examples_values_suggest_its_domain(domain):
     assert found["domains"] == {"n": domain}
 
 
+@pytest.mark.parametrize(
+    ("reference", "domain"),
+    [
+        (lambda x: x.float().relu() * 2, None),
+        (torch.nn.GELU(), None),
+        (lambda x: F.max_pool1d(x, 2), None),
+        (lambda x: F.layer_norm(x, x.shape[1:]), None),
+        (lambda x: x.softmax(-1), None),
+        (lambda x: x.relu() * x.log(), "fractions"),
+    ],
+)
+def test_an_activation_has_either_sign_though_its_example_has_one(reference, domain):
+    assert inferred(reference, (torch.rand(5, 8),)).get("domains", {}).get("x") == domain
+
+
 def test_an_index_is_bound_by_the_axis_that_it_indexes_and_not_by_one_of_that_size():
     example = (*randn((6, 6)), torch.tensor([0, 3, 3]))
     assert inferred(lambda x, at: x[:, at], example)["domains"] == {"at": "labels of x_1"}

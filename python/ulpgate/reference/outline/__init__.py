@@ -9,8 +9,9 @@ the rest by running the reference, with `ties`, `domains`, `integers`, `widening
 - A whole number that equals a size follows that size, if the reference needs it to or ignores it.
   One with a name such as `block_size` stays, and one such as `max_seqlen` follows the longest
   sequence.
-- Plain values have the example's scale. That is widened for a bias that is only added, and for
-  logits, of which only differences count.
+- Plain values have the example's scale. That is widened for a bias that is only added, for
+  fractions that go into an activation function, a norm or another layer, and for logits, of which
+  only differences count.
 - Integers are indices if the reference fails at the size of an axis or at a product of two, and
   lengths if its result stops changing there. Otherwise they keep to the example's range, or fill
   their bits if they are codes.

@@ -2,6 +2,8 @@
 
 import dataclasses
 import math
+import re
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -26,6 +28,12 @@ _CARRYING = {
     "detach",
 }
 _CARRYING |= {"view", "reshape", "unsqueeze", "unflatten", "flatten", "__getitem__"}
+# The functions whose first argument is an activation, which has either sign.
+_LAYER = re.compile(
+    r"(leaky_|p|r)?relu6?|[cgs]?elu|silu|mish|glu|soft(plus|sign)|(log)?sigmoid|tanh|(hard|soft)shrink"
+    r"|hard(tanh|swish|sigmoid)|abs|sign|(log_)?softmax|logsumexp|cross_entropy|a?(max|min)|linear"
+    r"|(layer|rms|group|batch|instance)_norm|(adaptive_)?max_pool\dd|conv(_transpose)?\dd"
+)
 
 
 def widen(prober: Prober, sizes: Sizes, inputs: list[Input]) -> None:
@@ -41,13 +49,17 @@ def widen(prober: Prober, sizes: Sizes, inputs: list[Input]) -> None:
     inputs = [each for each in inputs if prober.draft.tensors(each)[0].itemsize > 1]
 
     for each in _of_kind(inputs, "fractions", "positive"):
-        if _is_bias(prober, sizes, each, usual):
+        if _is_signed(prober, sizes, each, usual, _as_bias):
             _set_kind(each, "any")
     absorbed = [each for each in _of_kind(inputs, "any") if _absorbs(prober, sizes, each, usual)]
     for group in [absorbed, *([each] for each in absorbed if len(absorbed) > 1)]:
         if group and _only_differences_count(prober, sizes, group, usual):
             for each in group:
                 _set_kind(each, "logits")
+    # Last, since on positive values a ReLU would pass for a function of logits.
+    for each in _of_kind(inputs, "fractions"):
+        if _is_signed(prober, sizes, each, usual, _as_activation):
+            _set_kind(each, "any")
 
 
 def _of_kind(inputs: list[Input], *kinds: str) -> list[Input]:
@@ -80,11 +92,11 @@ def _passes_on(prober: Prober, sizes: Sizes, each: Input, word: str) -> bool:
 
 
 class _Uses(TorchFunctionMode):
-    """Whether a tensor is only ever added to a larger one."""
+    """What is done with a tensor: it is a "bias" of a larger one, a "layer"'s input, or "other"."""
 
     def __init__(self, tensor: torch.Tensor) -> None:
         super().__init__()
-        self._same, self.uses = [tensor], set[bool]()
+        self._same, self.uses = [tensor], set[str]()
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         returned, name = func(*args, **(kwargs or {})), getattr(func, "__name__", "")
@@ -93,17 +105,36 @@ class _Uses(TorchFunctionMode):
         if ours and torch.is_tensor(returned) and name in _CARRYING and args[0] is ours[0]:
             self._same.append(returned)
         elif ours and any(map(torch.is_tensor, arguments.leaves(returned).values())):
-            self.uses.add(name in _ADDING and returned.numel() > ours[0].numel())
+            if name in _ADDING and returned.numel() > ours[0].numel():
+                self.uses.add("bias")
+            elif args and args[0] is ours[0] and _LAYER.fullmatch(name.removesuffix("_")):
+                self.uses.add("layer")
+            else:
+                self.uses.add("other")
         return returned
 
 
-def _is_bias(prober: Prober, sizes: Sizes, each: Input, usual: dict[str, Any]) -> bool:
-    """A bias has no sign, even if the example's was made by torch.rand."""
+def _as_bias(uses: set[str]) -> bool:
+    return uses == {"bias"}
+
+
+def _as_activation(uses: set[str]) -> bool:
+    return "layer" in uses
+
+
+def _is_signed(
+    prober: Prober,
+    sizes: Sizes,
+    each: Input,
+    usual: dict[str, Any],
+    is_used: Callable[[set[str]], bool],
+) -> bool:
+    """A bias or an activation has either sign, even if the example's was made by torch.rand."""
     values = prober.values(sizes)
     lowered = values[each.name] - 100
     with _Uses(values[each.name]) as uses:
         prober.results(sizes, **values)
-    results = prober.results(sizes, **{each.name: lowered}) if uses.uses == {True} else None
+    results = prober.results(sizes, **{each.name: lowered}) if is_used(uses.uses) else None
     return results is not None and count_of(results, not_finite) <= count_of(usual, not_finite)
 
 
