@@ -52,16 +52,15 @@ def wrap(names: Iterable[str], wrapper: Callable[[Allocate], Allocate]) -> None:
 
 
 def overrun(results: Mapping[str, object]) -> list[str]:
-    """The names of those whose tails were written. It waits for a GPU once, if any has a tail."""
+    """The names of those whose tails were written. It waits for a GPU, if any has a tail."""
     tails = {}
     for name, result in results.items():
         if isinstance(result, torch.Tensor) and _is_plain(result):
             storage = result.untyped_storage()
             if (at := getattr(storage, "tail_at", None)) and at == _extent(storage):
                 tails[name] = _tail(storage)
-    copies = {name: tail.to("cpu", non_blocking=True) for name, (tail, _) in tails.items()}
-    for device in {tail.device for tail, _ in tails.values() if not tail.is_cpu}:
-        getattr(torch, device.type).current_stream(device).synchronize()
+    # A copy that did not block would be to pinned memory, whose release aborts if the GPU is lost.
+    copies = {name: tail.cpu() for name, (tail, _) in tails.items()}
     names = [name for name, copy in copies.items() if not torch.equal(copy, _intact(copy.dtype))]
     for tail, pattern in map(tails.__getitem__, names):
         tail.fill_(pattern)  # the kernel may keep the tensor for its next call
