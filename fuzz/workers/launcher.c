@@ -13,7 +13,10 @@ bool ug_launcher_start_python(const ug_launcher *launcher, ug_child *process, ug
 static bool start_opening(const ug_launcher *launcher, ug_child *process, ug_error *error)
 {
     static ug_message hello;
+    if (launcher->paused.pid)
+        return ug_child_start_from(process, &launcher->paused, error);
     hello.kind = UG_HELLO;
+    hello.may_pause = !launcher->has_opened;
     const char *const arguments[] = {launcher->program, "worker", NULL};
     const char *const environment[] = {"OPENBLAS_NUM_THREADS", "1", NULL};
     ug_child_program program = {arguments, environment, .file = launcher->shared_file};
@@ -65,5 +68,6 @@ void ug_launcher_end(ug_launcher *launcher)
     while (launcher->n_standbys)
         ug_child_end(&launcher->standbys[--launcher->n_standbys]);
     ug_child_end(&launcher->original);
+    ug_child_end(&launcher->paused);
     ug_child_end(&launcher->importer);
 }

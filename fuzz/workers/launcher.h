@@ -1,6 +1,7 @@
 /* Where a pool's processes come from. Python takes seconds to import PyTorch and to load a target,
- * so its workers are forks: of a process that has loaded the target if that can be forked, as on a
- * CPU, and otherwise of one that has imported PyTorch. */
+ * so its workers are forks, of the last process on the way that can be forked: one that has opened
+ * the target, as on a CPU; one that has paused before it opened a GPU; or one that has imported
+ * PyTorch. */
 #ifndef UG_FUZZ_WORKERS_LAUNCHER_H
 #define UG_FUZZ_WORKERS_LAUNCHER_H
 
@@ -13,7 +14,8 @@ typedef struct ug_launcher {
     const char *program; /* of a plug-in's workers; null for Python */
     int shared_file;
 
-    ug_child importer, original; /* fork servers: before the target was opened, and after */
+    ug_child importer, paused, original; /* fork servers: before opening the target, in it, after */
+    bool has_opened;                     /* some worker has, so no other may pause */
     /* Where each worker must open the target for itself and is slow to, a few do so ahead of the
      * crashes and findings that will need them. Oldest first. */
     bool slow;

@@ -43,6 +43,7 @@ typedef struct ug_opened {
 typedef struct ug_message {
     ug_message_kind kind;
     int slot;
+    bool may_pause; /* with UG_HELLO: see ug_worker_pause() */
     bool repeat, once, measure, hasty, frugal;
     /* For a worker that died or hung, or for a sampled case that would have; or for a failure that
      * may be our own doing. None of these has been counted. */

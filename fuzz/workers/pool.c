@@ -221,7 +221,14 @@ void ug_pool_pause(ug_pool *pool)
     ug_turns_poll(pool->turns, NULL, 0, tick_interval / 10);
 }
 
-/* Takes the first slot's process out of the pool, as a fork server. */
+/* The first slot's process has become a fork server. */
+static void take_server(ug_pool *pool, ug_child *server)
+{
+    *server = pool->processes[0].child;
+    pool->processes[0].child = (ug_child){0};
+    pool->shared->slots[0].generation = 0;
+}
+
 static bool make_server(ug_pool *pool, ug_child *server, ug_error *error)
 {
     ug_pool_process *process = &pool->processes[0];
@@ -230,8 +237,7 @@ static bool make_server(ug_pool *pool, ug_child *server, ug_error *error)
     ug_message_send(process->child.socket, &pool->message, NULL);
     if (!ug_pool_wait_for(pool, 0, NULL, error))
         return false;
-    *server = process->child;
-    process->child = (ug_child){0};
+    take_server(pool, server);
     return true;
 }
 
@@ -252,9 +258,16 @@ static bool leave_out_fatal(ug_pool *pool, const ug_error *why)
 static bool open_first(ug_pool *pool, ug_error *error)
 {
     json_auto_t *about = NULL;
-    while (!launch(pool, 0, error) || !ug_pool_wait_for(pool, 0, &about, error))
-        if (ug_pool_interrupted(pool) || !leave_out_fatal(pool, &pool->message.error))
-            return false;
+    while (!pool->launcher.has_opened) {
+        if (!launch(pool, 0, error) || !ug_pool_wait_for(pool, 0, &about, error)) {
+            if (ug_pool_interrupted(pool) || !leave_out_fatal(pool, &pool->message.error))
+                return false;
+        } else if (pool->message.kind == UG_FORKING) {
+            take_server(pool, &pool->launcher.paused);
+        } else {
+            pool->launcher.has_opened = true;
+        }
+    }
     if (!pool->options.knows_ops && !ug_ops_add(json_object_get(about, "ops"), error)) {
         error->kind = UG_CANNOT_RUN;
         return ug_fail_at(error, "target %s does not load", pool->options.target.name);
@@ -272,10 +285,7 @@ static bool open_first(ug_pool *pool, ug_error *error)
     pool->shared->jobs = options->jobs;
     pool->shared->memory_limit = ug_pool_memory_limit(options);
     pool->launcher.slow = options->target.python || opened.has_device;
-    if (!opened.forkable)
-        return true;
-    pool->shared->slots[0].generation = 0;
-    return make_server(pool, &pool->launcher.original, error);
+    return !opened.forkable || make_server(pool, &pool->launcher.original, error);
 }
 
 ug_pool *ug_pool_start(const ug_pool_options *options, ug_error *error)

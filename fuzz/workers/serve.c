@@ -104,6 +104,25 @@ static json_t *describe_target(void)
     return json;
 }
 
+static bool is_forkable(void)
+{
+    return fork_with && ug_forks_would_be_sound(UG_WORKER_SHARED, 1);
+}
+
+static void serve_forks(void)
+{
+    send(UG_FORKING, NULL);
+    ug_forks_serve(UG_WORKER_SOCKET, fork_with);
+}
+
+void ug_worker_pause(void)
+{
+    if (!self || !self->message.may_pause || !is_forkable())
+        return;
+    self->message.may_pause = false;
+    serve_forks();
+}
+
 static void serve_opening(const json_t *ops)
 {
     ug_error error;
@@ -111,9 +130,10 @@ static void serve_opening(const json_t *ops)
         refuse(&error);
         _exit(UG_CANNOT_RUN);
     }
+    self->message.may_pause = false;
     bool has_device = self->target.device.allocate != NULL;
     self->message.opened = (ug_opened){
-        .forkable = fork_with && !has_device && ug_forks_would_be_sound(UG_WORKER_SHARED, 1),
+        .forkable = !has_device && is_forkable(),
         .has_device = has_device,
         .device_memory = ug_oracles_gpu() ? (double)ug_oracles_gpu()->free_memory : 0};
     send(UG_READY, json_pack("{soso}", "environment", describe_target(), "ops", ug_ops_added()));
@@ -128,8 +148,7 @@ static void serve(void)
             continue;
         }
         if (self->message.kind == UG_BE_FORKED) {
-            send(UG_FORKING, NULL);
-            ug_forks_serve(UG_WORKER_SOCKET, fork_with);
+            serve_forks();
             continue;
         }
         ug_worker_take_slot(self->message.slot);

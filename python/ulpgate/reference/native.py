@@ -90,6 +90,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "ug_spread_on_cpu": (_P, c_int),
     "ug_references_provide": (None, _P),
     "ug_worker_loads": (c_char_p, c_int),
+    "ug_worker_pause": (None,),
     "ug_worker_only": (c_char_p,),
     "ug_worker_offers": (_P, _P),
     "ug_spread_gpu_open": (_P, c_int, _P),
@@ -171,6 +172,11 @@ def begin_loading(declaration: int) -> str | None:
     """As ug_worker_loads()."""
     why = _c().ug_worker_loads(declaration)
     return str(why, errors="replace") if why else None
+
+
+def pause() -> None:
+    """As ug_worker_pause()."""
+    _c().ug_worker_pause()
 
 
 def only() -> list[str]:

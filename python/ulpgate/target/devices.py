@@ -121,10 +121,11 @@ class Accelerator(Cpu):
         return abi.DONE
 
 
-def choose(wanted: str | None) -> Cpu:
+def make_current(wanted: str | None) -> torch.device:
+    """The device to run on. A CUDA one becomes current only once something opens it."""
     device = torch.device(wanted or ("cuda" if torch.cuda.is_available() else "cpu"))
     if device.type == "cpu":
-        return Cpu()
+        return device
     backend = getattr(torch, device.type)
     count = backend.device_count() if backend.is_available() else 0
     index = device.index or 0
@@ -133,7 +134,17 @@ def choose(wanted: str | None) -> Cpu:
             f"there is no device {device}: torch {torch.__version__} in {sys.executable} sees "
             f"{count} of that kind. --device cpu needs none"
         )
-    backend.set_device(index)
+    backend._lazy_call(lambda: backend.set_device(index))
+    return torch.device(device.type, index)
+
+
+def open_one(device: torch.device) -> Cpu:
+    if device.type == "cpu":
+        return Cpu()
     code = abi.DL_ONEAPI if device.type == "xpu" else _DL_ROCM if torch.version.hip else _DL_CUDA
-    name = backend.get_device_name(index)
-    return Accelerator(torch.device(device.type, index), abi.DLDevice(code, index), name)
+    name = getattr(torch, device.type).get_device_name(device)
+    return Accelerator(device, abi.DLDevice(code, device.index), name)
+
+
+def choose(wanted: str | None) -> Cpu:
+    return open_one(make_current(wanted))

@@ -16,7 +16,7 @@ import torch
 
 from ulpgate import errors
 from ulpgate.reference import native
-from ulpgate.target import abi, arguments, devices, loading, ops, poison, precision, reproducer
+from ulpgate.target import abi, arguments, devices, loading, ops, pausing, poison, precision, reproducer
 from ulpgate.target.offering import Offering
 from ulpgate.target.opening import SignatureOf
 from ulpgate.target.sampled import Trials
@@ -34,13 +34,17 @@ _GPU_COSTS = (600e3, 2.0, 2.0)
 def build(host: abi.Host, wanted_device: str | None, signature_of: SignatureOf) -> abi.Target:
     source = loading.find(os.fsdecode(host.target))
     configure_torch()
-    device = devices.choose(wanted_device)
-    on_cpu = device.torch.type == "cpu"
-    _warm_up_autograd(device.torch)
-    preparing.prepare(interpret=on_cpu, chooser=abi.Chooser(host) if host.configuration else None)
-    poison.install(with_tails=True)
-    arguments.seed(0)
-    module, declarations = loading.load(source)
+    with pausing.until_a_gpu_is_needed():
+        chosen = devices.make_current(wanted_device)
+        on_cpu = chosen.type == "cpu"
+        chooser = abi.Chooser(host) if host.configuration else None
+        preparing.prepare(interpret=on_cpu, chooser=chooser)
+        poison.install(with_tails=True)
+        arguments.seed(0)
+        module, declarations = loading.load(source)
+    with poison.paused(), torch.inference_mode(False):
+        device = devices.open_one(chosen)
+        _warm_up_autograd(device.torch)
 
     offering = Offering(declarations, signature_of, device)
     offers = [offer for _, offer in offering.offers]

@@ -35,7 +35,11 @@ def prepare(*, interpret: bool, chooser: Any = None) -> None:
     def action() -> None:
         if chooser:
             importlib.import_module("ulpgate.triton.tuning").take_over(chooser)
-        (_repair if interpret else watch_compiles)()
+        if interpret:
+            _repair()
+        else:
+            watch_compiles()
+            _hurry_launchers()
 
     if "triton" in sys.modules:
         action()
@@ -66,6 +70,22 @@ def watch_compiles() -> None:
         owner = getattr(module, class_name, None) if class_name else module
         if hasattr(owner, name):
             setattr(owner, name, _watched(getattr(owner, name)))
+
+
+def warm_up() -> None:
+    """Triton takes half a second to hash itself, once in each process."""
+    if digest := getattr(sys.modules.get("triton.runtime.cache"), "triton_key", None):
+        digest()
+
+
+def _hurry_launchers() -> None:
+    """Triton 3.6 builds a launcher in C for each signature, which -O3 makes three times as slow.
+    The comment keeps ours apart from the user's in the cache."""
+    driver: Any = sys.modules.get("triton.backends.nvidia.driver")
+    if build := getattr(driver, "compile_module_from_src", None):
+        driver.compile_module_from_src = lambda src, ccflags=None, **others: build(
+            src=f"{src}\n/* -O0 */", ccflags=[*(ccflags or ()), "-O0"], **others
+        )
 
 
 def _watched(step: Callable[..., Any]) -> Callable[..., Any]:
