@@ -3,6 +3,8 @@
 
 #include "base/process.h"
 
+#include <math.h>
+
 static const double small_trial = 100e6; /* nanoseconds */
 static const double price_of_fork = 2, price_of_python_start = 12, price_of_hang = 25,
                     price_of_sampling = 10;
@@ -74,6 +76,16 @@ static void note_leads(const ug_prober *prober, const ug_case *c, const ug_graph
     }
 }
 
+/* Seconds, in each part of an inquiry: it must not take the time of many other ops. */
+static double most_compiling(const ug_shared *shared)
+{
+    const double least = 6, share = 0.2;
+    const ug_search *search = &shared->search;
+    return search->seconds > 0 && ug_set_count(&search->ops) > 1
+               ? fmax(least, share * search->seconds * shared->jobs / ug_set_count(&search->ops))
+               : INFINITY;
+}
+
 /* A kernel that holds a whole row in one block can take minutes to compile for a long one. What a
  * probe would tell is not worth that, and after one such try the like are not compiled at all. */
 static bool try_in_time(ug_prober *prober, const ug_case *c, const ug_graph *graph, ug_attempt how)
@@ -85,12 +97,16 @@ static bool try_in_time(ug_prober *prober, const ug_case *c, const ug_graph *gra
     int64_t longest = 0;
     for (int dim = 0; dim < graph->n_dims; dim++)
         longest = UG_MAX(longest, c->sizes[dim]);
+    how.frugal |= prober->deadline > 0 && prober->compiled > most_compiling(pool->shared);
     if (prober->deadline > 0 && longest > LONG && !variants->whole) {
         how.frugal |= variants->slow_from && longest > variants->slow_from / 4;
         how.patience = patience;
     }
+    const double *compiling = &pool->shared->slots[prober->slot].seconds[UG_ON_COMPILING];
+    double before = *compiling;
     if (!ug_pool_try(pool, prober->slot, c, how, &prober->error))
         return false;
+    prober->compiled += *compiling - before;
     if (pool->message.outcome.put_off && !how.frugal)
         variants->slow_from = longest;
     return true;

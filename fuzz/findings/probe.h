@@ -14,6 +14,7 @@ typedef struct ug_prober {
     double timeout;            /* 0 for the pool's */
     double budget;             /* in small trials; large ones, crashes and hangs count for more */
     double deadline;           /* on the clock; 0 if the run must not read one */
+    double compiled;           /* seconds, in this part of its inquiry */
     bool hasty, fresh, frugal; /* as in ug_attempt */
     bool broke_off;            /* the last probe was put off, which may spoil the next */
     bool broken;               /* a worker could not be had */
