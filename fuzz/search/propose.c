@@ -105,7 +105,7 @@ bool ug_propose_compiled(ug_case *c, ug_set ops, const ug_plan **plan)
     /* A schedule that has turned down every proposal for this long must give way. */
     const int stuck = 1 << 12;
     if (self.huge || ug_schedule_affords_compiling(self.schedule) || ++unused > stuck ||
-        !ug_revisit_choose(c, ops, &self.random))
+        !ug_revisit_choose(c, ops, self.schedule->running_of, &self.random))
         return false;
     ug_op_capabilities caps = searched_caps(c->op);
     const ug_op_variants *variants = &self.variants->ops[c->op];
@@ -132,7 +132,7 @@ bool ug_propose_is_owed(ug_set ops, double progress, int *op, ug_dtype *dtype)
  * small case, which is the sharpest, or one of any size, for a kernel that declines small ones. */
 const ug_plan *ug_propose_owed(ug_case *c, int op, ug_dtype dtype)
 {
-    enum { SMALL = 8 };
+    enum { SMALL = 8, FIRST = 4 }; /* a kernel may unroll its loops over a small size */
     ug_quota_entry *entry = &self.quota->entries[op][dtype];
     ug_op_capabilities caps = searched_caps(op);
     int tries = entry->tries++;
@@ -148,7 +148,7 @@ const ug_plan *ug_propose_owed(ug_case *c, int op, ug_dtype dtype)
         c->gradients = caps.gradients;
         bool small = !tries || ug_random_chance(&self.random, 0.5);
         for (int dim = 0; small && dim < ug_op_graph(op)->n_dims; dim++)
-            c->sizes[dim] = 2 + c->sizes[dim] % (SMALL - 1);
+            c->sizes[dim] = 2 + c->sizes[dim] % ((tries ? SMALL : FIRST) - 1);
         /* What a reference or a kernel takes may lie only near its example. */
         for (int dim = 0; tries % 4 == 3 && dim < ug_op_graph(op)->n_dims; dim++)
             if (ug_op_graph(op)->dims[dim].usual)
@@ -234,7 +234,7 @@ static const ug_plan *propose_long(ug_case *c, int op, const ug_op_capabilities 
     return NULL;
 }
 
-static int due_op(ug_set ops)
+int ug_propose_op(ug_set ops)
 {
     int due[UG_MAX_OPS], count = 0;
     double most = ug_schedule_share(self.schedule, ops);
@@ -276,9 +276,8 @@ static const ug_plan *propose_for(ug_case *c, int op)
     return ug_case_fit(c, is_affordable, &self.random);
 }
 
-const ug_plan *ug_propose(ug_case *c, ug_set ops)
+const ug_plan *ug_propose(ug_case *c, int op)
 {
-    int op = due_op(ops);
     const ug_plan *plan = propose_for(c, op);
     last = ORDINARY;
     if (plan)

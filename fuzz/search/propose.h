@@ -30,9 +30,12 @@ void ug_propose_start(const ug_proposer *proposer);
  * the share of the run that has gone. */
 bool ug_propose_is_owed(ug_set ops, double progress, int *op, ug_dtype *dtype);
 
+/* One of those that have not had their share of the time. */
+int ug_propose_op(ug_set ops);
+
 /* Each gives the plan of the case; or null, when the one that it made costs too much. */
 const ug_plan *ug_propose_owed(ug_case *c, int op, ug_dtype dtype);
-const ug_plan *ug_propose(ug_case *c, ug_set ops);
+const ug_plan *ug_propose(ug_case *c, int op);
 
 /* Whether the next case should be for a kernel that is compiled already. `*plan` is then as above.
  */

@@ -42,7 +42,12 @@ void ug_revisit_add(const ug_case *c)
     self.starts[self.count++] = added;
 }
 
-bool ug_revisit_choose(ug_case *c, ug_set ops, ug_random *random)
+static bool comes_before(const start *a, const start *b, const double *spent)
+{
+    return a->c.op == b->c.op ? a->visits < b->visits : spent[a->c.op] < spent[b->c.op];
+}
+
+bool ug_revisit_choose(ug_case *c, ug_set ops, const double *spent, ug_random *random)
 {
     if (self.goes_on && UG_IN(ops, self.latest.op) && ug_random_chance(random, 0.75)) {
         ug_case_copy(c, &self.latest);
@@ -50,7 +55,7 @@ bool ug_revisit_choose(ug_case *c, ug_set ops, ug_random *random)
         self.from = NULL;
         for (int i = 0; i < self.count; i++)
             if (UG_IN(ops, self.starts[i]->c.op) &&
-                (!self.from || self.starts[i]->visits < self.from->visits))
+                (!self.from || comes_before(self.starts[i], self.from, spent)))
                 self.from = self.starts[i];
         if (self.from)
             ug_case_copy(c, &self.from->c);

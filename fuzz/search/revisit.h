@@ -11,8 +11,8 @@
 /* A case that has compiled or loaded a kernel, and was not declined. */
 void ug_revisit_add(const ug_case *c);
 
-/* Starts from a case of one of those ops. False if there is none. */
-bool ug_revisit_choose(ug_case *c, ug_set ops, ug_random *random);
+/* Starts from a case of the one of those ops that has `spent` least. False if there is none. */
+bool ug_revisit_choose(ug_case *c, ug_set ops, const double *spent, ug_random *random);
 /* Changes it, and leaves it to be settled. With `may_miss`, a case that would compile is only put
  * off, so changes that sometimes do are still worth trying. */
 void ug_revisit_change(ug_case *c, const ug_op_capabilities *caps, bool may_miss,

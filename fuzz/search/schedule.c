@@ -4,7 +4,7 @@
 #include <math.h>
 
 static const double dearest_case = 4e9, share_of_smallest = 0.5, leeway = 1.25;
-static const double compiling_over_running = 3, first_compiles = 3e9;
+static const double compiling_over_running = 1.5, first_compiles = 3e9;
 
 static int class_of(const ug_schedule *schedule, double cost)
 {
@@ -59,6 +59,7 @@ void ug_schedule_charge(ug_schedule *schedule, int op, double cost, double spent
     /* One large case must not cost an op all of its small ones for the rest of the run. */
     schedule->by_op[op] += fmin(spent, schedule->by_op[op] / 4 + 16 * schedule->least_cost);
     schedule->running += spent;
+    schedule->running_of[op] += spent;
 }
 
 void ug_schedule_charge_compiling(ug_schedule *schedule, int op, double spent)

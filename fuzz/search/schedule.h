@@ -4,7 +4,7 @@
  * Cases are classed by cost, in steps of four, and each larger class may use a fixed share of what
  * the smallest has used. So a run starts fast, and reaches larger cases the longer it goes.
  *
- * Where most new shapes compile a new kernel, a quarter of the time goes to those that are compiled
+ * Where most new shapes compile a new kernel, two fifths of the time go to those that are compiled
  * already: see revisit.h. */
 #ifndef UG_FUZZ_SEARCH_SCHEDULE_H
 #define UG_FUZZ_SEARCH_SCHEDULE_H
@@ -20,7 +20,7 @@ typedef struct ug_schedule {
     /* Of an op with many tensors or a reference: how many usual cases its smallest is worth, beyond
      * one. Its cases are classed by a share of their cost, or they could never grow. */
     float surplus[UG_MAX_OPS];
-    double running, compiling;
+    double running, compiling, running_of[UG_MAX_OPS];
     float quickest[UG_MAX_OPS][UG_ROW_OCTAVES]; /* measured, by the number of rows; or 0 */
 } ug_schedule;
 

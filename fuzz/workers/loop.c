@@ -266,26 +266,45 @@ static bool run(const ug_case *c, const ug_plan *plan, ug_compiles compiles)
     return false;
 }
 
+/* False if it is passed over. */
+static bool run_stored(ug_case *c, int index)
+{
+    ug_shared *shared = loop.worker->shared;
+    const ug_search *search = &shared->search;
+    ug_case_copy(c, ug_stored_case(&shared->backlog, index));
+    const ug_plan *plan = ug_case_settle(c, UG_UNREAD);
+    bool too_long = plan && index >= shared->n_examples && is_timed() && !search->huge &&
+                    ug_propose_cost(c, plan) > 1e9 * search->seconds / 10;
+    if (!plan || too_long || is_fatal(c, plan))
+        return false;
+    shared->redundant[index] = run(c, plan, UG_COMPILES_ALL);
+    return true;
+}
+
 /* The stored corpus runs first, since the kernel may have changed; but not for the whole run. */
 static bool run_backlog(ug_case *c)
 {
     ug_shared *shared = loop.worker->shared;
-    const ug_search *search = &shared->search;
-    ug_error ignored;
     while (shared->backlog_taken < shared->backlog.count &&
-           (search->merge || shared->backlog_taken < shared->n_examples ||
+           (shared->search.merge || shared->backlog_taken < shared->n_examples ||
             ug_shared_progress(shared) < loop.backlog_until)) {
         int index = shared->backlog_taken++;
-        if (index >= shared->backlog.count)
-            break;
-        ug_case_copy(c, ug_stored_case(&shared->backlog, index));
-        const ug_plan *plan = ug_case_settle(c, &ignored);
-        bool too_long = plan && index >= shared->n_examples && !search->runs && !search->merge &&
-                        !search->huge && ug_propose_cost(c, plan) > 1e9 * search->seconds / 10;
-        if (plan && !too_long && !is_fatal(c, plan)) {
-            shared->redundant[index] = run(c, plan, UG_COMPILES_ALL);
+        if (index < shared->backlog.count && run_stored(c, index))
             return true;
-        }
+    }
+    return false;
+}
+
+/* Where each seed compiles, a few slow ops would take all of the seeds' time. So an op's seeds are
+ * its first new cases, in its own time, and in a worker that will come back to their variants. */
+static bool run_seed(ug_case *c, int op)
+{
+    ug_shared *shared = loop.worker->shared;
+    while (shared->seeds_passed[op] < shared->backlog.count) {
+        int index = shared->seeds_passed[op]++;
+        if (index >= shared->backlog_taken && index < shared->backlog.count &&
+            ug_stored_case(&shared->backlog, index)->op == op && run_stored(c, index))
+            return true;
     }
     return false;
 }
@@ -357,13 +376,20 @@ static bool run_first_round(ug_case *c)
     loop.first_round = loop.first_round &&
                        (ug_quota_claim(&shared->quota, own_among(shared->ops_open), &op, &dtype) ||
                         ug_quota_claim(&shared->quota, shared->ops_open, &op, &dtype));
-    for (int tries = 0; loop.first_round && tries < MOST_TRIES && !shared->stop &&
-                        !ug_quota_is_decided(&shared->quota.entries[op][dtype]);
-         tries++)
+    if (!loop.first_round)
+        return false;
+    ug_set_put(&loop.own, op, true);
+    const ug_quota_entry *entry = &shared->quota.entries[op][dtype];
+    for (int tries = 0; tries < MOST_TRIES && !shared->stop && !ug_quota_is_decided(entry); tries++)
         run_proposal(c, ug_propose_owed(c, op, dtype), UG_COMPILES_ALL);
-    if (loop.first_round && !shared->has_corpus) /* the seeds' share is of what that has left */
+    /* Its other cases are next to free here, and would compile anew in another worker. */
+    for (int tries = 0; shared->variants.ops[op].named && tries < MOST_TRIES && !shared->stop &&
+                        !entry->failed && entry->cases_owed > 0;
+         tries++)
+        run_proposal(c, ug_propose_owed(c, op, dtype), UG_COMPILES_NONE);
+    if (!shared->has_corpus) /* the seeds' share is of what that has left */
         loop.backlog_until = backlog_share * (1 + UG_MIN(ug_shared_progress(shared), 1));
-    return loop.first_round;
+    return true;
 }
 
 static bool follow_lead(ug_case *c)
@@ -376,6 +402,21 @@ static bool follow_lead(ug_case *c)
     ug_case_copy(c, &slot->leads[symptom]);
     run_proposal(c, ug_case_settle(c, UG_UNREAD), UG_COMPILES_ALL);
     return true;
+}
+
+static void run_new(ug_case *c, ug_set ops)
+{
+    const ug_shared *shared = loop.worker->shared;
+    bool seeds_compile = is_timed() && shared->variants.count && !shared->has_corpus;
+    if (!seeds_compile && run_backlog(c))
+        return;
+    if (must_wait(ops)) {
+        usleep(1000);
+        return;
+    }
+    int op = ug_propose_op(ops);
+    if (!seeds_compile || !run_seed(c, op))
+        run_proposal(c, ug_propose(c, op), UG_COMPILES_UNCLAIMED);
 }
 
 static void run_next(ug_case *c)
@@ -399,12 +440,8 @@ static void run_next(ug_case *c)
         run_proposal(c, ug_propose_owed(c, op, dtype), UG_COMPILES_ALL);
     else if (ug_propose_compiled(c, ops, &plan))
         run_proposal(c, plan, UG_COMPILES_NONE);
-    else if (run_backlog(c))
-        return;
-    else if (must_wait(ops))
-        usleep(1000);
     else
-        run_proposal(c, ug_propose(c, ops), UG_COMPILES_UNCLAIMED);
+        run_new(c, ops);
 }
 
 _Noreturn void ug_worker_live(ug_open_function *open, ug_job *job)

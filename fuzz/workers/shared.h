@@ -116,6 +116,7 @@ typedef struct ug_shared {
     int n_examples;
     bool has_corpus; /* and not only seeds */
     atomic_int backlog_taken;
+    atomic_int seeds_passed[UG_MAX_OPS]; /* beyond those, where each op takes its own */
     bool redundant[UG_STORED_CASES]; /* it passed, and had no new feature */
 
     ug_kept_cases kept;

@@ -58,7 +58,7 @@ TEST(new_shapes_wait_while_compiling_has_had_most_of_the_time)
     assert_true(ug_schedule_affords_compiling(&s));
     ug_schedule_charge_compiling(&s, 0, 9e9);
     assert_false(ug_schedule_affords_compiling(&s));
-    ug_schedule_charge(&s, 0, 1e6, 3e9);
+    ug_schedule_charge(&s, 0, 1e6, 5e9);
     assert_true(ug_schedule_affords_compiling(&s));
 }
 
