@@ -48,11 +48,11 @@ class Offering:
         wanted = [n for n, d in numbered if not d.own or any(may_give(d, name) for name in only)]
         return wanted if is_narrow and wanted else [n for n, _ in numbered]
 
-    def _load(self, number: int) -> list[ops.Op]:
+    def _load(self, number: int, is_known: bool = False) -> list[ops.Op]:
         declared = self._declarations[number]
         if declared.own and (fatal := native.begin_loading(number)):
             declared = declared._replace(failure=fatal)
-        loaded = ops.load(declared, self._signature_of, self._device)
+        loaded = ops.load(declared, self._signature_of, self._device, is_known)
         if declared.own:
             native.begin_loading(-1)
         self._loaded |= {op.declaration.op: op for op in loaded}
@@ -61,7 +61,7 @@ class Offering:
     def __getitem__(self, name: str) -> ops.Op:
         if name not in self._loaded:
             with api.compiling():
-                loaded = self._load(self._numbers[name])
+                loaded = self._load(self._numbers[name], is_known=True)
             if name not in self._loaded:
                 raise CannotRun(loaded[0].failure or f"{name} is not loaded alike by each worker")
         return self._loaded[name]

@@ -50,7 +50,9 @@ class Offer(TypedDict):
     own: bool  # whether it has a reference
 
 
-def load(declared: Declaration, signature_of: SignatureOf, device: Cpu) -> list[Op]:
+def load(
+    declared: Declaration, signature_of: SignatureOf, device: Cpu, is_known: bool = False
+) -> list[Op]:
     shipped = json.loads(signature_of(abi.encode(declared.op.lower())) or "null")
     is_own = declared.own or declared.failure
     if shipped and is_own and not declared.named:
@@ -70,14 +72,14 @@ def load(declared: Declaration, signature_of: SignatureOf, device: Cpu) -> list[
             options = binding.bind(declared, shipped) if shipped else []
             autocasts = declared.autocast and shipped and "autocast" in shipped["options"]
             return [Op(declared, shipped, options + ["autocast"] * bool(autocasts))]
-        return _load_own(declared, device)
+        return _load_own(declared, device, is_known)
     except LoadError as error:
         return [Op(declared, failure=str(error))]
 
 
-def _load_own(declared: Declaration, device: Cpu) -> list[Op]:
+def _load_own(declared: Declaration, device: Cpu, is_known: bool) -> list[Op]:
     try:
-        ops = definition.define(declared, device.torch)
+        ops = definition.define(declared, device.torch, is_known)
         for own in ops:
             names = [each.name for each in own.draft.inputs]
             upstream = [

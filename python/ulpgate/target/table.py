@@ -16,7 +16,17 @@ import torch
 
 from ulpgate import errors
 from ulpgate.reference import native
-from ulpgate.target import abi, arguments, devices, loading, ops, pausing, poison, precision, reproducer
+from ulpgate.target import (
+    abi,
+    arguments,
+    devices,
+    loading,
+    ops,
+    pausing,
+    poison,
+    precision,
+    reproducer,
+)
 from ulpgate.target.offering import Offering
 from ulpgate.target.opening import SignatureOf
 from ulpgate.target.sampled import Trials

@@ -80,8 +80,9 @@ class OwnOp:
         return next((each for each in self.draft.options.get(option, []) if each == value), value)
 
 
-def define(declaration: Declaration, device: torch.device) -> list[OwnOp]:
-    """Examples that no one op can take, such as of different ranks, each get a numbered op."""
+def define(declaration: Declaration, device: torch.device, is_known: bool = False) -> list[OwnOp]:
+    """Examples that no one op can take, such as of different ranks, each get a numbered op. If C
+    knows them already, their definitions lack the costs and the fingerprint, which take longest."""
     own = declaration.own
     assert own is not None
     with poison.paused(), torch.enable_grad():
@@ -91,7 +92,7 @@ def define(declaration: Declaration, device: torch.device) -> list[OwnOp]:
             studies = list(_study_examples(own, declaration.function, device))
         names = [declaration.op, *(f"{declaration.op}_{n + 1}" for n in range(1, len(studies)))]
         pairs = zip(names, studies, strict=True)
-        return [_finish(declaration, name, study, device) for name, study in pairs]
+        return [_finish(declaration, name, study, device, is_known) for name, study in pairs]
 
 
 def _study_examples(
@@ -126,7 +127,9 @@ def _study_examples(
         yield study
 
 
-def _finish(declaration: Declaration, op: str, study: Study, device: torch.device) -> OwnOp:
+def _finish(
+    declaration: Declaration, op: str, study: Study, device: torch.device, is_known: bool
+) -> OwnOp:
     draft, prober = study.draft, study.prober
     names = [each.name for each in draft.inputs]
     if not names:
@@ -155,14 +158,17 @@ def _finish(declaration: Declaration, op: str, study: Study, device: torch.devic
         "inputs": inputs,
         "outputs": results.ports,
         "examples": [_example(study, example) for example in draft.examples],
-        "costs": costs.measure(lambda sizes: _tape(study, sizes), study.sizes, home.type == "cuda"),
     }
     repeated: set[str] = set()
     if repeatable := repeating.find(study, kinds):
         outline["repeatable"] = repeatable
         repeated = {each.name for each in repeating.inputs_with(study, repeatable["dim"])}
     definition = {"format": 2, "name": op, "options": draft.options, "outline": outline}
-    definition |= {"reference": _fingerprint(study, results), "inferred": _as_text(study)}
+    if not is_known:
+        outline["costs"] = costs.measure(
+            lambda sizes: _tape(study, sizes), study.sizes, home.type == "cuda"
+        )
+        definition |= {"reference": _fingerprint(study, results), "inferred": _as_text(study)}
     either = {port["name"] for port in results.ports if port["storage"] != "activation"}
     return OwnOp(
         declaration._replace(op=op),
