@@ -132,10 +132,10 @@ static void serve_opening(const json_t *ops)
     }
     self->message.may_pause = false;
     bool has_device = self->target.device.allocate != NULL;
-    self->message.opened = (ug_opened){
-        .forkable = !has_device && is_forkable(),
-        .has_device = has_device,
-        .device_memory = ug_oracles_gpu() ? (double)ug_oracles_gpu()->free_memory : 0};
+    self->message.opened =
+        (ug_opened){.forkable = !has_device && is_forkable(),
+                    .has_device = has_device,
+                    .device_memory = ug_oracles_gpu() ? (double)ug_oracles_gpu()->free_memory : 0};
     send(UG_READY, json_pack("{soso}", "environment", describe_target(), "ops", ug_ops_added()));
 }
 

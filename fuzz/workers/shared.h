@@ -117,7 +117,7 @@ typedef struct ug_shared {
     bool has_corpus; /* and not only seeds */
     atomic_int backlog_taken;
     atomic_int seeds_passed[UG_MAX_OPS]; /* beyond those, where each op takes its own */
-    bool redundant[UG_STORED_CASES]; /* it passed, and had no new feature */
+    bool redundant[UG_STORED_CASES];     /* it passed, and had no new feature */
 
     ug_kept_cases kept;
     ug_guide_store guides;

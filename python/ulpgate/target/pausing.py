@@ -30,7 +30,7 @@ def until_a_gpu_is_needed() -> Iterator[None]:
         os.environ.pop("CUDA_VISIBLE_DEVICES", None)  # the target must not choose other GPUs
         os.environ.update({} if visible is None else {"CUDA_VISIBLE_DEVICES": visible})
         preparing.warm_up()
-        if _in_a_fork(lambda: not torch._C._cuda_isInBadFork()):
+        if _in_a_fork(lambda: not torch.cuda._is_in_bad_fork()):
             native.pause()
 
     def pause_and_open() -> None:

@@ -4,6 +4,7 @@ import os
 import signal
 
 import pytest
+from support.command import need_gpu
 from support.processes import is_running, wait_until
 
 # It notes each load, and each process that runs its kernel.
@@ -48,6 +49,45 @@ def test_a_target_is_loaded_once_however_often_it_crashes(ulpgate):
     assert finding["fails_when"] == "width is at least 38" and "SIGSEGV" in finding["message"]
     assert len(processes(ulpgate, "loads")) == 1 and len(processes(ulpgate, "calls")) > 10
     assert not processes(ulpgate, "studies")  # an op that was not named is not loaded
+
+
+def test_what_comes_before_a_pause_is_done_once_and_the_rest_by_each_worker(ulpgate):
+    held = 'ulpgate.reference.native.pause(), note("rest"), os.pipe()'  # as a GPU would be opened
+    target = write(ulpgate, held, crashes=True)
+    run = ulpgate("fuzz", "softmax", *target, "--runs", 40, "--seed", 1, "--device", "cpu")
+    assert [f["fails_when"] for f in run.findings] == ["width is at least 38"], run
+    assert len(processes(ulpgate, "loads")) == 1
+    assert 3 < len(processes(ulpgate, "calls")) <= len(processes(ulpgate, "rest"))
+
+
+ON_A_GPU = """
+import os, torch, triton, triton.language as tl, ulpgate
+
+print(os.getpid(), torch.cuda.is_available(), file=open("loads", "a", buffering=1))
+os.environ["CUDA_VISIBLE_DEVICES"] = "99"
+HELD = {held}
+
+@triton.jit
+def scale(x, y, n, far, BLOCK: tl.constexpr):
+    at = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    tl.store(y + at, 2 * tl.load(x + at.to(tl.int64) + far, at < n), at < n)
+
+@ulpgate.kernel(reference=lambda x: 2 * x, shapes=["n"], no_gradients="x", dtypes="fp32")
+def doubled(x):
+    y = torch.empty(x.shape, device=x.device)
+    scale[(triton.cdiv(len(x), 256),)](x.contiguous(), y, len(x), 2**40 * (len(x) > 3), 256)
+    return y
+"""
+
+
+@pytest.mark.parametrize("held", ["None", 'torch.ones(1, device="cuda")'])
+def test_on_a_gpu_too_a_target_is_imported_once_and_a_crash_keeps_its_error(ulpgate, held):
+    need_gpu()
+    (ulpgate.folder / "mine.py").write_text(ON_A_GPU.format(held=held))
+    run = ulpgate("fuzz", "--target", "mine.py", "--runs", 20, "--seed", 1)
+    (finding,) = run.findings
+    assert finding["fails_when"] == "n is at least 4" and "illegal memory" in finding["message"]
+    assert (ulpgate.folder / "loads").read_text().split()[1:] == ["True"]
 
 
 @pytest.mark.parametrize(
