@@ -60,8 +60,8 @@ ug_path ug_library_path(void)
     return path;
 }
 
-/* Runs in the child, and returns only if it failed. */
-static void become(const ug_launch *launch, pid_t parent)
+/* Runs in the child, and returns only if it failed. It moves the descriptor `*report`. */
+static void become(const ug_launch *launch, pid_t parent, int *report)
 {
     setpgid(0, 0);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -76,6 +76,12 @@ static void become(const ug_launch *launch, pid_t parent)
     for (int i = 0; i < UG_COUNT(sources); i++)
         if (sources[i] < 0 || dup2(sources[i], i) < 0)
             return;
+    /* What a shell has left open would keep a worker from being forked. */
+    const int next = UG_COUNT(sources);
+    if (dup3(*report, next, O_CLOEXEC) < 0)
+        return;
+    *report = next;
+    closefrom(next + 1);
     for (const char *const *pair = launch->environment; *pair; pair += 2)
         setenv(pair[0], pair[1], 1);
     execvp(launch->arguments[0], (char *const *)launch->arguments);
@@ -91,7 +97,7 @@ pid_t ug_process_start(const ug_launch *launch, ug_error *error)
         child = fork();
         if (child == 0) {
             int writer = fcntl(report[1], F_DUPFD_CLOEXEC, 16);
-            become(launch, parent);
+            become(launch, parent, &writer);
             cause = errno;
             _exit(write(writer, &cause, sizeof cause) > 0 ? 127 : 126);
         }

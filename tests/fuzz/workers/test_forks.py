@@ -2,6 +2,7 @@
 
 import os
 import signal
+import subprocess
 
 import pytest
 from support.command import need_gpu
@@ -88,6 +89,15 @@ def test_on_a_gpu_too_a_target_is_imported_once_and_a_crash_keeps_its_error(ulpg
     (finding,) = run.findings
     assert finding["fails_when"] == "n is at least 4" and "illegal memory" in finding["message"]
     assert (ulpgate.folder / "loads").read_text().split()[1:] == ["True"]
+
+
+def test_a_pipe_that_the_shell_has_left_open_does_not_stop_the_forks(ulpgate):
+    words = ["fuzz", "softmax", *write(ulpgate, crashes=True), "--runs", "40", "--seed", "1"]
+    command = ["sh", "-c", 'exec "$@" 9>&1', "sh", ulpgate.build / "ulpgate", *words]
+    done = subprocess.run(
+        command, cwd=ulpgate.folder, env=ulpgate.environment(), capture_output=True, check=False
+    )
+    assert done.returncode == 1 and len(processes(ulpgate, "loads")) == 1, done
 
 
 @pytest.mark.parametrize(
