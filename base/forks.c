@@ -7,6 +7,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <glob.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -56,9 +57,21 @@ static int count_lines(const char *path, const char *with)
     return count;
 }
 
+/* jemalloc, which pandas brings through pyarrow, has a thread and is made to be forked with it. */
+static int count_threads(void)
+{
+    glob_t names = {0};
+    int count = 0;
+    glob("/proc/self/task/*/comm", 0, NULL, &names);
+    for (size_t i = 0; i < names.gl_pathc; i++)
+        count += !count_lines(names.gl_pathv[i], "jemalloc_bg_thd");
+    globfree(&names);
+    return count;
+}
+
 bool ug_forks_would_be_sound(int last_own, int own_mappings)
 {
-    return count_lines("/proc/self/status", "Threads:\t1\n") && !shares_a_stream(last_own) &&
+    return count_threads() == 1 && !shares_a_stream(last_own) &&
            count_lines("/proc/self/maps", " rw-s ") <= own_mappings;
 }
 
