@@ -3,6 +3,7 @@
 import functools
 import importlib
 import importlib.metadata
+import importlib.util
 from collections.abc import Sequence
 from typing import Any
 
@@ -57,31 +58,6 @@ declare(
     prepare=lambda given: given | {"tp_group": None, "ignore_index": references.IGNORED},
     outputs=["loss"],
     note="on one device",
-)
-_scaled = Function(
-    "fused_linear_scaled_cross_entropy", "LigerFusedLinearScaledCrossEntropyFunction", x="_input"
-)
-
-
-def _linear_scaled_cross_entropy(**given: Any) -> Any:
-    """On Hopper, Liger has only a bf16 kernel, in NVIDIA's CuTe DSL."""
-    try:
-        return _scaled(**given)
-    except (ImportError, TypeError) as error:
-        if isinstance(error, ImportError) or "supports BF16" in str(error):
-            raise ulpgate.Unsupported(str(error)) from error
-        raise
-
-
-declare(
-    "linear_scaled_cross_entropy",
-    _scaled,
-    references.linear_scaled_cross_entropy,
-    {"x": ROWS, "weight": _HEAD, "target": Input("rows", _LABELS)}
-    | {"selected_token_ids": Input("top", "labels of classes", optional=True)},
-    _TEMPERATURES | {"return_entropy": [True]},
-    kernel=_linear_scaled_cross_entropy,
-    outputs=("nll", "entropy", "selected_logps"),
 )
 declare(
     "linear_kl_div",
@@ -345,4 +321,28 @@ declare(
     {"correction": list(_CORRECTIONS), "score_center": [True, False]} | _TEMPERATURES,
     kernel=_score_centering,
     prepare=_with_top_of_sampler,
+)
+_scaled = Function(
+    "fused_linear_scaled_cross_entropy", "LigerFusedLinearScaledCrossEntropyFunction", x="_input"
+)
+
+
+def _on_hopper() -> dict[str, Any]:
+    """Asking opens the GPU, after which each worker imports for itself. So this op comes last."""
+    is_cuda = torch.cuda.is_available() and not torch.version.hip
+    if _scaled.missing or not is_cuda or torch.cuda.get_device_capability() != (9, 0):
+        return {}
+    note = "on Hopper, Liger has only a bf16 kernel, which needs nvidia-cutlass-dsl"
+    return {"dtypes": ["bf16"] if importlib.util.find_spec("cutlass") else [], "note": note}
+
+
+declare(
+    "linear_scaled_cross_entropy",
+    _scaled,
+    references.linear_scaled_cross_entropy,
+    {"x": ROWS, "weight": _HEAD, "target": Input("rows", _LABELS)}
+    | {"selected_token_ids": Input("top", "labels of classes", optional=True)},
+    _TEMPERATURES | {"return_entropy": [True]},
+    outputs=("nll", "entropy", "selected_logps"),
+    **_on_hopper(),
 )
