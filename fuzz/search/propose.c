@@ -21,8 +21,16 @@ typedef struct ladder {
 } ladder;
 
 static ladder large[UG_MAX_OPS], wide[UG_MAX_OPS], lengthy[UG_MAX_OPS];
+static ladder *climbed;    /* for the last proposal; or null */
 static ug_random climbing; /* theirs alone, so that they leave the other draws as they are */
 static const double dearest_rung = 1.5e9;
+
+/* The cases that have compiled, and the nanoseconds of that. */
+static struct {
+    int cases;
+    double time;
+} compiling;
+static int new_cases[UG_MAX_OPS];
 
 void ug_propose_start(const ug_proposer *proposer)
 {
@@ -170,9 +178,11 @@ static double cost_of_rung(ug_case *c)
 /* The case's plan, if the ladder's share of the op's time pays for it by now. */
 static const ug_plan *climb(ladder *l, const ug_case *c, double cost, double share)
 {
-    l->due = (l->spent + cost) / share;
+    double compiles = self.variants->ops[c->op].named ? compiling.time / (compiling.cases + 1) : 0;
+    l->due = (l->spent + cost + compiles) / share;
     if (self.schedule->by_op[c->op] <= l->due)
         return NULL;
+    climbed = l;
     l->spent += cost;
     l->rung++;
     return ug_case_plan(c);
@@ -244,11 +254,14 @@ int ug_propose_op(ug_set ops)
     return count ? due[ug_random_below(&self.random, count)] : UG_FIRST(ops);
 }
 
-/* A mutation mostly repeats its parent, so it pays only once an op's pairs have been tried. */
+/* A mutation mostly repeats its parent, so it pays only once an op's pairs have been tried. Visits
+ * to compiled variants try few of those. */
 static bool is_worth_mutating(int op)
 {
     const double final_share = 0.6, cases_to_half_of_it = 150;
-    double cases = (double)ug_guide_cases(guide_of(op));
+    double cases = self.variants->ops[op].named && compiling.cases
+                       ? new_cases[op]++
+                       : (double)ug_guide_cases(guide_of(op));
     return ug_random_chance(&self.random, final_share * cases / (cases + cases_to_half_of_it));
 }
 
@@ -297,6 +310,7 @@ static void note_for_quota(const ug_case *c, const ug_outcome *outcome)
 void ug_propose_drop(void)
 {
     last = ORDINARY;
+    climbed = NULL;
 }
 
 void ug_propose_note(const ug_case *c, const ug_outcome *outcome, double compiled)
@@ -304,6 +318,12 @@ void ug_propose_note(const ug_case *c, const ug_outcome *outcome, double compile
     const double least_compile = 0.005; /* some kernels only say that they might */
     bool wasted = !outcome || outcome->declined || ug_outcome_failed(outcome);
     bool put_off = outcome && outcome->put_off, compiles = compiled > least_compile;
+    if (compiles && outcome && outcome->variants) {
+        compiling.cases++;
+        compiling.time += 1e9 * compiled;
+        if (climbed)
+            climbed->spent += 1e9 * compiled;
+    }
     if (last == REVISITED)
         ug_revisit_note(c, put_off || (compiles && !self.variants->ops[c->op].named),
                         wasted && !put_off);
@@ -317,5 +337,5 @@ void ug_propose_note(const ug_case *c, const ug_outcome *outcome, double compile
             note_for_quota(c, outcome);
         ug_quota_note(self.quota, c, outcome);
     }
-    last = ORDINARY;
+    ug_propose_drop();
 }

@@ -49,3 +49,22 @@ ug_set ug_ops_of_worker(ug_set ops, int worker, int jobs)
     }
     return own;
 }
+
+int ug_most_neglected(const ug_shared *shared, ug_set ops, ug_set own)
+{
+    const double over_own = 1.5, a_second = 1e9;
+    double least = INFINITY;
+    int chosen = UG_FIRST(ops);
+    UG_EACH_IN (op, ops) {
+        double spent = 0;
+        for (int i = 0; i < shared->jobs; i++) {
+            const ug_worker_slot *slot = &shared->slots[i];
+            spent +=
+                slot->schedule.by_op[op] + a_second * (slot->compiling && slot->current.op == op);
+        }
+        spent = UG_IN(own, op) ? spent : over_own * spent + a_second;
+        chosen = spent < least ? op : chosen;
+        least = fmin(least, spent);
+    }
+    return chosen;
+}

@@ -2,7 +2,7 @@
 #ifndef UG_FUZZ_WORKERS_JOBS_H
 #define UG_FUZZ_WORKERS_JOBS_H
 
-#include "fuzz/case/capabilities.h"
+#include "fuzz/workers/shared.h"
 
 /* In bytes. */
 typedef struct ug_resources {
@@ -21,5 +21,10 @@ int ug_jobs_that_fit(const ug_resources *resources, const ug_capabilities *caps,
  * kernel that it calls. So each has only some ops, and each op two workers or more, since one may
  * be shrinking. The first has all: it alone may make vast tensors. */
 ug_set ug_ops_of_worker(ug_set ops, int worker, int jobs);
+
+/* The one of `ops` to which all workers together have given least time, with some favour for a
+ * worker's `own`. An op's own workers may be shrinking its findings just when it is likely to have
+ * more, and another then takes it on. */
+int ug_most_neglected(const ug_shared *shared, ug_set ops, ug_set own);
 
 #endif

@@ -23,6 +23,7 @@ static struct {
     struct {
         int64_t all, known; /* the second are those that failed as a finding does */
         int skipped;        /* in a row */
+        int proposed;       /* that might compile */
     } cases[UG_MAX_OPS];
     ug_set own; /* the ops that it searches, as long as one of them can be */
     bool first_round;
@@ -295,8 +296,8 @@ static bool run_backlog(ug_case *c)
     return false;
 }
 
-/* Where each seed compiles, a few slow ops would take all of the seeds' time. So an op's seeds are
- * its first new cases, in its own time, and in a worker that will come back to their variants. */
+/* Where each seed compiles, a few slow ops would take all of the seeds' time. So they run in their
+ * op's own time, and in a worker that will come back to their variants. */
 static bool run_seed(ug_case *c, int op)
 {
     ug_shared *shared = loop.worker->shared;
@@ -406,17 +407,20 @@ static bool follow_lead(ug_case *c)
 
 static void run_new(ug_case *c, ug_set ops)
 {
+    enum { SEED_ONE_IN = 4 }; /* a drawn case adds more, but some seeds are of reported bugs */
     const ug_shared *shared = loop.worker->shared;
-    bool seeds_compile = is_timed() && shared->variants.count && !shared->has_corpus;
-    if (!seeds_compile && run_backlog(c))
+    if (is_timed() && shared->variants.count) {
+        int op = ug_most_neglected(shared, ops, loop.own);
+        ug_set_put(&loop.own, op, true);
+        if (++loop.cases[op].proposed % SEED_ONE_IN || shared->has_corpus || !run_seed(c, op))
+            run_proposal(c, ug_propose(c, op), UG_COMPILES_UNCLAIMED);
+    } else if (run_backlog(c)) {
         return;
-    if (must_wait(ops)) {
+    } else if (must_wait(own_among(ops))) {
         usleep(1000);
-        return;
+    } else {
+        run_proposal(c, ug_propose(c, ug_propose_op(own_among(ops))), UG_COMPILES_UNCLAIMED);
     }
-    int op = ug_propose_op(ops);
-    if (!seeds_compile || !run_seed(c, op))
-        run_proposal(c, ug_propose(c, op), UG_COMPILES_UNCLAIMED);
 }
 
 static void run_next(ug_case *c)
@@ -425,7 +429,7 @@ static void run_next(ug_case *c)
     bool only_stored = shared->search.merge || shared->backlog_taken < shared->n_examples;
     if (((only_stored || shared->has_corpus) && run_backlog(c)) || only_stored)
         return;
-    ug_set ops = own_among(without_troubled(shared->ops_open));
+    ug_set ops = without_troubled(shared->ops_open);
     if (!UG_ANY_IN(ops))
         finish();
     if (follow_lead(c) || run_first_round(c))
@@ -438,7 +442,7 @@ static void run_next(ug_case *c)
     ug_set owed = progress < 1 ? own_among(shared->ops_open) : shared->ops_open;
     if (progress >= backlog_share && ug_propose_is_owed(owed, progress, &op, &dtype))
         run_proposal(c, ug_propose_owed(c, op, dtype), UG_COMPILES_ALL);
-    else if (ug_propose_compiled(c, ops, &plan))
+    else if (ug_propose_compiled(c, own_among(ops), &plan))
         run_proposal(c, plan, UG_COMPILES_NONE);
     else
         run_new(c, ops);

@@ -165,7 +165,8 @@ def fla(arguments, _):
 
 def crash(_, old):
     def seconds(build):
-        run, _ = fuzz(build, "--target", "mine.py", "--time", 2, "--seed", 1, target=CRASH)
+        words = "--target", "mine.py", "--time", 8, "--jobs", 1, "--seed", 1
+        run, _ = fuzz(build, *words, target=CRASH)
         (finding,) = (each for each in run.findings if each["kind"] == "crash")
         return finding["seconds"] if "38" in finding.get("fails_when", "") else float("inf")
 
