@@ -93,9 +93,29 @@ TEST(each_op_has_two_workers_beside_the_first_and_each_worker_its_share)
     }
 }
 
+TEST(a_worker_takes_on_another_op_only_when_all_have_neglected_it)
+{
+    ug_shared *shared = calloc(1, sizeof *shared + 2 * sizeof *shared->slots);
+    ug_worker_slot *mine = &shared->slots[0], *other = &shared->slots[1];
+    const ug_set all = ug_set_below(3), own = ug_set_below(2);
+    shared->jobs = 2;
+    mine->schedule.by_op[0] = 3e9;
+    other->schedule.by_op[1] = 3.5e9;
+    other->schedule.by_op[2] = 2e9;
+    assert_int_equal(ug_most_neglected(shared, all, own), 0);
+    other->current.op = 0;
+    other->compiling = true; /* which has yet to be charged */
+    assert_int_equal(ug_most_neglected(shared, all, own), 1);
+    other->schedule.by_op[2] = 1e9;
+    assert_int_equal(ug_most_neglected(shared, all, own), 2);
+    assert_int_equal(ug_most_neglected(shared, own, own), 1);
+    free(shared);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_worker_takes_on_another_op_only_when_all_have_neglected_it),
         cmocka_unit_test(many_rows_are_expected_to_cost_what_fewer_have_in_proportion),
         cmocka_unit_test(one_large_case_does_not_starve_its_op),
         cmocka_unit_test(new_shapes_wait_while_compiling_has_had_most_of_the_time),
