@@ -14,21 +14,30 @@ static double ratio(double above, double below)
     return above < below * UG_MOST_EXTREME ? above / below : above > 0 ? UG_MOST_EXTREME : 0;
 }
 
+/* The sums are of steps from the row's first value, so that a large mean does not cancel. */
 static void measure_row(const ug_tensor *tensor, int64_t start, int64_t width, float *most)
 {
-    double high = -INFINITY, low = INFINITY, mean = 0, squares = 0, count = 0;
-    for (int64_t i = start; i < start + width; i++) {
-        double value = ug_dtype_get(tensor->data, tensor->dtype, i), step = value - mean;
-        if (!isfinite(value))
-            continue;
-        high = fmax(high, value);
-        low = fmin(low, value);
-        mean += step / ++count;
-        squares += step * (value - mean);
+    enum { CHUNK = 256 };
+    double high = -INFINITY, low = INFINITY, first = 0, sum = 0, squares = 0, count = 0;
+    for (int64_t at = start; at < start + width; at += CHUNK) {
+        double values[CHUNK];
+        int n = (int)UG_MIN(CHUNK, start + width - at);
+        ug_dtype_load(values, (const char *)tensor->data + at * ug_dtypes[tensor->dtype].bytes,
+                      tensor->dtype, n);
+        for (const double *value = values; value < values + n; value++) {
+            if (!isfinite(*value))
+                continue;
+            first = count++ == 0 ? *value : first;
+            high = UG_MAX(high, *value);
+            low = UG_MIN(low, *value);
+            sum += *value - first;
+            squares += (*value - first) * (*value - first);
+        }
     }
     if (count == 0)
         return;
-    double magnitude = fmax(high, -low), deviation = sqrt(squares / count);
+    double mean = first + sum / count, variance = (squares - sum * sum / count) / count;
+    double magnitude = UG_MAX(high, -low), deviation = sqrt(UG_MAX(variance, 0));
     const double own[UG_EXTREMES] = {[UG_MAGNITUDE] = magnitude,
                                      [UG_HEIGHT] = high,
                                      [UG_DEPTH] = -low,
@@ -38,7 +47,7 @@ static void measure_row(const ug_tensor *tensor, int64_t start, int64_t width, f
                                      [UG_FAINTNESS] = ratio(1, magnitude),
                                      [UG_FLATNESS] = count > 1 ? ratio(1, deviation) : 0};
     for (int m = 0; m < UG_EXTREMES; m++)
-        most[m] = fmaxf(most[m], (float)own[m]);
+        most[m] = UG_MAX(most[m], (float)own[m]);
 }
 
 static void measure_labels(const ug_tensor *tensor, const ug_port *port, const int64_t *sizes,
@@ -75,7 +84,7 @@ static const ug_plan *make_small(ug_case *c)
     return plan;
 }
 
-void ug_case_measure(const ug_case *c, ug_extremes *measures)
+void ug_case_measure_only(const ug_case *c, ug_set tensors, ug_extremes *measures)
 {
     enum { OF_AN_OPEN_TENSOR = 64 };
     static ug_values values;
@@ -86,7 +95,7 @@ void ug_case_measure(const ug_case *c, ug_extremes *measures)
     if (!plan || !ug_values_make(&values, &small, plan->graph, UG_UNREAD))
         return;
     const ug_graph *graph = plan->graph;
-    UG_EACH_IN (i, ug_set_and(ug_case_tensors(c, graph), ug_set_below(UG_MEASURED_TENSORS))) {
+    UG_EACH_IN (i, ug_set_and(ug_case_tensors(c, graph), tensors)) {
         int literals = small.recipes[i].n_literals;
         ug_tensor form = {
             .dtype = c->dtype, .rank = 1, .shape = {literals ? literals : OF_AN_OPEN_TENSOR}};
@@ -102,4 +111,9 @@ void ug_case_measure(const ug_case *c, ug_extremes *measures)
              start += ug_tensor_width(tensor))
             measure_row(tensor, start, ug_tensor_width(tensor), measures->of[i]);
     }
+}
+
+void ug_case_measure(const ug_case *c, ug_extremes *measures)
+{
+    ug_case_measure_only(c, ug_set_below(UG_MEASURED_TENSORS), measures);
 }

@@ -37,5 +37,7 @@ typedef struct ug_extremes {
 /* Of a settled case. A large one is measured at smaller sizes, and an example's values are taken to
  * be plain. */
 void ug_case_measure(const ug_case *c, ug_extremes *measures);
+/* `tensors` are among the first UG_MEASURED_TENSORS. */
+void ug_case_measure_only(const ug_case *c, ug_set tensors, ug_extremes *measures);
 
 #endif

@@ -219,13 +219,14 @@ bool ug_predicate_holds_loosely(const ug_predicate *predicate, const ug_case *c)
 /* Measuring makes the case's values, so it is done only for a predicate that has amounts. */
 static bool case_reaches(const ug_predicate *predicate, const ug_case *c, float slack)
 {
-    bool has_amounts = false;
+    ug_set tensors = UG_NONE;
     for (int i = 0; i < UG_MAX_AMOUNTS; i++)
-        has_amounts |= predicate->amounts[i].least > 0;
-    if (!has_amounts)
+        if (predicate->amounts[i].least > 0)
+            ug_set_put(&tensors, predicate->amounts[i].tensor, true);
+    if (!UG_ANY_IN(tensors))
         return true;
     ug_extremes measures;
-    ug_case_measure(c, &measures);
+    ug_case_measure_only(c, tensors, &measures);
     return reaches(predicate, &measures, slack);
 }
 
