@@ -75,8 +75,7 @@ static void shrink_with(void (*shrink)(ug_prober *, ug_case *), ug_prober *probe
     ug_case original = *c;
     ug_failure failure = prober->failure;
     prober->hasty = ug_op_graph(c->op)->outline && failure.symptom >= UG_WRONG_VALUES;
-    prober->budget = budget;
-    prober->compiled = 0;
+    ug_probe_begin(prober, budget);
     shrink(prober, c);
     ug_prober patient = *prober;
     patient.hasty = false;
@@ -93,8 +92,7 @@ static void shrink_with(void (*shrink)(ug_prober *, ug_case *), ug_prober *probe
 
 void ug_inquiry_learn(ug_inquiry *q, const ug_case *c)
 {
-    q->prober.budget = to_learn;
-    q->prober.compiled = 0;
+    ug_probe_begin(&q->prober, to_learn);
     ug_learn_predicate(&q->prober, c, &q->known.predicate, q->changes);
 }
 
@@ -108,11 +106,12 @@ static bool can_be_tested(const ug_inquiry *q)
 static ug_prober tester_of(const ug_inquiry *q, double seconds)
 {
     ug_prober tester = q->prober;
-    tester.budget = to_test;
-    tester.compiled = 0;
+    ug_probe_begin(&tester, to_test);
     tester.hasty = true;
-    if (tester.deadline > 0)
+    if (tester.deadline > 0) {
         tester.deadline = UG_MIN(tester.deadline, ug_now() + seconds);
+        tester.timeout = UG_MIN(tester.pool->shared->timeout, seconds);
+    }
     return tester;
 }
 

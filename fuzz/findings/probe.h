@@ -14,7 +14,7 @@ typedef struct ug_prober {
     double timeout;            /* 0 for the pool's */
     double budget;             /* in small trials; large ones, crashes and hangs count for more */
     double deadline;           /* on the clock; 0 if the run must not read one */
-    double compiled;           /* seconds, in this part of its inquiry */
+    double began, compiled;    /* when this part of its inquiry did, and for how many seconds */
     bool hasty, fresh, frugal; /* as in ug_attempt */
     bool broke_off;            /* the last probe was put off, which may spoil the next */
     bool broken;               /* a worker could not be had */
@@ -31,6 +31,11 @@ typedef enum ug_answer { UG_UNKNOWN, UG_PASSES, UG_FAILS } ug_answer;
 ug_answer ug_probe(ug_prober *prober, ug_case *c);
 bool ug_probe_may_go_on(const ug_prober *prober);
 bool ug_probe_is_out_of_time(const ug_prober *prober);
+
+/* Begins a part of an inquiry, such as shrinking. */
+void ug_probe_begin(ug_prober *prober, double budget);
+/* Whether this part has had its share of a timed run, in which other ops are waiting. */
+bool ug_probe_is_hurried(const ug_prober *prober);
 
 /* Makes a failing case as small and plain as it can. It may narrow the prober's failure to fewer
  * ports, or raise it from lossy to wrong. It stays out of the predicates of known findings, so that

@@ -203,6 +203,13 @@ static bool try_size(shrinker *s, int dim, int64_t units, bool with_luck)
     return with_luck ? commit_with_luck(s) : commit(s);
 }
 
+/* The size at which values go wrong is often one of chance, and a hurried search leaves it rough.
+ */
+static bool is_hurried(const shrinker *s)
+{
+    return s->prober->failure.symptom >= UG_WRONG_VALUES && ug_probe_is_hurried(s->prober);
+}
+
 /* Up through 1, 2, 3, 4, 5, 8, 9, 16, 17 and so on, since failing is not monotone in a size; then
  * by bisection, for a threshold between two of those. */
 static void shrink_size(shrinker *s, int dim)
@@ -220,7 +227,7 @@ static void shrink_size(shrinker *s, int dim)
     if (s->graph->outline && before > passes && !try_size(s, dim, before, false))
         return;
     while (s->graph->dims[dim].kind != UG_DIM_ONE_OR &&
-           s->best->sizes[dim] / multiple - passes > 1) {
+           s->best->sizes[dim] / multiple - passes > (is_hurried(s) ? 1 + passes / 2 : 1)) {
         int64_t middle = (passes + s->best->sizes[dim] / multiple) / 2;
         if (!try_size(s, dim, middle, false))
             passes = middle;
@@ -390,9 +397,9 @@ void ug_shrink(ug_prober *prober, ug_case *c)
         prober->frugal = false;
     }
     s.changed = true;
-    for (int round = 0; round < ROUNDS && s.changed; round++)
+    for (int round = 0; round < (is_hurried(&s) ? 1 : ROUNDS) && s.changed; round++)
         shrink_once(&s, dear && round == 0);
-    if (s.graph->outline && prober->failure.symptom >= UG_WRONG_VALUES)
+    if (s.graph->outline && prober->failure.symptom >= UG_WRONG_VALUES && !is_hurried(&s))
         shrink_by_luck(&s);
     name_true_configuration(&s);
 }

@@ -3,11 +3,12 @@
 
 #include <stdlib.h>
 
-enum { MOST_STARTS = 4096, VISITS_OF_A_FAILURE = 8 };
+enum { MOST_STARTS = 4096, VISITS_OF_A_FAILURE = 8, MOST_FAILURES = 12 };
 
 typedef struct start {
     int visits;
-    ug_case c; /* cut to its size */
+    int failures; /* in a row; after MOST_FAILURES it is left alone */
+    ug_case c;    /* cut to its size */
 } start;
 
 typedef struct change {
@@ -37,7 +38,7 @@ void ug_revisit_add(const ug_case *c)
                        : NULL;
     if (!added)
         return;
-    added->visits = 0;
+    added->visits = added->failures = 0;
     ug_case_copy(&added->c, c);
     self.starts[self.count++] = added;
 }
@@ -54,7 +55,7 @@ bool ug_revisit_choose(ug_case *c, ug_set ops, const double *spent, ug_random *r
     } else {
         self.from = NULL;
         for (int i = 0; i < self.count; i++)
-            if (UG_IN(ops, self.starts[i]->c.op) &&
+            if (UG_IN(ops, self.starts[i]->c.op) && self.starts[i]->failures < MOST_FAILURES &&
                 (!self.from || comes_before(self.starts[i], self.from, spent)))
                 self.from = self.starts[i];
         if (self.from)
@@ -113,6 +114,7 @@ void ug_revisit_note(const ug_case *c, bool compiles, bool failed)
     }
     self.from->visits += failed ? VISITS_OF_A_FAILURE : 0;
     self.goes_on = !compiles && !failed;
+    self.from->failures = self.goes_on ? 0 : self.from->failures + failed;
     if (self.goes_on)
         ug_case_copy(&self.latest, c);
 }

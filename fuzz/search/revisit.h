@@ -17,7 +17,8 @@ bool ug_revisit_choose(ug_case *c, ug_set ops, const double *spent, ug_random *r
  * off, so changes that sometimes do are still worth trying. */
 void ug_revisit_change(ug_case *c, const ug_op_capabilities *caps, bool may_miss,
                        ug_random *random);
-/* What came of the last one. A failure says little more about its variant. */
+/* What came of the last one. A failure says little more about its variant, and one that always
+ * fails is given up. */
 void ug_revisit_note(const ug_case *c, bool compiles, bool failed);
 
 #endif

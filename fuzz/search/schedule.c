@@ -5,6 +5,7 @@
 
 static const double dearest_case = 4e9, share_of_smallest = 0.5, leeway = 1.25;
 static const double compiling_over_running = 1.5, first_compiles = 3e9;
+static const double longest_compile = 1.5e9; /* a slower variant needs no more cases than another */
 
 static int class_of(const ug_schedule *schedule, double cost)
 {
@@ -56,8 +57,10 @@ void ug_schedule_charge(ug_schedule *schedule, int op, double cost, double spent
 {
     double weight = 1 + schedule->surplus[op];
     schedule->by_class[class_of(schedule, cost / weight)] += spent / weight;
-    /* One large case must not cost an op all of its small ones for the rest of the run. */
-    schedule->by_op[op] += fmin(spent, schedule->by_op[op] / 4 + 16 * schedule->least_cost);
+    /* One large case must not cost an op all of its small ones for the rest of the run. But it may
+     * cost as much as another op's variant. */
+    double usual = fmax(16 * schedule->least_cost, fmin(schedule->compiling, longest_compile));
+    schedule->by_op[op] += fmin(spent, schedule->by_op[op] / 4 + usual);
     schedule->running += spent;
     schedule->running_of[op] += spent;
 }
@@ -65,7 +68,7 @@ void ug_schedule_charge(ug_schedule *schedule, int op, double cost, double spent
 void ug_schedule_charge_compiling(ug_schedule *schedule, int op, double spent)
 {
     schedule->by_op[op] += spent;
-    schedule->compiling += spent;
+    schedule->compiling += fmin(spent, longest_compile);
 }
 
 bool ug_schedule_affords_compiling(const ug_schedule *schedule)

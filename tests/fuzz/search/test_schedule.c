@@ -56,10 +56,21 @@ TEST(new_shapes_wait_while_compiling_has_had_most_of_the_time)
 {
     ug_schedule s = {.least_cost = 1e6};
     assert_true(ug_schedule_affords_compiling(&s));
-    ug_schedule_charge_compiling(&s, 0, 9e9);
+    ug_schedule_charge_compiling(&s, 0, 60e9); /* one slow variant is not worth a minute of cases */
+    assert_true(ug_schedule_affords_compiling(&s));
+    for (int i = 0; i < 8; i++)
+        ug_schedule_charge_compiling(&s, 0, 1e9);
     assert_false(ug_schedule_affords_compiling(&s));
     ug_schedule_charge(&s, 0, 1e6, 5e9);
     assert_true(ug_schedule_affords_compiling(&s));
+}
+
+TEST(an_op_that_only_runs_pays_as_much_for_a_second_as_one_that_compiles)
+{
+    ug_schedule s = {.least_cost = 1e6};
+    ug_schedule_charge_compiling(&s, 0, 1e9);
+    ug_schedule_charge(&s, 1, 1e6, 1e9);
+    assert_same(s.by_op[1], s.by_op[0]);
 }
 
 TEST(many_rows_are_expected_to_cost_what_fewer_have_in_proportion)
@@ -119,6 +130,7 @@ int main(void)
         cmocka_unit_test(many_rows_are_expected_to_cost_what_fewer_have_in_proportion),
         cmocka_unit_test(one_large_case_does_not_starve_its_op),
         cmocka_unit_test(new_shapes_wait_while_compiling_has_had_most_of_the_time),
+        cmocka_unit_test(an_op_that_only_runs_pays_as_much_for_a_second_as_one_that_compiles),
         cmocka_unit_test(a_large_case_waits_until_small_ones_have_paid_for_it),
         cmocka_unit_test(a_case_of_minutes_is_never_afforded),
         cmocka_unit_test(ops_get_equal_time_however_dear_their_cases_are),
