@@ -34,6 +34,10 @@ double ug_schedule_expects(const ug_schedule *schedule, int op, double rows, dou
     for (int octave = 4; octave < UG_ROW_OCTAVES; octave++)
         if (quickest[octave] > 0)
             per_row = fmin(per_row, ldexp(quickest[octave] - overhead / 2, -octave));
+    /* But rows cost no more than a whole case with few did, whatever made a large one slow. */
+    for (int octave = 0; octave < 4 && !isinf(per_row); octave++)
+        if (quickest[octave] > 0)
+            per_row = fmin(per_row, ldexp(quickest[octave], -octave));
     return isinf(per_row) ? cost : fmax(cost, rows * per_row);
 }
 

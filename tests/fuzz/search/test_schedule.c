@@ -85,6 +85,14 @@ TEST(many_rows_are_expected_to_cost_what_fewer_have_in_proportion)
     assert_same(ug_schedule_expects(&s, 1, 16384, 1e6), 1e6);
 }
 
+TEST(one_slow_case_of_many_rows_does_not_make_every_row_dear)
+{
+    ug_schedule s = {.least_cost = 1e6};
+    ug_schedule_measure(&s, 0, 4, 2e6);
+    ug_schedule_measure(&s, 0, 18, 4e9);
+    assert_same(ug_schedule_expects(&s, 0, 2, 1e6), 1e6);
+}
+
 TEST(each_op_has_two_workers_beside_the_first_and_each_worker_its_share)
 {
     for (int jobs = 4; jobs <= 64; jobs += 3) {
@@ -131,6 +139,7 @@ int main(void)
         cmocka_unit_test(one_large_case_does_not_starve_its_op),
         cmocka_unit_test(new_shapes_wait_while_compiling_has_had_most_of_the_time),
         cmocka_unit_test(an_op_that_only_runs_pays_as_much_for_a_second_as_one_that_compiles),
+        cmocka_unit_test(one_slow_case_of_many_rows_does_not_make_every_row_dear),
         cmocka_unit_test(a_large_case_waits_until_small_ones_have_paid_for_it),
         cmocka_unit_test(a_case_of_minutes_is_never_afforded),
         cmocka_unit_test(ops_get_equal_time_however_dear_their_cases_are),
