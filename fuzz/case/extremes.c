@@ -64,12 +64,13 @@ static void measure_labels(const ug_tensor *tensor, const ug_port *port, const i
 }
 
 /* Halves its longest dimension for as long as that helps. */
-static const ug_plan *make_small(ug_case *c)
+static const ug_plan *make_small(ug_case *c, bool roughly)
 {
     const ug_plan *plan = ug_case_settle(c, UG_UNREAD);
     for (double before = INFINITY; plan;) {
         double elements = ug_case_elements(c, plan->graph);
-        if (elements <= (plan->graph->outline ? most_against_a_reference : most_elements) ||
+        if (elements <=
+                (plan->graph->outline && !roughly ? most_against_a_reference : most_elements) ||
             elements >= before)
             break;
         int longest = 0;
@@ -84,14 +85,14 @@ static const ug_plan *make_small(ug_case *c)
     return plan;
 }
 
-void ug_case_measure_only(const ug_case *c, ug_set tensors, ug_extremes *measures)
+void ug_case_measure_only(const ug_case *c, ug_set tensors, bool roughly, ug_extremes *measures)
 {
     enum { OF_AN_OPEN_TENSOR = 64 };
     static ug_values values;
     static ug_case small;
     *measures = (ug_extremes){0};
     ug_case_copy(&small, c);
-    const ug_plan *plan = UG_ANY_IN(c->filed) ? NULL : make_small(&small);
+    const ug_plan *plan = UG_ANY_IN(c->filed) ? NULL : make_small(&small, roughly);
     if (!plan || !ug_values_make(&values, &small, plan->graph, UG_UNREAD))
         return;
     const ug_graph *graph = plan->graph;
@@ -115,5 +116,5 @@ void ug_case_measure_only(const ug_case *c, ug_set tensors, ug_extremes *measure
 
 void ug_case_measure(const ug_case *c, ug_extremes *measures)
 {
-    ug_case_measure_only(c, ug_set_below(UG_MEASURED_TENSORS), measures);
+    ug_case_measure_only(c, ug_set_below(UG_MEASURED_TENSORS), false, measures);
 }

@@ -37,7 +37,8 @@ typedef struct ug_extremes {
 /* Of a settled case. A large one is measured at smaller sizes, and an example's values are taken to
  * be plain. */
 void ug_case_measure(const ug_case *c, ug_extremes *measures);
-/* `tensors` are among the first UG_MEASURED_TENSORS. */
-void ug_case_measure_only(const ug_case *c, ug_set tensors, ug_extremes *measures);
+/* `tensors` are among the first UG_MEASURED_TENSORS. `roughly` takes under a millisecond, and may
+ * miss a rare value of a large case. */
+void ug_case_measure_only(const ug_case *c, ug_set tensors, bool roughly, ug_extremes *measures);
 
 #endif

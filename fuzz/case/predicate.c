@@ -217,7 +217,7 @@ bool ug_predicate_holds_loosely(const ug_predicate *predicate, const ug_case *c)
 }
 
 /* Measuring makes the case's values, so it is done only for a predicate that has amounts. */
-static bool case_reaches(const ug_predicate *predicate, const ug_case *c, float slack)
+static bool case_reaches(const ug_predicate *predicate, const ug_case *c, float slack, bool roughly)
 {
     ug_set tensors = UG_NONE;
     for (int i = 0; i < UG_MAX_AMOUNTS; i++)
@@ -226,13 +226,13 @@ static bool case_reaches(const ug_predicate *predicate, const ug_case *c, float 
     if (!UG_ANY_IN(tensors))
         return true;
     ug_extremes measures;
-    ug_case_measure_only(c, tensors, &measures);
+    ug_case_measure_only(c, tensors, roughly, &measures);
     return reaches(predicate, &measures, slack);
 }
 
 bool ug_predicate_reached_by(const ug_predicate *predicate, const ug_case *c)
 {
-    return case_reaches(predicate, c, 1);
+    return case_reaches(predicate, c, 1, false);
 }
 
 bool ug_predicate_holds_exactly(const ug_predicate *predicate, const ug_case *c,
@@ -241,9 +241,15 @@ bool ug_predicate_holds_exactly(const ug_predicate *predicate, const ug_case *c,
     return ug_predicate_holds(predicate, c, graph) && ug_predicate_reached_by(predicate, c);
 }
 
+bool ug_predicate_holds_roughly(const ug_predicate *predicate, const ug_case *c,
+                                const ug_graph *graph)
+{
+    return ug_predicate_holds(predicate, c, graph) && case_reaches(predicate, c, 1, true);
+}
+
 bool ug_predicate_covers(const ug_predicate *predicate, const ug_case *c, const ug_graph *graph)
 {
-    return ug_predicate_holds(predicate, c, graph) && case_reaches(predicate, c, 2);
+    return ug_predicate_holds(predicate, c, graph) && case_reaches(predicate, c, 2, false);
 }
 
 static void unite_relations(ug_relation *relation, const ug_relation *other)

@@ -117,6 +117,9 @@ bool ug_predicate_reached_by(const ug_predicate *predicate, const ug_case *c);
 /* Whether it holds, and the case has its amounts. */
 bool ug_predicate_holds_exactly(const ug_predicate *predicate, const ug_case *c,
                                 const ug_graph *graph);
+/* For sifting hundreds of cases, during which the supervisor serves no other worker. */
+bool ug_predicate_holds_roughly(const ug_predicate *predicate, const ug_case *c,
+                                const ug_graph *graph);
 /* The same within a factor of two: the next case to fail may well be a little milder. */
 bool ug_predicate_covers(const ug_predicate *predicate, const ug_case *c, const ug_graph *graph);
 /* Makes `predicate` hold wherever `other` does. */

@@ -109,6 +109,7 @@ static ug_prober tester_of(const ug_inquiry *q, double seconds)
     ug_probe_begin(&tester, to_test);
     tester.hasty = true;
     if (tester.deadline > 0) {
+        seconds = UG_MIN(seconds, ug_probe_allowance(&tester) / 2);
         tester.deadline = UG_MIN(tester.deadline, ug_now() + seconds);
         tester.timeout = UG_MIN(tester.pool->shared->timeout, seconds);
     }

@@ -76,10 +76,10 @@ static void note_leads(const ug_prober *prober, const ug_case *c, const ug_graph
     }
 }
 
-/* Seconds, in each part of an inquiry: it must not take the time of many other ops. */
-static double allowance(const ug_shared *shared)
+double ug_probe_allowance(const ug_prober *prober)
 {
     const double least = 6, share = 0.2;
+    const ug_shared *shared = prober->pool->shared;
     const ug_search *search = &shared->search;
     return search->seconds > 0 && ug_set_count(&search->ops) > 1
                ? fmax(least, share * search->seconds * shared->jobs / ug_set_count(&search->ops))
@@ -95,7 +95,7 @@ void ug_probe_begin(ug_prober *prober, double budget)
 
 bool ug_probe_is_hurried(const ug_prober *prober)
 {
-    return prober->deadline > 0 && ug_now() - prober->began > allowance(prober->pool->shared);
+    return prober->deadline > 0 && ug_now() - prober->began > ug_probe_allowance(prober);
 }
 
 /* A kernel that holds a whole row in one block can take minutes to compile for a long one. What a
@@ -109,7 +109,7 @@ static bool try_in_time(ug_prober *prober, const ug_case *c, const ug_graph *gra
     int64_t longest = 0;
     for (int dim = 0; dim < graph->n_dims; dim++)
         longest = UG_MAX(longest, c->sizes[dim]);
-    how.frugal |= prober->deadline > 0 && prober->compiled > allowance(pool->shared);
+    how.frugal |= prober->deadline > 0 && prober->compiled > ug_probe_allowance(prober);
     if (prober->deadline > 0 && longest > LONG && !variants->whole) {
         how.frugal |= variants->slow_from && longest > variants->slow_from / 4;
         how.patience = patience;

@@ -34,7 +34,10 @@ bool ug_probe_is_out_of_time(const ug_prober *prober);
 
 /* Begins a part of an inquiry, such as shrinking. */
 void ug_probe_begin(ug_prober *prober, double budget);
-/* Whether this part has had its share of a timed run, in which other ops are waiting. */
+/* The seconds that are a part's share of a timed run in which other ops are waiting; or INFINITY.
+ */
+double ug_probe_allowance(const ug_prober *prober);
+/* Whether it has had them. */
 bool ug_probe_is_hurried(const ug_prober *prober);
 
 /* Makes a failing case as small and plain as it can. It may narrow the prober's failure to fewer

@@ -41,7 +41,7 @@ static bool suits(const refiner *r, ug_case *c, const ug_predicate *within)
     return plan && cost_of(r, c) <= r->dearest &&
            (failure->symptom <= UG_OVERWRITTEN ||
             UG_MEET(failure->ports, ug_graph_results(plan->graph, c->gradients))) &&
-           ug_predicate_holds_exactly(within, c, plan->graph);
+           ug_predicate_holds_roughly(within, c, plan->graph);
 }
 
 /* As a search would draw it, or near its own or another size. */
@@ -117,7 +117,7 @@ static bool draw(refiner *r, ug_case *c, const ug_predicate *within, const ug_pr
         ug_case_copy(&next, c);
         change(r, &next, aspects, count, (int)ug_random_below(&r->random, count + 1));
         if (suits(r, &next, within) &&
-            !ug_predicate_holds_exactly(outside, &next, ug_case_plan(&next)->graph)) {
+            !ug_predicate_holds_roughly(outside, &next, ug_case_plan(&next)->graph)) {
             ug_case_copy(c, &next);
             return true;
         }
@@ -171,7 +171,8 @@ static ug_agreement test(refiner *r)
             ug_condition_remove(conditions[turn / 2 % count], &within);
         ug_case c;
         ug_case_copy(&c, &from->c);
-        if (!draw(r, &c, &within, outside ? r->predicate : NULL) || !(seen = observe(r, &c)))
+        if (!draw(r, &c, &within, outside ? r->predicate : NULL) || !(seen = observe(r, &c)) ||
+            ug_observation_is_inside(seen, r->predicate) == outside) /* it was drawn roughly */
             continue;
         ug_failure failure = r->prober->failure;
         if (outside && seen->fails && /* as an earlier finding says that it does */
