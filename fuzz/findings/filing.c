@@ -76,7 +76,10 @@ static void present(const ug_files *files, ug_inquiry *q, ug_filed *record)
     json_object_update_new(json,
                            json_pack("{ss so so}", "id", id, "folder", ug_json_text(folder.text),
                                      "target", ug_json_text(pool->options.target.argument.text)));
-    if (!pool->shared->search.runs)
+    if (record->json && !json_object_get(record->json, "cut_short") &&
+        json_is_true(json_object_get(record->json, "shrunk")))
+        json_object_set(json, "seconds", json_object_get(record->json, "seconds"));
+    else if (!pool->shared->search.runs)
         json_object_set_new(json, "seconds", ug_json_figure(ug_now() - pool->shared->started));
     ug_tally_note(&pool->tally, &q->smallest, &q->outcome);
     ug_finding_add_reproducer(json, pool, q->slot, folder.text, &q->smallest, &q->outcome);
