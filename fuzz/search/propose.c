@@ -331,7 +331,7 @@ void ug_propose_note(const ug_case *c, const ug_outcome *outcome, double compile
         ug_guide_note(guide_of(c->op), c, wasted);
     if (outcome && !put_off) {
         unused = 0;
-        if (compiles && !outcome->declined)
+        if (compiles && !outcome->declined && !(wasted && last == REVISITED))
             ug_revisit_add(c);
         if (last == OWED)
             note_for_quota(c, outcome);

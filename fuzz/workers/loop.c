@@ -209,12 +209,16 @@ static double charge(const ug_case *c, const ug_plan *plan, double cost, double 
     }
     double compiled = UG_MAX(loop.worker->services->compiled, 0);
     double spent = 1e9 * (ug_now() - start - compiled);
+    double had = schedule->by_op[c->op];
     ug_schedule_charge(schedule, c->op, cost, spent);
     ug_schedule_charge_compiling(schedule, c->op, 1e9 * compiled);
     if (UG_ANY_IN(outcome->judged))
         ug_schedule_measure(schedule, c->op, ug_case_rows(c, plan->graph), spent);
     if (ug_outcome_failed(outcome) && !is_new(c, outcome, false))
         schedule->by_op[c->op] += (of_a_known_failure - 1) * UG_MIN(spent, cost);
+    /* A worker that has few variants visits them often, which must not cost their ops new ones. */
+    if (loop.worker->services->compiles == UG_COMPILES_NONE && loop.worker->shared->variants.count)
+        schedule->by_op[c->op] = had;
     return compiled;
 }
 
@@ -438,9 +442,11 @@ static void run_next(ug_case *c)
     ug_dtype dtype;
     const ug_plan *plan;
     double progress = ug_shared_progress(shared);
-    /* The quota comes after the stored cases. */
+    /* The quota comes after the stored cases, but for what has no evidence at all. */
     ug_set owed = progress < 1 ? own_among(shared->ops_open) : shared->ops_open;
-    if (progress >= backlog_share && ug_propose_is_owed(owed, progress, &op, &dtype))
+    if ((progress >= backlog_share || is_timed()) &&
+        ug_propose_is_owed(owed, progress, &op, &dtype) &&
+        (progress >= backlog_share || !ug_quota_is_decided(&shared->quota.entries[op][dtype])))
         run_proposal(c, ug_propose_owed(c, op, dtype), UG_COMPILES_ALL);
     else if (ug_propose_compiled(c, own_among(ops), &plan))
         run_proposal(c, plan, UG_COMPILES_NONE);
