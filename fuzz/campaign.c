@@ -134,6 +134,8 @@ static bool attend(supervisor *s, int slot, ug_error *error)
     do {
         if (!let_fuzz(s, slot, error))
             return ug_pool_interrupted(pool) && has_returned(s, place, error);
+        if (pool->message.kind == UG_FINISHED && place->n_pending)
+            continue; /* it was ended as it compiled, and the next reports those */
         if (pool->message.kind == UG_FINISHED)
             break;
         if (ug_pool_interrupted(pool))

@@ -209,16 +209,12 @@ static double charge(const ug_case *c, const ug_plan *plan, double cost, double 
     }
     double compiled = UG_MAX(loop.worker->services->compiled, 0);
     double spent = 1e9 * (ug_now() - start - compiled);
-    double had = schedule->by_op[c->op];
     ug_schedule_charge(schedule, c->op, cost, spent);
     ug_schedule_charge_compiling(schedule, c->op, 1e9 * compiled);
     if (UG_ANY_IN(outcome->judged))
         ug_schedule_measure(schedule, c->op, ug_case_rows(c, plan->graph), spent);
     if (ug_outcome_failed(outcome) && !is_new(c, outcome, false))
         schedule->by_op[c->op] += (of_a_known_failure - 1) * UG_MIN(spent, cost);
-    /* A worker that has few variants visits them often, which must not cost their ops new ones. */
-    if (loop.worker->services->compiles == UG_COMPILES_NONE && loop.worker->shared->variants.count)
-        schedule->by_op[c->op] = had;
     return compiled;
 }
 
@@ -244,7 +240,10 @@ static bool run(const ug_case *c, const ug_plan *plan, ug_compiles compiles)
     bool unexplained = ug_outcome_failed(outcome) && is_new(c, outcome, false);
     if (unexplained)
         ug_blame_precision(worker, c, plan, shared->timeout);
+    double *of_op = &worker->slot->schedule.by_op[c->op], had = *of_op;
     double compiled = charge(c, plan, cost, start);
+    /* A worker that has few variants visits them often, which must not cost their ops new ones. */
+    *of_op = compiles == UG_COMPILES_NONE && shared->variants.count ? had : *of_op;
     if (unexplained && outcome->broken_off) {
         ug_propose_drop();
         report(c, false);

@@ -105,7 +105,7 @@ static bool is_preparing_in_vain(const ug_pool *pool, int slot)
     const ug_worker_slot *place = &shared->slots[slot];
     const ug_pool_process *process = &pool->processes[slot];
     bool timed = process->fuzzing && !shared->search.runs && !shared->search.merge;
-    return timed && (place->compiling || process->opens_by != 0) && !place->n_pending &&
+    return timed && (place->compiling || (process->opens_by != 0 && !place->n_pending)) &&
            shared->runs_begun > 1 && ug_shared_is_spent(shared);
 }
 
@@ -124,9 +124,10 @@ static bool check(ug_pool *pool, int slot, bool readable, json_t **json)
         return !unasked || message->kind != UG_READY;
     }
     if (!readable && is_preparing_in_vain(pool, slot)) {
-        /* Many end at once, a GPU's take seconds each, and others are still shrinking. */
-        ug_launcher_retire(&pool->launcher, &process->child);
-        pool->shared->slots[slot].variant = 0;
+        /* Many end at once, and a GPU's take seconds each. So only one whose slot is needed again
+         * is waited for. */
+        pool->shared->slots[slot].in_trial &= pool->shared->slots[slot].n_pending > 0;
+        ug_pool_dismiss(pool, slot);
         message->kind = UG_FINISHED;
         return true;
     }

@@ -84,3 +84,32 @@ def test_a_finding_does_not_wait_for_a_wide_row_to_compile(ulpgate):
     run = ulpgate("fuzz", *words, "--seed", 1)
     assert [finding["kind"] for finding in run.findings] == ["value"], run
     assert run.findings[0]["fails_when"].startswith("width is at least 3"), run
+
+
+# One worker shrinks a fault of softmax. The other meets it too, and then a slow compiler.
+SLOW_BESIDE_A_FAULT = """
+import pathlib, time, torch.nn.functional as F, ulpgate
+
+failed = []
+
+@ulpgate.kernel("softmax")
+def first(x):
+    failed.append(time.sleep(0.02))
+    return 2 * x.softmax(-1)
+
+@ulpgate.kernel("swiglu")
+def second(gate, up):
+    if 0 < len(failed) < 20:
+        with ulpgate.compiling("slow"):
+            pathlib.Path("begun").touch()
+            time.sleep(100)
+            pathlib.Path("compiled").touch()
+    return (F.silu(gate.float()) * up.float()).to(gate.dtype)
+"""
+
+
+def test_a_worker_that_holds_a_failure_is_not_left_to_compile_past_the_end(ulpgate):
+    (ulpgate.folder / "mine.py").write_text(SLOW_BESIDE_A_FAULT)
+    run = ulpgate("fuzz", "--target", "mine.py", "--time", 4, "--overtime", 0, "--jobs", 2)
+    assert [finding["name"] for finding in run.findings] == ["softmax"], run
+    assert (ulpgate.folder / "begun").exists() and not (ulpgate.folder / "compiled").exists()
