@@ -194,7 +194,10 @@ def test_an_examples_values_suggest_its_domain(domain):
         (lambda x: F.max_pool1d(x, 2), None),
         (lambda x: F.layer_norm(x, x.shape[1:]), None),
         (lambda x: x.softmax(-1), None),
+        (lambda x: x.clamp(min=0), None),
+        (lambda x: (torch.ones(2, x.shape[1]) @ x.T).relu(), None),
         (lambda x: x.relu() * x.log(), "fractions"),
+        (lambda x: (1 - x).cumprod(-1), "fractions"),
     ],
 )
 def test_an_activation_has_either_sign_though_its_example_has_one(reference, domain):

@@ -28,10 +28,13 @@ _CARRYING = {
     "detach",
 }
 _CARRYING |= {"view", "reshape", "unsqueeze", "unflatten", "flatten", "__getitem__"}
+_CARRYING |= {"t", "transpose", "permute", "__get__"}  # the last is for .T
+_PRODUCTS = {"matmul", "__matmul__", "__rmatmul__", "mm", "bmm", "mv", "addmm", "baddbmm", "linear"}
 # The functions whose first argument is an activation, which has either sign.
 _LAYER = re.compile(
     r"(leaky_|p|r)?relu6?|[cgs]?elu|silu|mish|glu|soft(plus|sign)|(log)?sigmoid|tanh|(hard|soft)shrink"
-    r"|hard(tanh|swish|sigmoid)|abs|sign|(log_)?softmax|logsumexp|cross_entropy|a?(max|min)|linear"
+    r"|hard(tanh|swish|sigmoid)|abs|sign|(log_)?softmax|logsumexp|cross_entropy|a?(max|min)"
+    r"|clamp(_min)?|clip|maximum"
     r"|(layer|rms|group|batch|instance)_norm|(adaptive_)?max_pool\dd|conv(_transpose)?\dd"
 )
 
@@ -107,7 +110,9 @@ class _Uses(TorchFunctionMode):
         elif ours and any(map(torch.is_tensor, arguments.leaves(returned).values())):
             if name in _ADDING and returned.numel() > ours[0].numel():
                 self.uses.add("bias")
-            elif args and args[0] is ours[0] and _LAYER.fullmatch(name.removesuffix("_")):
+            elif name in _PRODUCTS or (
+                args and args[0] is ours[0] and _LAYER.fullmatch(name.removesuffix("_"))
+            ):
                 self.uses.add("layer")
             else:
                 self.uses.add("other")
