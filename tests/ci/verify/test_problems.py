@@ -222,6 +222,12 @@ def test_weights_come_from_one_seed_and_running_statistics_are_not_asked_for(ver
     assert verify(NETWORK, solution("return self.b(self.a(x))", init=renamed))["passed"]
 
 
+def test_result_that_is_written_only_through_a_pointer_passes_nothing(verify):
+    body = "y = x.new_empty(x.shape); ctypes.memmove(y.data_ptr(), x.data_ptr(), x.nbytes)"
+    report = verify(problem(f"{body}; return y", top="import ctypes"), RIGHT)
+    assert report["status"] == "undecided" and "code that is not PyTorch's" in report["reason"]
+
+
 def test_parameter_that_starts_as_zeros_cannot_be_ignored(verify):
     report = verify(NETWORK, solution(BY_HAND.format("self.norm.weight"), init=LAYERS))
     assert told(report) == [("value", "values")] and report["findings"][0]["case"]["trained"]
