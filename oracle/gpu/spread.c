@@ -29,7 +29,7 @@ static const ug_gpu_kernel shake_kernel = {ug_spread_files, "shake"},
 
 /* A pass has no more blocks than the GPU holds at once, or the last few would run alone. Their
  * totals fit in the device's page-locked buffer. */
-enum { MOST_BLOCKS = 512, ON_A_MULTIPROCESSOR = 3 };
+enum { MOST_BLOCKS = 512 };
 
 typedef struct device {
     ug_spread_backend backend;
@@ -59,7 +59,7 @@ static bool run_pass(ug_spread_backend *backend, const ug_spread_pass *pass, dou
                      ug_error *error)
 {
     device *d = (device *)backend;
-    int64_t most = UG_MIN(ON_A_MULTIPROCESSOR * d->gpu->multiprocessors, MOST_BLOCKS);
+    int64_t most = UG_MIN(UG_GPU_RESIDENT * d->gpu->multiprocessors, MOST_BLOCKS);
     int64_t blocks = UG_MAX(1, UG_MIN(ug_blocks_for(pass->count / 8), most));
     ug_gpu_pass argument = {*pass, blocks * UG_GPU_BLOCK, d->on_device};
     ug_gpu_begin(d->gpu);

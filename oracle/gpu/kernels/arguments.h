@@ -8,6 +8,8 @@
 #include <stdbool.h>
 
 enum { UG_GPU_BLOCK = 256, UG_GPU_RANK = 10 };
+/* The blocks that a multiprocessor has room for. Three were faster than two or four. */
+enum { UG_GPU_RESIDENT = 3 };
 
 static inline int64_t ug_blocks_for(int64_t threads)
 {

@@ -27,9 +27,8 @@ typedef struct ug_error ug_error;
 #define INLINE static __forceinline__
 /* For what is long and would be compiled again at every use. */
 #define OUTLINE static __noinline__
-/* Room for three blocks on a multiprocessor was faster than for two or four. */
-#define KERNEL(name, type)                                        \
-    extern "C" __global__ void __launch_bounds__(UG_GPU_BLOCK, 3) \
+#define KERNEL(name, type)                                                      \
+    extern "C" __global__ void __launch_bounds__(UG_GPU_BLOCK, UG_GPU_RESIDENT) \
         name(const __grid_constant__ type a)
 
 INLINE float from_fp16(uint16_t bits)

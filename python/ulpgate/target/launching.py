@@ -140,6 +140,9 @@ def replayed(call: Callable[[], Result], tensors: list[torch.Tensor]) -> Result:
     return results
 
 
+WAYS = {"graph_replay": replayed, "side_stream": on_side_stream}
+
+
 def launch(order: str, call: Callable[[], Result], tensors: Iterable[torch.Tensor]) -> Result:
-    way = {"graph_replay": replayed, "side_stream": on_side_stream}.get(order)
+    way = WAYS.get(order)
     return way(call, list(tensors)) if way else call()

@@ -10,6 +10,7 @@ from typing import Any
 import torch
 
 from ulpgate.reference.outline.definition import OwnOp
+from ulpgate.target import launching
 from ulpgate.target.ops import Op
 
 _CLEARLY = 1.5  # times a limit
@@ -96,7 +97,7 @@ class Finding:
     @property
     def is_launched(self) -> bool:
         """Whether launching.py makes the call, which may be several."""
-        return self.order in ("graph_replay", "side_stream")
+        return self.order in launching.WAYS
 
     @property
     def judged(self) -> list[Result]:
