@@ -10,7 +10,6 @@ from typing import Any
 import torch
 from torch import Tensor
 
-import ulpgate
 from ulpgate.adapters import _liger_references as references
 from ulpgate.adapters._examples import MASK, Arguments, Input, Options, wide
 from ulpgate.adapters._liger_functions import (

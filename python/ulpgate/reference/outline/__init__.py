@@ -10,8 +10,8 @@ the rest by running the reference, with `ties`, `domains`, `integers`, `widening
   One with a name such as `block_size` stays, and one such as `max_seqlen` follows the longest
   sequence.
 - Plain values have the example's scale. That is widened for a bias that is only added, for
-  fractions that go into an activation function, a norm or a matrix product, and for logits, of which
-  only differences count.
+  fractions that go into an activation function, a norm or a matrix product, and for logits, of
+  which only differences count.
 - Integers are indices if the reference fails at the size of an axis or at a product of two, and
   lengths if its result stops changing there. Otherwise they keep to the example's range, or fill
   their bits if they are codes.
