@@ -185,6 +185,7 @@ class Reference:
                 raise
         if not has_dynamo and "torch._dynamo" in sys.modules:
             # The reference imported it, as torch.cond does, too late for it to be switched off.
+            torch.compiler.reset()
             return self._record(function, args, kwargs, module, closed)
         self.tape = recorder.tape
         held = modules.tensors_of(module).values()

@@ -11,7 +11,7 @@ import torch
 from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 
 from ulpgate.reference import operators
-from ulpgate.reference.recording import Operators
+from ulpgate.reference.recording import Operators, uncompiled
 from ulpgate.target import precision
 
 _SHORT = (torch.bfloat16, torch.float16)
@@ -49,7 +49,11 @@ def arithmetic() -> Iterator[None]:
     settings.settings()
     try:
         settings.turn_off(~0)
-        with Operators(rounding_once), torch.autograd.set_multithreading_enabled(False):
+        with (
+            uncompiled(),
+            Operators(rounding_once),
+            torch.autograd.set_multithreading_enabled(False),
+        ):
             yield
     finally:
         settings.turn_off(0)

@@ -49,6 +49,12 @@ def _libraries(cudnn: bool, onednn: bool) -> Iterator[None]:
         torch._C._set_mkldnn_enabled(old[1])
 
 
+def uncompiled() -> contextlib.AbstractContextManager[Any]:
+    """What Dynamo meets under a mode of ours, it may refuse to compile ever after."""
+    is_loaded = "torch._dynamo" in sys.modules
+    return torch.compiler.set_stance("force_eager") if is_loaded else contextlib.nullcontext()
+
+
 def _generator_states(named: Mapping[str, Any], devices: set[torch.device]) -> list[bytes]:
     states = [torch.get_rng_state()]
     for device in (d for d in devices if d.type != "cpu"):
@@ -111,8 +117,7 @@ class Recorder:
             self.tape.inputs |= {} if backward else {name: view}
         self._seal(inputs.values())
         with contextlib.ExitStack() as stack:
-            if "torch._dynamo" in sys.modules:
-                stack.enter_context(torch.compiler.set_stance("force_eager"))
+            stack.enter_context(uncompiled())
             stack.enter_context(sdpa_kernel(SDPBackend.MATH))
             stack.enter_context(_libraries(cudnn=False, onednn=False))
             stack.enter_context(torch.autograd.set_multithreading_enabled(False))
