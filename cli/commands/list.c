@@ -47,10 +47,13 @@ static void add_ports(ug_text *text, const json_t *ports)
 {
     UG_EACH_ITEM (port, ports) {
         bool optional = ug_json_flag_at(port, "optional");
-        ug_text_add(text, "%s%s%s (", port_at ? ", " : "", optional ? "[" : "",
+        ug_auto_text shape = {0};
+        ug_text_add_list(&shape, json_object_get(port, "shape"), SIZE_MAX);
+        ug_text_add(text, "%s%s%s", port_at ? ", " : "", optional ? "[" : "",
                     ug_json_string_at(port, "name"));
-        ug_text_add_list(text, json_object_get(port, "shape"), SIZE_MAX);
-        ug_text_add(text, ")%s", optional ? "]" : "");
+        if (*ug_text_get(&shape) != '?') /* it is whatever the reference returns */
+            ug_text_add(text, " (%s)", ug_text_get(&shape));
+        ug_text_add(text, "%s", optional ? "]" : "");
     }
 }
 
