@@ -295,9 +295,9 @@ json_t *ug_fuzz(const ug_campaign *campaign, ug_error *error)
         ug_folder_create(findings_parent.text, error) &&
         (s.backlog = ug_backlog_load(s.pool, campaign->seeds, campaign->corpus, error))) {
         shared->started = ug_now();
-        double deadline = shared->search.runs || shared->search.merge
-                              ? 0
-                              : shared->started + shared->search.seconds + last_shrinking;
+        double deadline = ug_search_is_timed(&shared->search)
+                              ? shared->started + shared->search.seconds + last_shrinking
+                              : 0;
         s.triage = (ug_triage){.pool = s.pool,
                                .files = {.folder = campaign->findings, .corpus = campaign->corpus},
                                .deadline = deadline,

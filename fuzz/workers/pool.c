@@ -104,7 +104,7 @@ static bool is_preparing_in_vain(const ug_pool *pool, int slot)
     const ug_shared *shared = pool->shared;
     const ug_worker_slot *place = &shared->slots[slot];
     const ug_pool_process *process = &pool->processes[slot];
-    bool timed = process->fuzzing && !shared->search.runs && !shared->search.merge;
+    bool timed = process->fuzzing && ug_search_is_timed(&shared->search);
     return timed && (place->compiling || (process->opens_by != 0 && !place->n_pending)) &&
            shared->runs_begun > 1 && ug_shared_is_spent(shared);
 }

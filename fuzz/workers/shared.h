@@ -29,6 +29,11 @@ typedef struct ug_search {
     bool merge;      /* only the stored corpus, and all of it */
 } ug_search;
 
+static inline bool ug_search_is_timed(const ug_search *search)
+{
+    return !search->runs && !search->merge;
+}
+
 typedef struct ug_pending {
     ug_case c;
     ug_outcome outcome;
