@@ -391,7 +391,7 @@ TRAINED, COUNT = torch.ones((), requires_grad=True), torch.zeros(())
         (lambda x: x * COUNT.add_(1), {"shapes": X}, "its new values would go unjudged"),
         (F.dropout, {"example": randn((2,))}, "draws random numbers"),
         (lambda x: copy_in_an_extension(x * 2, x), {"shapes": X}, "code that is not PyTorch's"),
-        (lambda x: x.nextafter(x * 2), {"shapes": X}, "nextafter.* has no float64 form"),
+        (lambda x: x * x.data.nextafter(x.data), {"shapes": X}, "nextafter.* has no float64 form"),
         (lambda x: x[:, 5000], {"shapes": X}, "raises at every size tried, as at .*IndexError"),
         (lambda x: x, {"example": randn((2,)), "sizes": {"n": 3}}, 'sizes has "n", .*: x_0'),
         (lambda x: x, {"example": randn((2,)), "sizes": {"x_0": 3}}, "x_0 = 2, which sizes leaves"),
