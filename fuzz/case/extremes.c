@@ -14,18 +14,43 @@ static double ratio(double above, double below)
     return above < below * UG_MOST_EXTREME ? above / below : above > 0 ? UG_MOST_EXTREME : 0;
 }
 
-static void measure_row(const ug_tensor *tensor, int64_t start, int64_t width, float *most)
+float ug_extreme_beyond_plain(ug_extreme measure, const ug_port *port)
+{
+    float usual = port->scale > 0 ? port->scale + fabsf(port->mean) : 1;
+    return measure >= UG_HAS_LAST_CLASS     ? 1
+           : port->domain == UG_LABELS      ? INFINITY
+           : measure == UG_SPAN             ? 12 * usual
+           : measure == UG_OFFSET           ? 8
+           : ug_extreme_is_inverse(measure) ? 12 / usual
+                                            : 6 * usual;
+}
+
+/* Of the rows so far. */
+typedef struct totals {
+    double high, low, finest;
+    int64_t zeros, masked;
+} totals;
+
+static void measure_row(const ug_tensor *tensor, int64_t start, int64_t width, float *most,
+                        totals *all)
 {
     double high = -INFINITY, low = INFINITY, mean = 0, squares = 0, count = 0;
     for (int64_t i = start; i < start + width; i++) {
         double value = ug_dtype_get(tensor->data, tensor->dtype, i), step = value - mean;
+        all->masked += value == -INFINITY;
+        if (value == -INFINITY && count == 0)
+            most[UG_MASKED_START] = UG_MAX(most[UG_MASKED_START], (float)(i - start + 1));
         if (!isfinite(value))
             continue;
-        high = fmax(high, value);
-        low = fmin(low, value);
+        all->zeros += value == 0;
+        all->finest = value == 0 ? all->finest : UG_MIN(all->finest, fabs(value));
+        high = UG_MAX(high, value);
+        low = UG_MIN(low, value);
         mean += step / ++count;
         squares += step * (value - mean);
     }
+    all->high = UG_MAX(all->high, high);
+    all->low = UG_MIN(all->low, low);
     if (count == 0)
         return;
     double magnitude = fmax(high, -low), deviation = sqrt(squares / count);
@@ -38,20 +63,40 @@ static void measure_row(const ug_tensor *tensor, int64_t start, int64_t width, f
                                      [UG_FAINTNESS] = ratio(1, magnitude),
                                      [UG_FLATNESS] = count > 1 ? ratio(1, deviation) : 0};
     for (int m = 0; m < UG_EXTREMES; m++)
-        most[m] = fmaxf(most[m], (float)own[m]);
+        most[m] = UG_MAX(most[m], (float)own[m]);
+}
+
+static void measure_numbers(const ug_tensor *tensor, float *most)
+{
+    int64_t elements = ug_tensor_elements(tensor), width = ug_tensor_width(tensor);
+    totals all = {-INFINITY, INFINITY, UG_MOST_EXTREME, 0, 0};
+    for (int64_t start = 0; start < elements; start += width)
+        measure_row(tensor, start, width, most, &all);
+    most[UG_RANGE] = (float)fmax(all.high - all.low, 0);
+    most[UG_FINEST] = (float)all.finest;
+    most[UG_ZERO_SHARE] = (float)ratio((double)all.zeros, (double)elements);
+    most[UG_MASKED_SHARE] = (float)ratio((double)all.masked, (double)elements);
 }
 
 static void measure_labels(const ug_tensor *tensor, const ug_port *port, const int64_t *sizes,
                            float *most)
 {
     double last = (double)(port->first + ug_port_classes(port, sizes) - 1);
+    double high = -INFINITY, low = INFINITY;
     for (int64_t i = 0; i < ug_tensor_elements(tensor); i++) {
         double label = ug_dtype_get(tensor->data, tensor->dtype, i);
-        if (port->can_ignore && label == port->ignored)
+        if (port->can_ignore && label == port->ignored) {
             most[UG_HAS_IGNORED] = 1;
-        else if (label == last && port->constraint < UG_OFFSETS)
+            continue;
+        }
+        if (label == last && port->constraint < UG_OFFSETS)
             most[UG_HAS_LAST_CLASS] = 1;
+        most[UG_ROUNDEST] = UG_MAX(most[UG_ROUNDEST], (float)((int64_t)label & -(int64_t)label));
+        high = UG_MAX(high, label);
+        low = UG_MIN(low, label);
     }
+    most[UG_HEIGHT] = (float)fmax(high, 0);
+    most[UG_RANGE] = (float)fmax(high - low, 0);
 }
 
 /* Halves its longest dimension for as long as that helps. */
@@ -94,12 +139,10 @@ void ug_case_measure(const ug_case *c, ug_extremes *measures)
         const ug_tensor *tensor = &values.tensors[i];
         if (!tensor->data && !ug_values_make_upstream(&values, &small, graph, i, &form))
             continue;
-        if (graph->tensors[i].domain == UG_LABELS) {
-            measure_labels(tensor, &graph->tensors[i], small.sizes, measures->of[i]);
-            continue;
-        }
-        for (int64_t start = 0; start < ug_tensor_elements(tensor);
-             start += ug_tensor_width(tensor))
-            measure_row(tensor, start, ug_tensor_width(tensor), measures->of[i]);
+        const ug_port *port = &graph->tensors[i];
+        if (port->domain == UG_LABELS)
+            measure_labels(tensor, port, small.sizes, measures->of[i]);
+        if (port->domain != UG_LABELS || port->storage == UG_CODES_INT8)
+            measure_numbers(tensor, measures->of[i]);
     }
 }

@@ -17,7 +17,15 @@ typedef enum ug_extreme {
     /* Of labels: 1 if it has such a one. */
     UG_HAS_LAST_CLASS,
     UG_HAS_IGNORED,
-    UG_EXTREMES
+    UG_EXTREMES,
+    /* No predicate has these. They are for hints, and say how much the values can show. */
+    UG_RANGE = UG_EXTREMES, /* of the whole tensor */
+    UG_FINEST,              /* the least magnitude but 0 */
+    UG_MASKED_START,        /* the most -inf with which a row begins */
+    UG_ROUNDEST, /* the greatest power of two that divides a label but 0, as at a block's edge */
+    UG_ZERO_SHARE,
+    UG_MASKED_SHARE, /* of -inf */
+    UG_VALUE_MEASURES
 } ug_extreme;
 
 static inline bool ug_extreme_is_inverse(ug_extreme measure)
@@ -27,11 +35,14 @@ static inline bool ug_extreme_is_inverse(ug_extreme measure)
 
 #define UG_MOST_EXTREME 1e12 /* stands for a division by 0 */
 
+/* A value that a tensor's plain values do not reach, for one of the extremes. */
+float ug_extreme_beyond_plain(ug_extreme measure, const ug_port *port);
+
 enum { UG_MEASURED_TENSORS = 16 }; /* the first of an op */
 
-/* 0 for a tensor that the case lacks. */
+/* 0 for a tensor that the case lacks. Labels have only their own, a height and a range. */
 typedef struct ug_extremes {
-    float of[UG_MEASURED_TENSORS][UG_EXTREMES];
+    float of[UG_MEASURED_TENSORS][UG_VALUE_MEASURES];
 } ug_extremes;
 
 /* Of a settled case. A large one is measured at smaller sizes, and an example's values are taken to

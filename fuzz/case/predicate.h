@@ -53,7 +53,8 @@ typedef enum ug_relation_kind {
     UG_RELATIONS
 } ug_relation_kind;
 
-extern const char *const ug_relation_names[UG_RELATIONS], *const ug_extreme_names[UG_EXTREMES];
+extern const char *const ug_relation_names[UG_RELATIONS],
+    *const ug_extreme_names[UG_VALUE_MEASURES];
 
 /* Between two sizes. */
 typedef struct ug_relation {
@@ -122,8 +123,6 @@ bool ug_predicate_covers(const ug_predicate *predicate, const ug_case *c, const 
 /* Makes `predicate` hold wherever `other` does. */
 void ug_predicate_unite(ug_predicate *predicate, const ug_predicate *other);
 
-/* Adds "a row of x is all zeros", or "constant", if the amount is one of those. */
-bool ug_describe_utmost(ug_text *text, const ug_amount *amount, const char *name);
 /* "width is not a power of two and dtype is fp16", or "always". */
 void ug_describe_predicate(ug_text *text, const ug_predicate *predicate, const ug_graph *graph);
 json_t *ug_predicate_to_json(const ug_predicate *predicate, const ug_graph *graph);

@@ -25,9 +25,10 @@ const ug_trait_info ug_case_trait_info[UG_TRAITS] = {
 
 const char *const ug_relation_names[UG_RELATIONS] = {"none",   "exceeds", "exceeds_times",
                                                      "equals", "differs", "no_multiple"};
-const char *const ug_extreme_names[UG_EXTREMES] = {
-    "magnitude", "height",    "depth",    "sunkenness", "span",
-    "offset",    "faintness", "flatness", "last_label", "ignored_label"};
+const char *const ug_extreme_names[UG_VALUE_MEASURES] = {
+    "magnitude",    "height",   "depth",      "sunkenness",    "span",  "offset",
+    "faintness",    "flatness", "last_label", "ignored_label", "range", "finest",
+    "masked_start", "roundest", "zero_share", "masked_share"};
 
 static bool excludes(uint32_t allowed, uint32_t all)
 {
@@ -104,7 +105,8 @@ static void describe_configurations(ug_text *text, uint64_t allowed)
     }
 }
 
-bool ug_describe_utmost(ug_text *text, const ug_amount *amount, const char *name)
+/* Adds "a row of x is all zeros", or "constant", if the amount is one of those. */
+static bool describe_utmost(ug_text *text, const ug_amount *amount, const char *name)
 {
     bool is_utmost = amount->least >= UG_MOST_EXTREME / 2 && amount->measure >= UG_OFFSET;
     if (is_utmost)
@@ -136,7 +138,7 @@ static uint32_t describe_amount(ug_text *text, const ug_amount *amount, const ug
         ug_text_join(text, " and ", "%s", ug_case_trait_info[UG_IGNORED_LABELS].words);
         return UG_BIT(UG_IGNORED_LABELS);
     }
-    if (!ug_describe_utmost(text, amount, name))
+    if (!describe_utmost(text, amount, name))
         ug_text_join(text, " and ", "%s%s%s%g%s", own[0], name, own[1],
                      (double)(small ? 1 / amount->least : amount->least), own[2]);
     if (amount->tensor >= graph->n_inputs)

@@ -269,22 +269,16 @@ static bool set_gradient(const sample *s, ug_predicate *p)
 static bool set_amount(const sample *s, ug_predicate *p)
 {
     const ug_extreme measure = s->condition.how;
-    const ug_port *port = &s->graph->tensors[s->condition.of];
-    float usual = port->scale > 0 ? port->scale + fabsf(port->mean) : 1, least = INFINITY;
+    float least = INFINITY;
     EACH_FAILING(seen, s)
     least = fminf(least, seen->measures.of[s->condition.of][measure]);
-    float plain = measure >= UG_HAS_LAST_CLASS     ? 1
-                  : measure == UG_SPAN             ? 12 * usual
-                  : measure == UG_OFFSET           ? 8
-                  : ug_extreme_is_inverse(measure) ? 12 / usual
-                                                   : 6 * usual;
     ug_amount *place = NULL;
     for (ug_amount *each = p->amounts; each < p->amounts + UG_MAX_AMOUNTS; each++) {
         if (each->least > 0 && each->tensor == s->condition.of)
             return false;
         place = place || each->least > 0 ? place : each;
     }
-    if (!place || least < plain)
+    if (!place || least < ug_extreme_beyond_plain(measure, &s->graph->tensors[s->condition.of]))
         return false;
     *place = (ug_amount){s->condition.of, measure, ug_amount_round(measure, least)};
     return true;

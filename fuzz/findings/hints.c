@@ -6,66 +6,145 @@
 #include <math.h>
 #include <stdlib.h>
 
-enum { MEASURES = UG_HAS_LAST_CLASS }; /* those of floats */
+/* Stand for "more than 0" and "less than UG_MOST_EXTREME". */
+static const float any_at_all = 1e-30F, short_of_utmost = UG_MOST_EXTREME / 2;
 
 typedef struct quantity {
-    enum { DTYPE, OPTION, SIZE, MEASURE } kind;
+    /* A size's alignment is the greatest power of two that divides it. */
+    enum { DTYPE, OPTION, LAYOUT, SIZE, ALIGNMENT, ELEMENTS, MEASURE } kind;
     int of; /* the option, dimension or tensor */
     ug_extreme measure;
 } quantity;
 
+static int count_tensors(const ug_graph *graph)
+{
+    return UG_MIN(ug_graph_ports(graph), UG_MEASURED_TENSORS);
+}
+
 int ug_quantities(const ug_graph *graph)
 {
-    return 1 + graph->n_options + graph->n_dims +
-           MEASURES * UG_MIN(ug_graph_ports(graph), UG_MEASURED_TENSORS);
+    return 1 + graph->n_options + 2 * graph->n_dims +
+           (2 + UG_VALUE_MEASURES) * count_tensors(graph);
 }
 
 static quantity quantity_of(const ug_hint *hint, const ug_graph *graph)
 {
-    int option = hint->quantity - 1, dim = option - graph->n_options, rest = dim - graph->n_dims;
-    return option < 0 ? (quantity){.kind = DTYPE}
-           : dim < 0  ? (quantity){OPTION, .of = option}
-           : rest < 0 ? (quantity){SIZE, .of = dim}
-                      : (quantity){MEASURE, rest / MEASURES, rest % MEASURES};
+    const int counts[MEASURE] = {1,
+                                 graph->n_options,
+                                 count_tensors(graph),
+                                 graph->n_dims,
+                                 graph->n_dims,
+                                 count_tensors(graph)};
+    quantity q = {DTYPE, .of = hint->quantity};
+    for (; q.kind < MEASURE && q.of >= counts[q.kind]; q.kind++)
+        q.of -= counts[q.kind];
+    return q.kind < MEASURE
+               ? q
+               : (quantity){MEASURE, q.of / UG_VALUE_MEASURES, q.of % UG_VALUE_MEASURES};
 }
 
-static float value_in(quantity q, const ug_case *c, const ug_extremes *measures)
+uint32_t ug_hint_choices(const ug_hint *hint, const ug_graph *graph)
 {
-    return q.kind == MEASURE ? measures->of[q.of][q.measure]
-           : q.kind == SIZE  ? (float)c->sizes[q.of]
-           : q.kind == DTYPE
-               ? (float)c->dtype
-               : (float)ug_option_choice(&ug_op_graph(c->op)->options[q.of], c->options[q.of]);
+    quantity q = quantity_of(hint, graph);
+    return q.kind == DTYPE    ? UG_CASE_DTYPES
+           : q.kind == OPTION ? UG_BIT(graph->options[q.of].n_choices) - 1
+           : q.kind == LAYOUT ? UG_BIT(UG_LAYOUTS) - 1
+                              : 0;
 }
 
-bool ug_hint_set(ug_hint *hint, const ug_case *c, const ug_extremes *measures)
+bool ug_hint_makes_sense(const ug_hint *hint, const ug_graph *graph)
+{
+    quantity q = quantity_of(hint, graph);
+    if (q.kind == ALIGNMENT || q.measure == UG_ROUNDEST) /* the other way mostly says a size */
+        return hint->is == (q.kind == ALIGNMENT ? UG_AT_MOST : UG_AT_LEAST);
+    return (hint->is >= UG_IS) == (q.kind <= LAYOUT) && !(q.kind == DTYPE && hint->in_16_bits) &&
+           q.measure != UG_HAS_LAST_CLASS && q.measure != UG_HAS_IGNORED;
+}
+
+float ug_hint_read(const ug_hint *hint, const ug_case *c, const ug_extremes *measures)
 {
     const ug_graph *graph = ug_op_graph(c->op);
     quantity q = quantity_of(hint, graph);
-    hint->value = value_in(q, c, measures);
-    if ((hint->is >= UG_IS) != (q.kind <= OPTION))
-        return false;
-    if (q.kind != MEASURE)
-        return q.kind != OPTION || (int)hint->value < graph->options[q.of].n_choices;
+    switch (q.kind) {
+    case DTYPE:
+        return (float)c->dtype;
+    case OPTION:
+        return (float)ug_option_choice(&graph->options[q.of], c->options[q.of]);
+    case LAYOUT:
+        return c->recipes[q.of].layout;
+    case SIZE:
+        return (float)c->sizes[q.of];
+    case ALIGNMENT:
+        return (float)(c->sizes[q.of] & -c->sizes[q.of]);
+    case ELEMENTS:
+        return (float)ug_port_elements(&ug_case_plan(c)->graph->tensors[q.of], c->sizes);
+    case MEASURE:
+        break;
+    }
+    return measures->of[q.of][q.measure];
+}
+
+static bool admits(const ug_hint *hint, float value)
+{
+    return hint->is == UG_AT_LEAST  ? value >= hint->value
+           : hint->is == UG_AT_MOST ? value <= hint->value
+                                    : (value == hint->value) == (hint->is == UG_IS);
+}
+
+/* A measure needs no figure if it only tells 0 or UG_MOST_EXTREME from the rest. */
+static bool is_at_an_end(const ug_hint *hint)
+{
+    return hint->value <= any_at_all || hint->value >= short_of_utmost;
+}
+
+static bool parts_at(ug_hint *hint, float value, float kept, float left_out)
+{
+    hint->value = value;
+    return admits(hint, kept) && !admits(hint, left_out);
+}
+
+bool ug_hint_part(ug_hint *hint, const ug_graph *graph, float kept, float left_out)
+{
+    quantity q = quantity_of(hint, graph);
+    if (q.kind < MEASURE || q.measure == UG_ROUNDEST) {
+        hint->value = hint->is == UG_IS_NOT ? left_out : kept;
+        return q.kind > LAYOUT || UG_HAS(ug_hint_choices(hint, graph), (int)hint->value);
+    }
     bool inverse = ug_extreme_is_inverse(q.measure);
-    if (hint->value == 0)
-        return !inverse;
-    char shown[32];
-    UG_FORMAT(shown, "%.2g", (double)(inverse ? 1 / hint->value : hint->value));
-    hint->value = inverse ? 1 / strtof(shown, NULL) : strtof(shown, NULL);
-    return isfinite(hint->value);
+    /* Only these have words for that end. */
+    bool has_utmost = inverse || q.measure == UG_FINEST,
+         has_0 = !has_utmost && q.measure != UG_OFFSET;
+    if (kept == 0 || left_out == 0)
+        return has_0 && parts_at(hint, kept == 0 ? 0 : any_at_all, kept, left_out);
+    if (kept > short_of_utmost || left_out > short_of_utmost)
+        return has_utmost &&
+               parts_at(hint, kept > left_out ? kept : short_of_utmost, kept, left_out);
+    bool counts = q.measure == UG_MASKED_START ||
+                  (graph->tensors[q.of].domain == UG_LABELS && q.measure != UG_OFFSET && !inverse &&
+                   q.measure < UG_ZERO_SHARE);
+    if (counts)
+        return parts_at(hint, kept, kept, left_out);
+    double middle = sqrt((double)kept * left_out);
+    for (int digits = 1; digits <= 2; digits++) {
+        char shown[32];
+        UG_FORMAT(shown, "%.*g", digits, inverse ? 1 / middle : middle);
+        if (parts_at(hint, inverse ? 1 / strtof(shown, NULL) : strtof(shown, NULL), kept, left_out))
+            return !is_at_an_end(hint);
+    }
+    return false;
+}
+
+int ug_hint_intricacy(const ug_hint *hint, const ug_graph *graph)
+{
+    return hint->in_16_bits + (quantity_of(hint, graph).kind == MEASURE && !is_at_an_end(hint));
 }
 
 bool ug_hints_hold(const ug_hints *hints, const ug_case *c, const ug_extremes *measures)
 {
     bool holds = true;
-    for (int i = hints->count - 1; holds && i >= 0; i--) {
-        const ug_hint *hint = &hints->items[i];
-        float value = value_in(quantity_of(hint, ug_op_graph(c->op)), c, measures);
-        holds = hint->is == UG_AT_LEAST  ? value >= hint->value
-                : hint->is == UG_AT_MOST ? value <= hint->value
-                                         : (value == hint->value) == (hint->is == UG_IS);
-    }
+    for (const ug_hint *hint = hints->items; holds && hint < hints->items + hints->count; hint++)
+        holds = (hint->in_16_bits && c->dtype == UG_FP32) ||
+                admits(hint, ug_hint_read(hint, c, measures));
     return holds;
 }
 
@@ -77,9 +156,11 @@ int ug_hint_tensor(const ug_hint *hint, const ug_graph *graph)
 
 ug_amount ug_hints_amount(const ug_hints *hints, const ug_graph *graph)
 {
+    const float mildest = 1 / 6.0F; /* less only says that the values are not degenerate */
     for (const ug_hint *hint = hints->items; hint < hints->items + hints->count; hint++) {
         quantity q = quantity_of(hint, graph);
-        if (q.kind == MEASURE && hint->is == UG_AT_LEAST)
+        if (q.kind == MEASURE && q.measure < UG_EXTREMES && hint->is == UG_AT_LEAST &&
+            hint->value >= mildest * ug_extreme_beyond_plain(q.measure, &graph->tensors[q.of]))
             return (ug_amount){q.of, q.measure, hint->value};
     }
     return (ug_amount){0};
@@ -87,16 +168,36 @@ ug_amount ug_hints_amount(const ug_hints *hints, const ug_graph *graph)
 
 static const char *name_of(quantity q, const ug_graph *graph)
 {
-    return q.kind == MEASURE  ? graph->tensors[q.of].name
-           : q.kind == SIZE   ? graph->dims[q.of].name
-           : q.kind == OPTION ? graph->options[q.of].name
-                              : "dtype";
+    return q.kind >= ELEMENTS || q.kind == LAYOUT ? graph->tensors[q.of].name
+           : q.kind >= SIZE                       ? graph->dims[q.of].name
+           : q.kind == OPTION                     ? graph->options[q.of].name
+                                                  : "dtype";
+}
+
+static void describe_end(ug_text *text, const ug_hint *hint, quantity q, const char *name)
+{
+    /* Before the name, and after it; for at least so extreme, and at most. */
+    static const char *const words[UG_VALUE_MEASURES][2][2] = {
+        [UG_MAGNITUDE] = {{"", "is not all zeros"}, {"", "is all zeros"}},
+        [UG_HEIGHT] = {{"", "goes above 0"}, {"", "never goes above 0"}},
+        [UG_DEPTH] = {{"", "goes below 0"}, {"", "never goes below 0"}},
+        [UG_SUNKENNESS] = {{"a row of ", "is all negative"}, {"no row of ", "is all negative"}},
+        [UG_SPAN] = {{"a row of ", "is not constant"}, {"every row of ", "is constant"}},
+        [UG_FAINTNESS] = {{"a row of ", "is all zeros"}, {"no row of ", "is all zeros"}},
+        [UG_FLATNESS] = {{"a row of ", "is constant"}, {"no row of ", "is constant"}},
+        [UG_RANGE] = {{"", "is not constant"}, {"", "is constant"}},
+        [UG_FINEST] = {{"", "is all zeros"}, {"", "is not all zeros"}},
+        [UG_MASKED_START] = {{"a row of ", "begins with -inf"}, {"no row of ", "begins with -inf"}},
+        [UG_ZERO_SHARE] = {{"", "holds a 0"}, {"", "holds no 0"}},
+        [UG_MASKED_SHARE] = {{"", "holds -inf"}, {"", "holds no -inf"}}};
+    const char *const *own = words[q.measure][hint->is];
+    ug_text_join(text, " and ", "%s%s %s", own[0], name, own[1]);
 }
 
 static void describe_measure(ug_text *text, const ug_hint *hint, quantity q, const char *name)
 {
     /* Before the name, before the figure, and after it; for at least so extreme, and at most. */
-    static const char *const words[MEASURES][2][3] = {
+    static const char *const words[UG_VALUE_MEASURES][2][3] = {
         [UG_MAGNITUDE] = {{"", "reaches ±", ""}, {"", "stays within ±", ""}},
         [UG_HEIGHT] = {{"", "goes up to ", ""}, {"", "never goes above ", ""}},
         [UG_DEPTH] = {{"", "goes down to ", ""}, {"", "never goes below ", ""}},
@@ -107,47 +208,75 @@ static void describe_measure(ug_text *text, const ug_hint *hint, quantity q, con
                        {"no row of ", "has a mean of over ", " times its deviation"}},
         [UG_FAINTNESS] = {{"a row of ", "stays within ±", ""}, {"every row of ", "reaches ±", ""}},
         [UG_FLATNESS] = {{"a row of ", "has a deviation of at most ", ""},
-                         {"every row of ", "has a deviation of at least ", ""}}};
+                         {"every row of ", "has a deviation of at least ", ""}},
+        [UG_RANGE] = {{"", "spans at least ", ""}, {"", "spans at most ", ""}},
+        [UG_FINEST] = {{"", "has no value within ±", " but 0"},
+                       {"", "has a value within ±", " that is not 0"}},
+        [UG_MASKED_START] = {{"a row of ", "begins with at least ", " times -inf"},
+                             {"no row of ", "begins with more than ", " times -inf"}},
+        [UG_ROUNDEST] = {{"", "holds a multiple of ", " that is not 0"}},
+        [UG_ZERO_SHARE] = {{"", "is at least ", "% zeros"}, {"", "is at most ", "% zeros"}},
+        [UG_MASKED_SHARE] = {{"", "is at least ", "% -inf"}, {"", "is at most ", "% -inf"}}};
     bool negated = q.measure == UG_DEPTH || q.measure == UG_SUNKENNESS;
     float shown = ug_extreme_is_inverse(q.measure) ? 1 / hint->value
-                  : negated                        ? 0 - hint->value
+                  : q.measure >= UG_ZERO_SHARE     ? 100 * hint->value
+                  : negated                        ? -hint->value
                                                    : hint->value;
     const char *const *own = words[q.measure][hint->is];
-    ug_amount amount = {q.of, q.measure, hint->value};
-    if (hint->is != UG_AT_LEAST || !ug_describe_utmost(text, &amount, name))
-        ug_text_join(text, " and ", "%s%s %s%g%s", own[0], name, own[1], (double)shown, own[2]);
+    ug_text_join(text, " and ", "%s%s %s%g%s", own[0], name, own[1], (double)shown, own[2]);
 }
 
 static void describe(ug_text *text, const ug_hint *hint, const ug_graph *graph)
 {
-    static const char *const words[UG_COMPARISONS] = {"is at least", "is at most", "is", "is not"};
+    static const char *const words[UG_COMPARISONS] = {"at least ", "at most ", "", "not "};
     quantity q = quantity_of(hint, graph);
-    if (q.kind == MEASURE) {
-        describe_measure(text, hint, q, name_of(q, graph));
-        return;
+    const char *name = name_of(q, graph), *is = words[hint->is];
+    double value = hint->value;
+    switch (q.kind) {
+    case DTYPE:
+        ug_text_join(text, " and ", "dtype is %s%s", is, ug_dtypes[(int)value].name);
+        break;
+    case OPTION:
+        ug_text_join(text, " and ", "%s is %s", name, is);
+        ug_describe_option(text, &graph->options[q.of], graph->options[q.of].choices[(int)value]);
+        break;
+    case LAYOUT:
+        ug_text_join(text, " and ", "%s is %s%s", name, is, ug_layout_names[(int)value]);
+        break;
+    case SIZE:
+        ug_text_join(text, " and ", "%s is %s%.0f", name, is, value);
+        break;
+    case ALIGNMENT:
+        ug_text_join(text, " and ", "%s is not a multiple of %.0f", name, 2 * value);
+        break;
+    case ELEMENTS:
+        ug_text_join(text, " and ", "%s has %s%.0f elements", name, is, value);
+        break;
+    case MEASURE:
+        (is_at_an_end(hint) ? describe_end : describe_measure)(text, hint, q, name);
     }
-    ug_text_join(text, " and ", "%s %s ", name_of(q, graph), words[hint->is]);
-    if (q.kind == SIZE)
-        ug_text_add(text, "%.0f", (double)hint->value);
-    else if (q.kind == DTYPE)
-        ug_text_add(text, "%s", ug_dtypes[(int)hint->value].name);
-    else
-        ug_describe_option(text, &graph->options[q.of],
-                           graph->options[q.of].choices[(int)hint->value]);
+    if (hint->in_16_bits)
+        ug_text_add(text, " (in 16 bits)");
 }
 
 json_t *ug_hint_to_json(const ug_hint *hint, const ug_graph *graph)
 {
     static const char *const names[UG_COMPARISONS] = {"at_least", "at_most", "equal", "unequal"};
     quantity q = quantity_of(hint, graph);
-    json_t *value = q.kind == DTYPE ? json_string(ug_dtypes[(int)hint->value].name)
+    json_t *value = q.kind == DTYPE    ? json_string(ug_dtypes[(int)hint->value].name)
+                    : q.kind == LAYOUT ? json_string(ug_layout_names[(int)hint->value])
                     : q.kind == OPTION
                         ? ug_option_to_json(&graph->options[q.of],
                                             graph->options[q.of].choices[(int)hint->value])
                         : ug_json_float(hint->value);
-    return json_pack("{ss ss* ss so}", "of", name_of(q, graph), "measure",
-                     q.kind == MEASURE ? ug_extreme_names[q.measure] : NULL, "is", names[hint->is],
-                     "value", value);
+    const char *measure = q.kind == MEASURE     ? ug_extreme_names[q.measure]
+                          : q.kind == ELEMENTS  ? "elements"
+                          : q.kind == ALIGNMENT ? "alignment"
+                          : q.kind == LAYOUT    ? "layout"
+                                                : NULL;
+    return json_pack("{ss ss* ss so so*}", "of", name_of(q, graph), "measure", measure, "is",
+                     names[hint->is], "value", value, "in_16_bits",
+                     hint->in_16_bits ? json_true() : NULL);
 }
 
 void ug_finding_set_hints(json_t *finding, const ug_hints *hints, const ug_graph *graph)

@@ -9,18 +9,20 @@
 typedef enum ug_comparison {
     UG_AT_LEAST,
     UG_AT_MOST,
-    UG_IS, /* these two are for the dtype and options, whose value is then the number of a choice */
+    UG_IS, /* these two are for the dtype, options and layouts: the value is then a choice's number
+            */
     UG_IS_NOT,
     UG_COMPARISONS
 } ug_comparison;
 
 typedef struct ug_hint {
-    int quantity; /* the dtype, and then each option, size, and measure of a tensor */
+    int quantity; /* the dtype, and then those of each option, dimension and tensor */
     ug_comparison is;
     float value;
+    bool in_16_bits; /* it holds of every fp32 case, whose rounding hides less */
 } ug_hint;
 
-enum { UG_MAX_HINTS = 3 };
+enum { UG_MAX_HINTS = 4 };
 
 typedef struct ug_hints {
     int count;
@@ -28,8 +30,16 @@ typedef struct ug_hints {
 } ug_hints;
 
 int ug_quantities(const ug_graph *graph);
-/* Sets the hint's value to about that case's. False if it would mean nothing. */
-bool ug_hint_set(ug_hint *hint, const ug_case *c, const ug_extremes *measures);
+/* The values of a quantity that is a choice, as a mask; or 0. */
+uint32_t ug_hint_choices(const ug_hint *hint, const ug_graph *graph);
+/* Whether the hint's quantity takes its comparison. */
+bool ug_hint_makes_sense(const ug_hint *hint, const ug_graph *graph);
+/* The value that its quantity has in a case. */
+float ug_hint_read(const ug_hint *hint, const ug_case *c, const ug_extremes *measures);
+/* Gives it a round value, so that it holds of `kept` and not of `left_out`. False if none does. */
+bool ug_hint_part(ug_hint *hint, const ug_graph *graph, float kept, float left_out);
+/* From 0 to 2: for a measured figure, and for `in_16_bits`. */
+int ug_hint_intricacy(const ug_hint *hint, const ug_graph *graph);
 bool ug_hints_hold(const ug_hints *hints, const ug_case *c, const ug_extremes *measures);
 /* The tensor that it measures, or -1. */
 int ug_hint_tensor(const ug_hint *hint, const ug_graph *graph);

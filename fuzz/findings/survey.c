@@ -1,20 +1,25 @@
 /* Finds where in a predicate its fault mostly shows, from cases drawn as the search draws them.
  *
- * Two thirds of the cases choose a hint, and it stays only if the others bear it out. */
+ * Each hint is the cut through one quantity that parts the cases best. It must part them far better
+ * than chance would, and the hints together must keep most of the failures. */
 #include "fuzz/findings/probe.h"
 #include "fuzz/search/mutate.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 enum {
     MOST_DRAWS = 20000,
-    MOST_MEASURED = 1500,
     MOST_CASES = 300,
-    GLANCE = 30,         /* cases that will do, if at most one of them passes */
-    CASES_A_VARIANT = 4, /* where more of them compile, it would never have enough */
-    LEAST_CASES = 4      /* passing ones that a hint must leave out, and failing ones that stay */
+    MEASURED_FOR_EACH = 5, /* of those: cases whose values may be made to look for its amounts */
+    UNTIMED_FACTOR = 3,    /* on the cases and their cost, where they take no time from a search */
+    GLANCE = 30,           /* cases that will do, if at most one of them passes */
+    CASES_A_VARIANT = 4,   /* where more of them compile, it would never have enough */
+    LEAST_CASES = 4        /* passing ones that a hint must leave out, and failing ones that stay */
 };
-static const double least_gain = 0.015, least_share_of_failures = 0.6, most_chance = 0.03;
+static const double least_gain = 0.003, least_share_of_failures = 0.6, worth_of_all_failures = 0.05;
+/* Chance reaches it once in 30,000 tries, and a hint is the best of some hundreds. */
+static const double least_evidence = 8;
 /* In nanoseconds. Against a reference the fewest cases that say anything cost that much. */
 static const double cost_of_a_survey = 0.5e9, cost_against_a_reference = 2e9;
 
@@ -53,11 +58,13 @@ static double gather(ug_prober *prober, const ug_known *known, const ug_case *sh
     ug_random random = {ug_hash_add(shrunk->seed, UG_MAX_HINTS), 0};
     bool sampled = ug_op_graph(known->op)->outline;
     double dearest = 3 * ug_capabilities_cost(all, shrunk, ug_case_plan(shrunk)) + 5e6;
-    double left = sampled ? cost_against_a_reference : cost_of_a_survey;
+    int factor = prober->deadline > 0 || sampled ? 1 : UNTIMED_FACTOR, most = factor * MOST_CASES;
+    double left = sampled ? cost_against_a_reference : factor * cost_of_a_survey;
     int drawn = 0, inside = 0, measured = 0, passes = 0, variants = 0;
     caps.cramped = true;
-    for (int draws = 0; draws < MOST_DRAWS && measured < MOST_MEASURED && left > 0 &&
-                        seen->count < (passes > 1 ? MOST_CASES : GLANCE) &&
+    prober->budget *= factor;
+    for (int draws = 0; draws < factor * MOST_DRAWS && measured < MEASURED_FOR_EACH * most &&
+                        left > 0 && seen->count < (passes > 1 ? most : GLANCE) &&
                         variants <= 1 + inside / CASES_A_VARIANT && ug_probe_may_go_on(prober);
          draws++) {
         ug_case c;
@@ -87,82 +94,145 @@ static double gather(ug_prober *prober, const ug_known *known, const ug_case *sh
 }
 
 typedef struct counts {
-    int kept[2], left_out[2]; /* of passing cases, and of failing ones */
+    int passes, failures;
 } counts;
 
-static counts count_within(const ug_observations *seen, const ug_hints *hints, bool held_back)
+static counts plus(counts a, counts b, int times)
 {
-    counts n = {0};
-    for (int i = 0; i < seen->count; i++) {
-        const ug_observation *each = seen->items[i];
-        if ((i % 3 == 2) == held_back)
-            (ug_hints_hold(hints, &each->c, &each->measures) ? n.kept : n.left_out)[each->fails]++;
+    return (counts){a.passes + times * b.passes, a.failures + times * b.failures};
+}
+
+static double total_of(counts n)
+{
+    return n.passes + n.failures;
+}
+
+/* Of those outcomes, at their own rate of failure. */
+static double log_likelihood(counts n)
+{
+    return (n.passes ? n.passes * log(n.passes / total_of(n)) : 0) +
+           (n.failures ? n.failures * log(n.failures / total_of(n)) : 0);
+}
+
+/* The search for one more hint. */
+typedef struct chooser {
+    const ug_graph *graph;
+    double inside;      /* the share of all cases that the predicate takes in */
+    counts all, within; /* the hints so far */
+    ug_hint best;
+    double most; /* worth */
+} chooser;
+
+/* The mean of the share that fail among the cases kept, and of the share of all others that pass;
+ * and a little for each failure kept, which leaves later hints some to spare. */
+static double worth_of(const chooser *ch, counts kept)
+{
+    double each = ch->inside / total_of(ch->all), outside = 1 - each * total_of(kept);
+    double failing = kept.failures / total_of(kept);
+    double passing = ch->inside == 1 && total_of(kept) == total_of(ch->all)
+                         ? failing
+                         : 1 - each * (ch->all.failures - kept.failures) / outside;
+    return (failing + passing) / 2 + worth_of_all_failures * kept.failures / ch->all.failures;
+}
+
+/* A cut that keeps those cases, between those two values of the hint's quantity. */
+static void consider(chooser *ch, ug_hint hint, counts kept, float in, float out)
+{
+    counts left_out = plus(ch->within, kept, -1);
+    if (left_out.passes < LEAST_CASES || kept.failures < LEAST_CASES ||
+        kept.failures < least_share_of_failures * ch->all.failures)
+        return;
+    double worth = worth_of(ch, kept);
+    if (worth <= ch->most ||
+        log_likelihood(kept) + log_likelihood(left_out) - log_likelihood(ch->within) <
+            least_evidence ||
+        !ug_hint_part(&hint, ch->graph, in, out))
+        return;
+    worth -= least_gain * ug_hint_intricacy(&hint, ch->graph);
+    if (worth > ch->most) {
+        ch->best = hint;
+        ch->most = worth;
     }
-    return n;
 }
 
-/* The mean of the share that fail within the hints, and of the share of all other cases that
- * pass. `inside` is the share of all cases that the predicate takes in. */
-static double agreement_of(counts n, double inside)
+/* The cases that have one value of a quantity. */
+typedef struct level {
+    float value;
+    counts n;
+} level;
+
+static int by_value(const void *a, const void *b)
 {
-    int kept = n.kept[false] + n.kept[true], left_out = n.left_out[false] + n.left_out[true];
-    double failing = kept ? (double)n.kept[true] / kept : 0, each = inside / (kept + left_out);
-    double outside = 1 - inside + each * left_out;
-    return outside > 0 ? (failing + 1 - each * n.left_out[true] / outside) / 2 : failing;
+    float first = ((const level *)a)->value, second = ((const level *)b)->value;
+    return (first > second) - (first < second);
 }
 
-static double log_choose(int n, int k)
+/* Tries each comparison and value. */
+static void consider_quantity(chooser *ch, ug_hint hint, const ug_observation *const *cases,
+                              int n_cases)
 {
-    return lgamma(n + 1) - lgamma(k + 1) - lgamma(n - k + 1);
-}
-
-/* Fisher's exact test: the chance that a hint which meant nothing would keep so many failures. */
-static double chance_of(counts before, counts after)
-{
-    int failing = before.kept[true], passing = before.kept[false];
-    int kept = after.kept[true] + after.kept[false];
-    double chance = 0;
-    for (int k = after.kept[true]; k <= UG_MIN(kept, failing); k++)
-        chance += exp(log_choose(failing, k) + log_choose(passing, kept - k) -
-                      log_choose(failing + passing, kept));
-    return chance;
+    static level levels[UG_MAX_OBSERVATIONS];
+    int read = 0, count = 0;
+    counts exempt = ch->within;
+    for (int i = 0; i < n_cases; i++)
+        if (!hint.in_16_bits || cases[i]->c.dtype != UG_FP32)
+            levels[read++] = (level){ug_hint_read(&hint, &cases[i]->c, &cases[i]->measures),
+                                     {!cases[i]->fails, cases[i]->fails}};
+    qsort(levels, read, sizeof *levels, by_value);
+    for (int i = 0; i < read; i++) {
+        exempt = plus(exempt, levels[i].n, -1);
+        if (count && levels[count - 1].value == levels[i].value)
+            levels[count - 1].n = plus(levels[count - 1].n, levels[i].n, 1);
+        else
+            levels[count++] = levels[i];
+    }
+    for (hint.is = 0; hint.is < UG_COMPARISONS; hint.is++) {
+        counts below = {0};
+        for (int i = 0; i < count && ug_hint_makes_sense(&hint, ch->graph); i++) {
+            float value = levels[i].value;
+            if (hint.is == UG_AT_LEAST && i)
+                consider(ch, hint, plus(ch->within, below, -1), value, levels[i - 1].value);
+            else if (hint.is == UG_AT_MOST && i)
+                consider(ch, hint, plus(exempt, below, 1), levels[i - 1].value, value);
+            else if (hint.is == UG_IS)
+                consider(ch, hint, plus(exempt, levels[i].n, 1), value, NAN);
+            else if (hint.is == UG_IS_NOT)
+                consider(ch, hint, plus(ch->within, levels[i].n, -1), NAN, value);
+            below = plus(below, levels[i].n, 1);
+        }
+    }
 }
 
 /* `idle` has the tensors whose values are known not to matter. */
 static bool add_hint(const ug_observations *seen, double inside, ug_set idle, ug_hints *hints)
 {
-    const ug_graph *graph = ug_op_graph(seen->items[0]->c.op);
-    const counts before = count_within(seen, hints, false);
-    double most = agreement_of(before, inside) + least_gain;
-    ug_hints best = *hints, tried = *hints;
-    ug_hint *hint = &tried.items[tried.count++];
-    for (hint->quantity = 0; hint->quantity < ug_quantities(graph); hint->quantity++) {
-        int tensor = ug_hint_tensor(hint, graph);
-        if (tensor >= 0 && UG_IN(idle, tensor))
-            continue;
-        for (hint->is = 0; hint->is < UG_COMPARISONS; hint->is++) {
-            for (int i = 0; i < seen->count; i++) {
-                const ug_observation *edge = seen->items[i];
-                if (i % 3 == 2 || edge->fails == (hint->is == UG_IS_NOT) ||
-                    !ug_hint_set(hint, &edge->c, &edge->measures))
-                    continue;
-                counts n = count_within(seen, &tried, false);
-                if (n.left_out[false] < before.left_out[false] + LEAST_CASES ||
-                    n.kept[true] < LEAST_CASES ||
-                    n.kept[true] < least_share_of_failures * (n.kept[true] + n.left_out[true]) ||
-                    agreement_of(n, inside) <= most)
-                    continue;
-                most = agreement_of(n, inside);
-                best = tried;
-            }
+    static const ug_observation *cases[UG_MAX_OBSERVATIONS];
+    chooser ch = {ug_op_graph(seen->items[0]->c.op), inside, .best.quantity = -1};
+    int count = 0;
+    for (int i = 0; i < seen->count; i++) {
+        const ug_observation *each = seen->items[i];
+        counts one = {!each->fails, each->fails};
+        ch.all = plus(ch.all, one, 1);
+        if (ug_hints_hold(hints, &each->c, &each->measures)) {
+            ch.within = plus(ch.within, one, 1);
+            cases[count++] = each;
         }
     }
-    const counts without = count_within(seen, hints, true), with = count_within(seen, &best, true);
-    if (agreement_of(with, inside) < agreement_of(without, inside) + least_gain ||
-        chance_of(without, with) > most_chance)
+    if (!ch.within.failures)
         return false;
-    *hints = best;
-    return true;
+    ch.most = worth_of(&ch, ch.within) + least_gain;
+    for (int quantity = 0; quantity < ug_quantities(ch.graph); quantity++) {
+        ug_hint hint = {.quantity = quantity};
+        int tensor = ug_hint_tensor(&hint, ch.graph);
+        if (tensor >= 0 && UG_IN(idle, tensor))
+            continue;
+        consider_quantity(&ch, hint, cases, count);
+        hint.in_16_bits = true;
+        consider_quantity(&ch, hint, cases, count);
+    }
+    if (ch.best.quantity >= 0)
+        hints->items[hints->count++] = ch.best;
+    return ch.best.quantity >= 0;
 }
 
 /* The search draws some values together, such as rows of zeros beside masked ones, so a tensor may
@@ -174,7 +244,6 @@ static bool is_idle(ug_prober *prober, const ug_known *known, const ug_observati
     enum { ENOUGH = 6 };
     int failures = 0;
     prober->budget = 8 * ENOUGH;
-    prober->deadline += prober->deadline > 0; /* a second more, since the survey may have had all */
     for (int i = 0; i < seen->count && failures < ENOUGH; i++) {
         const ug_observation *each = seen->items[i];
         if (!each->fails || !ug_hints_hold(hints, &each->c, &each->measures))
@@ -200,6 +269,7 @@ ug_hints ug_survey(ug_prober *prober, const ug_known *known, const ug_case *shru
     ug_hints hints = {0};
     double inside = gather(prober, known, shrunk, &seen);
     ug_set idle = UG_NONE;
+    prober->deadline += prober->deadline > 0; /* a second more, since gathering may have had all */
     while (seen.count >= GLANCE && hints.count < UG_MAX_HINTS &&
            add_hint(&seen, inside, idle, &hints)) {
         int tensor = ug_hint_tensor(&hints.items[hints.count - 1], ug_op_graph(known->op));

@@ -28,15 +28,11 @@ static ug_error error;
 /* The hint that is written so. Nothing else reads them. */
 static ug_hint read_hint(const json_t *item, const ug_graph *graph)
 {
-    ug_hint hint;
+    ug_hint hint = {.in_16_bits = ug_json_flag_at(item, "in_16_bits")};
     for (hint.quantity = 0; hint.quantity < ug_quantities(graph); hint.quantity++) {
-        bool chosen = hint.quantity <= graph->n_options;
-        uint32_t choices = !chosen ? 1
-                           : !hint.quantity
-                               ? UG_CASE_DTYPES
-                               : UG_BIT(graph->options[hint.quantity - 1].n_choices) - 1;
-        UG_EACH_BIT (choice, choices) {
-            hint.value = chosen ? (float)choice : (float)ug_json_number_at(item, "value");
+        uint32_t choices = ug_hint_choices(&hint, graph);
+        UG_EACH_BIT (choice, choices ? choices : 1) {
+            hint.value = choices ? (float)choice : (float)ug_json_number_at(item, "value");
             for (hint.is = 0; hint.is < UG_COMPARISONS; hint.is++) {
                 json_auto_t *written = ug_hint_to_json(&hint, graph);
                 if (json_equal(written, item))

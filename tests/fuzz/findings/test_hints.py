@@ -3,10 +3,16 @@
 import pytest
 from mutants.c.build import build
 
+SLOW = pytest.mark.soak
+
+
+def run_on(ulpgate, mutant):
+    target = build(mutant, ulpgate.folder)
+    return ulpgate("fuzz", "--target", target, "--runs", 2000, "--seed", 1, "--seeds", "none")
+
 
 def fuzz(ulpgate, mutant):
-    target = build(mutant, ulpgate.folder)
-    run = ulpgate("fuzz", "--target", target, "--runs", 2000, "--seed", 1, "--seeds", "none")
+    run = run_on(ulpgate, mutant)
     (finding,) = run.findings
     return run, finding
 
@@ -26,6 +32,27 @@ def test_a_short_constant_shows_in_fp32_under_its_option(ulpgate):
     run, finding = fuzz(ulpgate, "geglu_short_constant")
     said = f"{finding['fails_when']} and {finding['mostly_where']}"
     assert "dtype is fp32" in said and "approximate is tanh" in said, run
+
+
+def test_a_hint_may_hold_only_where_16_bits_round_the_fault_away(ulpgate):
+    run, finding = fuzz(ulpgate, "rms_norm_backward_forgets_offset")
+    (hint,) = (hint for hint in finding["hints"] if hint.get("in_16_bits"))
+    assert (hint["of"], hint["is"]) == ("weight", "at_most"), run
+    assert " (in 16 bits)" in finding["mostly_where"]
+
+
+@pytest.mark.parametrize(
+    ("mutant", "words"),
+    [
+        ("int8_scaled_mm_codes_are_unsigned", "x is not all zeros"),
+        ("lora_merge_tiles_share_first_weight_rows", "weight is not constant"),
+        pytest.param("softmax_online_masked_block", "a row of x begins with at least", marks=SLOW),
+        pytest.param("linear_cross_entropy_label_lost_at_chunk_start", "multiple of", marks=SLOW),
+    ],
+)
+def test_hints_name_the_values_without_which_a_fault_cannot_show(ulpgate, mutant, words):
+    run = run_on(ulpgate, mutant)
+    assert words in run.findings[0]["mostly_where"], run
 
 
 def test_a_predicate_that_is_enough_has_no_hints(ulpgate):
