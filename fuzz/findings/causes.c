@@ -113,19 +113,33 @@ static bool raise_alike(const json_t *a, const json_t *b)
     return alike && say_the_same(of_a, of_b);
 }
 
-static ug_amount amount_of(const ug_sighting *s)
-{
-    const ug_amount *own = s->known->predicate.amounts;
-    return own->least > 0 ? *own : ug_hints_amount(s->hints, ug_op_graph(s->known->op));
-}
-
 /* Whether they are of one tensor, and one measure implies the other, as depth does magnitude. */
-static bool blame_alike(ug_amount a, ug_amount b)
+static bool are_alike(ug_amount a, ug_amount b)
 {
     ug_extreme wider = UG_MIN(a.measure, b.measure), narrower = UG_MAX(a.measure, b.measure);
     return a.least > 0 && b.least > 0 && a.tensor == b.tensor &&
            (wider == narrower || (wider == UG_MAGNITUDE && narrower <= UG_SUNKENNESS) ||
             (wider == UG_DEPTH && narrower == UG_SUNKENNESS));
+}
+
+/* The extreme values that its predicate asks for first, or else its hints. */
+static void blame(const ug_sighting *s, ug_amount amounts[2])
+{
+    amounts[0] = s->known->predicate.amounts[0];
+    amounts[1] = (ug_amount){0};
+    if (amounts[0].least <= 0)
+        ug_hints_amounts(s->hints, ug_op_graph(s->known->op), amounts);
+}
+
+static bool blame_alike(const ug_sighting *a, const ug_sighting *b)
+{
+    ug_amount of_a[2], of_b[2];
+    blame(a, of_a);
+    blame(b, of_b);
+    bool alike = false;
+    for (int i = 0; i < 2; i++)
+        alike |= are_alike(of_a[i], of_b[0]) || are_alike(of_a[i], of_b[1]);
+    return alike;
 }
 
 bool ug_have_one_cause(const ug_sighting *a, const ug_sighting *b)
@@ -145,7 +159,7 @@ bool ug_have_one_cause(const ug_sighting *a, const ug_sighting *b)
         !ug_predicate_holds_loosely(&y->predicate, a->shrunk) ||
         !(x->predicate.configurations & y->predicate.configurations))
         return false;
-    if (blame_alike(amount_of(a), amount_of(b)) && of_x.narrow_dtype == of_y.narrow_dtype)
+    if (blame_alike(a, b) && of_x.narrow_dtype == of_y.narrow_dtype)
         return true;
     /* Findings of one tensor and kind are apart because no one predicate fitted both. */
     if (x->failure.symptom == y->failure.symptom && UG_MEET(x->failure.ports, y->failure.ports))

@@ -9,38 +9,69 @@
 /* Stand for "more than 0" and "less than UG_MOST_EXTREME". */
 static const float any_at_all = 1e-30F, short_of_utmost = UG_MOST_EXTREME / 2;
 
+typedef enum quantity_kind {
+    DTYPE,
+    OPTION,
+    LAYOUT,
+    SIZE,
+    ALIGNMENT, /* the greatest power of two that divides a size */
+    ELEMENTS,
+    /* The rest are of values. */
+    MEASURE,
+    OVERREACH, /* 1 if a tensor of labels goes above a size */
+    PRODUCT,   /* of two tensors' magnitudes */
+    KINDS
+} quantity_kind;
+
 typedef struct quantity {
-    /* A size's alignment is the greatest power of two that divides it. */
-    enum { DTYPE, OPTION, LAYOUT, SIZE, ALIGNMENT, ELEMENTS, MEASURE } kind;
-    int of; /* the option, dimension or tensor */
-    ug_extreme measure;
+    quantity_kind kind;
+    int of;             /* the option, dimension or tensor */
+    int other;          /* the second tensor, or the dimension */
+    ug_extreme measure; /* UG_MAGNITUDE for other kinds */
 } quantity;
 
-static int count_tensors(const ug_graph *graph)
+/* How many there are of each kind: for each value of `of`, so many. */
+typedef struct family {
+    int firsts, seconds;
+} family;
+
+static family family_of(quantity_kind kind, const ug_graph *graph)
 {
-    return UG_MIN(ug_graph_ports(graph), UG_MEASURED_TENSORS);
+    int tensors = UG_MIN(ug_graph_ports(graph), UG_MEASURED_TENSORS), dims = graph->n_dims;
+    const family all[KINDS] = {[DTYPE] = {1, 1},
+                               [OPTION] = {graph->n_options, 1},
+                               [LAYOUT] = {tensors, 1},
+                               [SIZE] = {dims, 1},
+                               [ALIGNMENT] = {dims, 1},
+                               [ELEMENTS] = {tensors, 1},
+                               [MEASURE] = {tensors, UG_VALUE_MEASURES},
+                               [OVERREACH] = {tensors, dims},
+                               [PRODUCT] = {tensors, tensors}};
+    return all[kind];
 }
 
 int ug_quantities(const ug_graph *graph)
 {
-    return 1 + graph->n_options + 2 * graph->n_dims +
-           (2 + UG_VALUE_MEASURES) * count_tensors(graph);
+    int count = 0;
+    for (quantity_kind kind = 0; kind < KINDS; kind++)
+        count += family_of(kind, graph).firsts * family_of(kind, graph).seconds;
+    return count;
 }
 
 static quantity quantity_of(const ug_hint *hint, const ug_graph *graph)
 {
-    const int counts[MEASURE] = {1,
-                                 graph->n_options,
-                                 count_tensors(graph),
-                                 graph->n_dims,
-                                 graph->n_dims,
-                                 count_tensors(graph)};
-    quantity q = {DTYPE, .of = hint->quantity};
-    for (; q.kind < MEASURE && q.of >= counts[q.kind]; q.kind++)
-        q.of -= counts[q.kind];
-    return q.kind < MEASURE
-               ? q
-               : (quantity){MEASURE, q.of / UG_VALUE_MEASURES, q.of % UG_VALUE_MEASURES};
+    quantity_kind kind = 0;
+    int rest = hint->quantity;
+    family own = family_of(kind, graph);
+    for (; rest >= own.firsts * own.seconds; own = family_of(++kind, graph))
+        rest -= own.firsts * own.seconds;
+    return kind == MEASURE ? (quantity){kind, rest / own.seconds, .measure = rest % own.seconds}
+                           : (quantity){kind, rest / own.seconds, .other = rest % own.seconds};
+}
+
+static bool has_labels(const ug_graph *graph, int tensor)
+{
+    return graph->tensors[tensor].domain == UG_LABELS;
 }
 
 uint32_t ug_hint_choices(const ug_hint *hint, const ug_graph *graph)
@@ -55,6 +86,12 @@ uint32_t ug_hint_choices(const ug_hint *hint, const ug_graph *graph)
 bool ug_hint_makes_sense(const ug_hint *hint, const ug_graph *graph)
 {
     quantity q = quantity_of(hint, graph);
+    if (q.kind == OVERREACH)
+        return hint->is == UG_AT_LEAST && has_labels(graph, q.of) &&
+               ug_dim_is_chosen(&graph->dims[q.other]);
+    if (q.kind == PRODUCT)
+        return hint->is == UG_AT_LEAST && q.of < q.other && !has_labels(graph, q.of) &&
+               !has_labels(graph, q.other);
     if (q.kind == ALIGNMENT || q.measure == UG_ROUNDEST) /* the other way mostly says a size */
         return hint->is == (q.kind == ALIGNMENT ? UG_AT_MOST : UG_AT_LEAST);
     return (hint->is >= UG_IS) == (q.kind <= LAYOUT) && !(q.kind == DTYPE && hint->in_16_bits) &&
@@ -78,7 +115,13 @@ float ug_hint_read(const ug_hint *hint, const ug_case *c, const ug_extremes *mea
         return (float)(c->sizes[q.of] & -c->sizes[q.of]);
     case ELEMENTS:
         return (float)ug_port_elements(&ug_case_plan(c)->graph->tensors[q.of], c->sizes);
+    case OVERREACH:
+        return measures->of[q.of][UG_HEIGHT] > (float)c->sizes[q.other];
+    case PRODUCT:
+        return fminf(measures->of[q.of][UG_MAGNITUDE] * measures->of[q.other][UG_MAGNITUDE],
+                     UG_MOST_EXTREME);
     case MEASURE:
+    case KINDS:
         break;
     }
     return measures->of[q.of][q.measure];
@@ -106,10 +149,14 @@ static bool parts_at(ug_hint *hint, float value, float kept, float left_out)
 bool ug_hint_part(ug_hint *hint, const ug_graph *graph, float kept, float left_out)
 {
     quantity q = quantity_of(hint, graph);
-    if (q.kind < MEASURE || q.measure == UG_ROUNDEST) {
+    if (q.kind < MEASURE || q.kind == OVERREACH || q.measure == UG_ROUNDEST) {
         hint->value = hint->is == UG_IS_NOT ? left_out : kept;
         return q.kind > LAYOUT || UG_HAS(ug_hint_choices(hint, graph), (int)hint->value);
     }
+    /* A smaller product would only say of two tensors at once that they are not faint. */
+    if (q.kind == PRODUCT &&
+        left_out < ug_extreme_beyond_plain(UG_MAGNITUDE, &graph->tensors[q.of]))
+        return false;
     bool inverse = ug_extreme_is_inverse(q.measure);
     /* Only these have words for that end. */
     bool has_utmost = inverse || q.measure == UG_FINEST,
@@ -119,9 +166,9 @@ bool ug_hint_part(ug_hint *hint, const ug_graph *graph, float kept, float left_o
     if (kept > short_of_utmost || left_out > short_of_utmost)
         return has_utmost &&
                parts_at(hint, kept > left_out ? kept : short_of_utmost, kept, left_out);
-    bool counts = q.measure == UG_MASKED_START ||
-                  (graph->tensors[q.of].domain == UG_LABELS && q.measure != UG_OFFSET && !inverse &&
-                   q.measure < UG_ZERO_SHARE);
+    bool counts =
+        q.measure == UG_MASKED_START || (has_labels(graph, q.of) && q.measure != UG_OFFSET &&
+                                         !inverse && q.measure < UG_ZERO_SHARE);
     if (counts)
         return parts_at(hint, kept, kept, left_out);
     double middle = sqrt((double)kept * left_out);
@@ -136,7 +183,8 @@ bool ug_hint_part(ug_hint *hint, const ug_graph *graph, float kept, float left_o
 
 int ug_hint_intricacy(const ug_hint *hint, const ug_graph *graph)
 {
-    return hint->in_16_bits + (quantity_of(hint, graph).kind == MEASURE && !is_at_an_end(hint));
+    quantity_kind kind = quantity_of(hint, graph).kind;
+    return hint->in_16_bits + (kind >= MEASURE && !is_at_an_end(hint)) + (kind == PRODUCT);
 }
 
 bool ug_hints_hold(const ug_hints *hints, const ug_case *c, const ug_extremes *measures)
@@ -144,26 +192,33 @@ bool ug_hints_hold(const ug_hints *hints, const ug_case *c, const ug_extremes *m
     bool holds = true;
     for (const ug_hint *hint = hints->items; holds && hint < hints->items + hints->count; hint++)
         holds = (hint->in_16_bits && c->dtype == UG_FP32) ||
+                (!measures && quantity_of(hint, ug_op_graph(c->op)).kind >= MEASURE) ||
                 admits(hint, ug_hint_read(hint, c, measures));
     return holds;
 }
 
-int ug_hint_tensor(const ug_hint *hint, const ug_graph *graph)
+ug_set ug_hint_tensors(const ug_hint *hint, const ug_graph *graph)
 {
     quantity q = quantity_of(hint, graph);
-    return q.kind == MEASURE ? q.of : -1;
+    return q.kind < MEASURE
+               ? UG_NONE
+               : ug_set_or(ug_set_of(q.of), ug_set_of(q.kind == PRODUCT ? q.other : q.of));
 }
 
-ug_amount ug_hints_amount(const ug_hints *hints, const ug_graph *graph)
+void ug_hints_amounts(const ug_hints *hints, const ug_graph *graph, ug_amount amounts[2])
 {
     const float mildest = 1 / 6.0F; /* less only says that the values are not degenerate */
     for (const ug_hint *hint = hints->items; hint < hints->items + hints->count; hint++) {
         quantity q = quantity_of(hint, graph);
-        if (q.kind == MEASURE && q.measure < UG_EXTREMES && hint->is == UG_AT_LEAST &&
-            hint->value >= mildest * ug_extreme_beyond_plain(q.measure, &graph->tensors[q.of]))
-            return (ug_amount){q.of, q.measure, hint->value};
+        if ((q.kind != MEASURE && q.kind != PRODUCT) || q.measure >= UG_EXTREMES ||
+            hint->is != UG_AT_LEAST ||
+            hint->value < mildest * ug_extreme_beyond_plain(q.measure, &graph->tensors[q.of]))
+            continue;
+        amounts[0] = (ug_amount){q.of, q.measure, hint->value};
+        if (q.kind == PRODUCT)
+            amounts[1] = (ug_amount){q.other, q.measure, hint->value};
+        return;
     }
-    return (ug_amount){0};
 }
 
 static const char *name_of(quantity q, const ug_graph *graph)
@@ -172,6 +227,14 @@ static const char *name_of(quantity q, const ug_graph *graph)
            : q.kind >= SIZE                       ? graph->dims[q.of].name
            : q.kind == OPTION                     ? graph->options[q.of].name
                                                   : "dtype";
+}
+
+/* Null if it has none. */
+static const char *other_name_of(quantity q, const ug_graph *graph)
+{
+    return q.kind == PRODUCT     ? graph->tensors[q.other].name
+           : q.kind == OVERREACH ? graph->dims[q.other].name
+                                 : NULL;
 }
 
 static void describe_end(ug_text *text, const ug_hint *hint, quantity q, const char *name)
@@ -230,7 +293,7 @@ static void describe(ug_text *text, const ug_hint *hint, const ug_graph *graph)
 {
     static const char *const words[UG_COMPARISONS] = {"at least ", "at most ", "", "not "};
     quantity q = quantity_of(hint, graph);
-    const char *name = name_of(q, graph), *is = words[hint->is];
+    const char *name = name_of(q, graph), *other = other_name_of(q, graph), *is = words[hint->is];
     double value = hint->value;
     switch (q.kind) {
     case DTYPE:
@@ -254,9 +317,18 @@ static void describe(ug_text *text, const ug_hint *hint, const ug_graph *graph)
         break;
     case MEASURE:
         (is_at_an_end(hint) ? describe_end : describe_measure)(text, hint, q, name);
+        break;
+    case OVERREACH:
+        ug_text_join(text, " and ", "%s goes above %s", name, other);
+        break;
+    case PRODUCT:
+        ug_text_join(text, " and ", "max|%s| * max|%s| is %s%g", name, other, is, value);
+        break;
+    case KINDS:
+        break;
     }
     if (hint->in_16_bits)
-        ug_text_add(text, " (in 16 bits)");
+        ug_text_add(text, " (or dtype is fp32)");
 }
 
 json_t *ug_hint_to_json(const ug_hint *hint, const ug_graph *graph)
@@ -269,13 +341,14 @@ json_t *ug_hint_to_json(const ug_hint *hint, const ug_graph *graph)
                         ? ug_option_to_json(&graph->options[q.of],
                                             graph->options[q.of].choices[(int)hint->value])
                         : ug_json_float(hint->value);
-    const char *measure = q.kind == MEASURE     ? ug_extreme_names[q.measure]
-                          : q.kind == ELEMENTS  ? "elements"
-                          : q.kind == ALIGNMENT ? "alignment"
-                          : q.kind == LAYOUT    ? "layout"
-                                                : NULL;
-    return json_pack("{ss ss* ss so so*}", "of", name_of(q, graph), "measure", measure, "is",
-                     names[hint->is], "value", value, "in_16_bits",
+    static const char *const kinds[KINDS] = {[LAYOUT] = "layout",
+                                             [ALIGNMENT] = "alignment",
+                                             [ELEMENTS] = "elements",
+                                             [OVERREACH] = "overreach",
+                                             [PRODUCT] = "product"};
+    const char *measure = q.kind == MEASURE ? ug_extreme_names[q.measure] : kinds[q.kind];
+    return json_pack("{ss ss* ss* ss so so*}", "of", name_of(q, graph), "measure", measure, "other",
+                     other_name_of(q, graph), "is", names[hint->is], "value", value, "in_16_bits",
                      hint->in_16_bits ? json_true() : NULL);
 }
 

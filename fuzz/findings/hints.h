@@ -9,14 +9,14 @@
 typedef enum ug_comparison {
     UG_AT_LEAST,
     UG_AT_MOST,
-    UG_IS, /* these two are for the dtype, options and layouts: the value is then a choice's number
-            */
+    /* For the dtype, options and layouts. The value is then a choice's number. */
+    UG_IS,
     UG_IS_NOT,
     UG_COMPARISONS
 } ug_comparison;
 
 typedef struct ug_hint {
-    int quantity; /* the dtype, and then those of each option, dimension and tensor */
+    int quantity; /* the dtype, and then those of options, dimensions, tensors and pairs */
     ug_comparison is;
     float value;
     bool in_16_bits; /* it holds of every fp32 case, whose rounding hides less */
@@ -38,13 +38,14 @@ bool ug_hint_makes_sense(const ug_hint *hint, const ug_graph *graph);
 float ug_hint_read(const ug_hint *hint, const ug_case *c, const ug_extremes *measures);
 /* Gives it a round value, so that it holds of `kept` and not of `left_out`. False if none does. */
 bool ug_hint_part(ug_hint *hint, const ug_graph *graph, float kept, float left_out);
-/* From 0 to 2: for a measured figure, and for `in_16_bits`. */
+/* From 0 to 3: for a measured figure, a second tensor, and `in_16_bits`. */
 int ug_hint_intricacy(const ug_hint *hint, const ug_graph *graph);
+/* With no `measures`, those about values are taken to hold. */
 bool ug_hints_hold(const ug_hints *hints, const ug_case *c, const ug_extremes *measures);
-/* The tensor that it measures, or -1. */
-int ug_hint_tensor(const ug_hint *hint, const ug_graph *graph);
-/* The first that asks for extreme values, as an amount; or none. */
-ug_amount ug_hints_amount(const ug_hints *hints, const ug_graph *graph);
+/* Those whose values it measures. */
+ug_set ug_hint_tensors(const ug_hint *hint, const ug_graph *graph);
+/* Sets an amount for each tensor of the first that asks for extreme values, if one does. */
+void ug_hints_amounts(const ug_hints *hints, const ug_graph *graph, ug_amount amounts[2]);
 
 json_t *ug_hint_to_json(const ug_hint *hint, const ug_graph *graph);
 /* Sets or removes its `hints`, and `mostly_where`: "rows is at least 2000 and x reaches ±3". */

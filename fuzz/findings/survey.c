@@ -1,27 +1,42 @@
 /* Finds where in a predicate its fault mostly shows, from cases drawn as the search draws them.
  *
- * Each hint is the cut through one quantity that parts the cases best. It must part them far better
- * than chance would, and the hints together must keep most of the failures. */
+ * A fault may show in few of them, or hide in few. So later rounds run only cases on one side of
+ * the hints so far, which are then chosen anew from the cases of all rounds. */
+#include "fuzz/findings/hint_fit.h"
 #include "fuzz/findings/probe.h"
 #include "fuzz/search/mutate.h"
 
-#include <math.h>
-#include <stdlib.h>
-
 enum {
+    MOST_ROUNDS = 4,
+    /* The next four are for each round. */
     MOST_DRAWS = 20000,
     MOST_CASES = 300,
-    MEASURED_FOR_EACH = 5, /* of those: cases whose values may be made to look for its amounts */
-    UNTIMED_FACTOR = 3,    /* on the cases and their cost, where they take no time from a search */
-    GLANCE = 30,           /* cases that will do, if at most one of them passes */
-    CASES_A_VARIANT = 4,   /* where more of them compile, it would never have enough */
-    LEAST_CASES = 4        /* passing ones that a hint must leave out, and failing ones that stay */
+    MOST_MEASURED = 1500, /* cases whose values may be made, to look for amounts and hints */
+    GLANCE = 50,          /* cases that will do, if at most one of them is a surprise */
+    LEAST_CASES = 30,     /* for any hint */
+    CASES_A_VARIANT = 4,  /* where more of them compile, it would never have enough */
 };
-static const double least_gain = 0.003, least_share_of_failures = 0.6, worth_of_all_failures = 0.05;
-/* Chance reaches it once in 30,000 tries, and a hint is the best of some hundreds. */
-static const double least_evidence = 8;
-/* In nanoseconds. Against a reference the fewest cases that say anything cost that much. */
-static const double cost_of_a_survey = 0.5e9, cost_against_a_reference = 2e9;
+/* In nanoseconds. Against a reference the fewest cases that say anything cost that much, and there
+ * is only one round. */
+static const double cost_of_a_round = 0.5e9, cost_against_a_reference = 2e9;
+
+typedef struct survey_round {
+    ug_hints hints;
+    bool beyond;  /* it runs the cases that they leave out */
+    double draws; /* from all the op's cases, that would give as many observations */
+} survey_round;
+
+typedef struct surveyor {
+    ug_prober *prober;
+    const ug_known *known;
+    const ug_case *shrunk;
+    ug_random random;
+    double inside; /* the share of all cases that the predicate takes in */
+    bool compiles; /* too often */
+    int n_rounds;
+    survey_round rounds[MOST_ROUNDS];
+    ug_weighted_cases sample;
+} surveyor;
 
 /* ug_affordable takes no context. They are set before each use, since probes let others run. */
 static const ug_capabilities *fitted_caps;
@@ -49,205 +64,108 @@ static ug_answer ask(ug_prober *prober, const ug_known *known, ug_case *c)
     return sharp && !ug_outcome_failed(outcome) ? UG_PASSES : UG_UNKNOWN;
 }
 
-/* Observes cases inside the predicate, and gives the share of all cases that are. */
-static double gather(ug_prober *prober, const ug_known *known, const ug_case *shrunk,
-                     ug_observations *seen)
+/* Null if it could not show the finding. */
+static const ug_plan *draw(surveyor *s, ug_case *c)
 {
-    const ug_capabilities *all = &prober->pool->caps;
-    ug_op_capabilities caps = all->ops[known->op];
-    ug_random random = {ug_hash_add(shrunk->seed, UG_MAX_HINTS), 0};
-    bool sampled = ug_op_graph(known->op)->outline;
-    double dearest = 3 * ug_capabilities_cost(all, shrunk, ug_case_plan(shrunk)) + 5e6;
-    int factor = prober->deadline > 0 || sampled ? 1 : UNTIMED_FACTOR, most = factor * MOST_CASES;
-    double left = sampled ? cost_against_a_reference : factor * cost_of_a_survey;
-    int drawn = 0, inside = 0, measured = 0, passes = 0, variants = 0;
+    const ug_capabilities *all = &s->prober->pool->caps;
+    const ug_failure *failure = &s->known->failure;
+    ug_op_capabilities caps = all->ops[s->known->op];
     caps.cramped = true;
-    prober->budget *= factor;
-    for (int draws = 0; draws < factor * MOST_DRAWS && measured < MEASURED_FOR_EACH * most &&
-                        left > 0 && seen->count < (passes > 1 ? most : GLANCE) &&
-                        variants <= 1 + inside / CASES_A_VARIANT && ug_probe_may_go_on(prober);
+    ug_case_draw(c, s->known->op, &caps, &s->random);
+    c->order = UG_ALONE;
+    c->configuration = s->shrunk->configuration;
+    c->tuned_kernel = s->shrunk->tuned_kernel;
+    fitted_caps = all;
+    dearest_fit = 3 * ug_capabilities_cost(all, s->shrunk, ug_case_plan(s->shrunk)) + 5e6;
+    const ug_plan *plan = ug_case_fit(c, is_affordable, &s->random);
+    return plan && (failure->symptom <= UG_OVERWRITTEN ||
+                    UG_MEET(failure->ports, ug_graph_results(plan->graph, c->gradients)))
+               ? plan
+               : NULL;
+}
+
+static bool takes(const survey_round *r, const ug_case *c, const ug_extremes *measures)
+{
+    return ug_hints_hold(&r->hints, c, measures) != r->beyond;
+}
+
+/* Counts the cases whose values it may have had to make. */
+static bool suits(const surveyor *s, const survey_round *r, const ug_case *c, const ug_graph *graph,
+                  int *measured)
+{
+    const ug_predicate *predicate = &s->known->predicate;
+    if (!ug_predicate_holds(predicate, c, graph) || (!r->beyond && !takes(r, c, NULL)))
+        return false;
+    ++*measured;
+    if (!r->hints.count)
+        return ug_predicate_reached_by(predicate, c);
+    ug_extremes measures;
+    ug_case_measure(c, &measures);
+    return ug_predicate_reached(predicate, &measures) && takes(r, c, &measures);
+}
+
+/* Runs a round, and gives whether it met several surprises: passes, or beyond the hints failures.
+ */
+static bool gather(surveyor *s, survey_round r)
+{
+    ug_prober *prober = s->prober;
+    ug_observations *seen = &s->sample.seen;
+    double left = ug_op_graph(s->known->op)->outline ? cost_against_a_reference : cost_of_a_round;
+    int before = seen->count, drawn = 0, run = 0, measured = 0, surprises = 0, variants = 0;
+    for (int draws = 0;
+         draws < MOST_DRAWS && measured < MOST_MEASURED && left > 0 && !s->compiles &&
+         seen->count - before < (surprises > 1 ? MOST_CASES : GLANCE) && ug_probe_may_go_on(prober);
          draws++) {
         ug_case c;
-        ug_case_draw(&c, known->op, &caps, &random);
-        c.order = UG_ALONE;
-        c.configuration = shrunk->configuration;
-        c.tuned_kernel = shrunk->tuned_kernel;
-        fitted_caps = all;
-        dearest_fit = dearest;
-        const ug_plan *plan = ug_case_fit(&c, is_affordable, &random);
-        if (!plan || (known->failure.symptom > UG_OVERWRITTEN &&
-                      !UG_MEET(known->failure.ports, ug_graph_results(plan->graph, c.gradients))))
+        const ug_plan *plan = draw(s, &c);
+        drawn += plan != NULL;
+        if (!plan || !suits(s, &r, &c, plan->graph, &measured))
             continue;
-        drawn++;
-        measured += ug_predicate_holds(&known->predicate, &c, plan->graph);
-        if (!ug_predicate_holds_exactly(&known->predicate, &c, plan->graph))
-            continue;
-        inside++;
-        ug_answer answer = ask(prober, known, &c);
-        left -= ug_capabilities_cost(all, &c, plan) * (answer == UG_FAILS ? 3 : 1);
+        run++;
+        ug_answer answer = ask(prober, s->known, &c);
+        left -= ug_capabilities_cost(&prober->pool->caps, &c, plan) * (answer == UG_FAILS ? 3 : 1);
         variants += prober->pool->message.outcome.variants;
-        passes += answer == UG_PASSES;
+        s->compiles = variants > 1 + run / CASES_A_VARIANT;
+        surprises += answer == (r.beyond ? UG_FAILS : UG_PASSES);
         if (answer != UG_UNKNOWN)
             ug_observe(seen, &c, answer == UG_FAILS);
     }
-    return drawn ? (double)inside / drawn : 0;
+    if (!s->n_rounds && run)
+        s->inside = (double)run / drawn;
+    r.draws = run ? (double)drawn * (seen->count - before) / run : 0;
+    s->rounds[s->n_rounds++] = r;
+    return surprises > 1;
 }
 
-typedef struct counts {
-    int passes, failures;
-} counts;
-
-static counts plus(counts a, counts b, int times)
+/* A case that more rounds could have drawn stands for fewer others. */
+static void weigh(surveyor *s)
 {
-    return (counts){a.passes + times * b.passes, a.failures + times * b.failures};
-}
-
-static double total_of(counts n)
-{
-    return n.passes + n.failures;
-}
-
-/* Of those outcomes, at their own rate of failure. */
-static double log_likelihood(counts n)
-{
-    return (n.passes ? n.passes * log(n.passes / total_of(n)) : 0) +
-           (n.failures ? n.failures * log(n.failures / total_of(n)) : 0);
-}
-
-/* The search for one more hint. */
-typedef struct chooser {
-    const ug_graph *graph;
-    double inside;      /* the share of all cases that the predicate takes in */
-    counts all, within; /* the hints so far */
-    ug_hint best;
-    double most; /* worth */
-} chooser;
-
-/* The mean of the share that fail among the cases kept, and of the share of all others that pass;
- * and a little for each failure kept, which leaves later hints some to spare. */
-static double worth_of(const chooser *ch, counts kept)
-{
-    double each = ch->inside / total_of(ch->all), outside = 1 - each * total_of(kept);
-    double failing = kept.failures / total_of(kept);
-    double passing = ch->inside == 1 && total_of(kept) == total_of(ch->all)
-                         ? failing
-                         : 1 - each * (ch->all.failures - kept.failures) / outside;
-    return (failing + passing) / 2 + worth_of_all_failures * kept.failures / ch->all.failures;
-}
-
-/* A cut that keeps those cases, between those two values of the hint's quantity. */
-static void consider(chooser *ch, ug_hint hint, counts kept, float in, float out)
-{
-    counts left_out = plus(ch->within, kept, -1);
-    if (left_out.passes < LEAST_CASES || kept.failures < LEAST_CASES ||
-        kept.failures < least_share_of_failures * ch->all.failures)
-        return;
-    double worth = worth_of(ch, kept);
-    if (worth <= ch->most ||
-        log_likelihood(kept) + log_likelihood(left_out) - log_likelihood(ch->within) <
-            least_evidence ||
-        !ug_hint_part(&hint, ch->graph, in, out))
-        return;
-    worth -= least_gain * ug_hint_intricacy(&hint, ch->graph);
-    if (worth > ch->most) {
-        ch->best = hint;
-        ch->most = worth;
+    ug_weighted_cases *sample = &s->sample;
+    double sum = 0;
+    for (int i = 0; i < sample->seen.count; i++) {
+        const ug_observation *each = sample->seen.items[i];
+        double draws = 0;
+        for (const survey_round *r = s->rounds; r < s->rounds + s->n_rounds; r++)
+            draws += takes(r, &each->c, &each->measures) ? r->draws : 0;
+        sum += sample->shares[i] = 1 / draws;
     }
-}
-
-/* The cases that have one value of a quantity. */
-typedef struct level {
-    float value;
-    counts n;
-} level;
-
-static int by_value(const void *a, const void *b)
-{
-    float first = ((const level *)a)->value, second = ((const level *)b)->value;
-    return (first > second) - (first < second);
-}
-
-/* Tries each comparison and value. */
-static void consider_quantity(chooser *ch, ug_hint hint, const ug_observation *const *cases,
-                              int n_cases)
-{
-    static level levels[UG_MAX_OBSERVATIONS];
-    int read = 0, count = 0;
-    counts exempt = ch->within;
-    for (int i = 0; i < n_cases; i++)
-        if (!hint.in_16_bits || cases[i]->c.dtype != UG_FP32)
-            levels[read++] = (level){ug_hint_read(&hint, &cases[i]->c, &cases[i]->measures),
-                                     {!cases[i]->fails, cases[i]->fails}};
-    qsort(levels, read, sizeof *levels, by_value);
-    for (int i = 0; i < read; i++) {
-        exempt = plus(exempt, levels[i].n, -1);
-        if (count && levels[count - 1].value == levels[i].value)
-            levels[count - 1].n = plus(levels[count - 1].n, levels[i].n, 1);
-        else
-            levels[count++] = levels[i];
-    }
-    for (hint.is = 0; hint.is < UG_COMPARISONS; hint.is++) {
-        counts below = {0};
-        for (int i = 0; i < count && ug_hint_makes_sense(&hint, ch->graph); i++) {
-            float value = levels[i].value;
-            if (hint.is == UG_AT_LEAST && i)
-                consider(ch, hint, plus(ch->within, below, -1), value, levels[i - 1].value);
-            else if (hint.is == UG_AT_MOST && i)
-                consider(ch, hint, plus(exempt, below, 1), levels[i - 1].value, value);
-            else if (hint.is == UG_IS)
-                consider(ch, hint, plus(exempt, levels[i].n, 1), value, NAN);
-            else if (hint.is == UG_IS_NOT)
-                consider(ch, hint, plus(ch->within, levels[i].n, -1), NAN, value);
-            below = plus(below, levels[i].n, 1);
-        }
-    }
-}
-
-/* `idle` has the tensors whose values are known not to matter. */
-static bool add_hint(const ug_observations *seen, double inside, ug_set idle, ug_hints *hints)
-{
-    static const ug_observation *cases[UG_MAX_OBSERVATIONS];
-    chooser ch = {ug_op_graph(seen->items[0]->c.op), inside, .best.quantity = -1};
-    int count = 0;
-    for (int i = 0; i < seen->count; i++) {
-        const ug_observation *each = seen->items[i];
-        counts one = {!each->fails, each->fails};
-        ch.all = plus(ch.all, one, 1);
-        if (ug_hints_hold(hints, &each->c, &each->measures)) {
-            ch.within = plus(ch.within, one, 1);
-            cases[count++] = each;
-        }
-    }
-    if (!ch.within.failures)
-        return false;
-    ch.most = worth_of(&ch, ch.within) + least_gain;
-    for (int quantity = 0; quantity < ug_quantities(ch.graph); quantity++) {
-        ug_hint hint = {.quantity = quantity};
-        int tensor = ug_hint_tensor(&hint, ch.graph);
-        if (tensor >= 0 && UG_IN(idle, tensor))
-            continue;
-        consider_quantity(&ch, hint, cases, count);
-        hint.in_16_bits = true;
-        consider_quantity(&ch, hint, cases, count);
-    }
-    if (ch.best.quantity >= 0)
-        hints->items[hints->count++] = ch.best;
-    return ch.best.quantity >= 0;
+    for (int i = 0; i < sample->seen.count; i++)
+        sample->shares[i] *= s->inside / sum;
 }
 
 /* The search draws some values together, such as rows of zeros beside masked ones, so a tensor may
- * only go with the cause. Then cases leave the last hint with plain values in it, and still fail.
- */
-static bool is_idle(ug_prober *prober, const ug_known *known, const ug_observations *seen,
-                    const ug_hints *hints, int tensor)
+ * only go with the cause. Then cases leave the hints with plain values in it, and still fail. */
+static bool is_idle(surveyor *s, const ug_hints *hints, int tensor)
 {
-    enum { ENOUGH = 6 };
-    int failures = 0;
-    prober->budget = 8 * ENOUGH;
-    for (int i = 0; i < seen->count && failures < ENOUGH; i++) {
+    enum { FEWEST = 4, ENOUGH = 6, MOST_TRIES = 60 };
+    const ug_observations *seen = &s->sample.seen;
+    int failures = 0, tries = 0;
+    s->prober->budget = 8 * ENOUGH;
+    for (int i = 0; i < seen->count && failures < ENOUGH && tries < MOST_TRIES; i++) {
         const ug_observation *each = seen->items[i];
         if (!each->fails || !ug_hints_hold(hints, &each->c, &each->measures))
             continue;
+        tries++;
         ug_case c;
         ug_extremes measures;
         ug_case_copy(&c, &each->c);
@@ -255,29 +173,55 @@ static bool is_idle(ug_prober *prober, const ug_known *known, const ug_observati
         c.recipes[tensor].layout = each->c.recipes[tensor].layout;
         ug_case_measure(&c, &measures);
         ug_answer answer =
-            ug_hints_hold(hints, &c, &measures) ? UG_UNKNOWN : ask(prober, known, &c);
+            ug_hints_hold(hints, &c, &measures) ? UG_UNKNOWN : ask(s->prober, s->known, &c);
         if (answer == UG_PASSES)
             return false;
         failures += answer == UG_FAILS;
     }
-    return failures >= LEAST_CASES;
+    return failures >= FEWEST;
+}
+
+/* The first such tensor that the hints name, or -1. */
+static int find_idle(surveyor *s, const ug_hints *hints)
+{
+    ug_set named = UG_NONE;
+    for (int i = 0; i < hints->count; i++)
+        named = ug_set_or(named, ug_hint_tensors(&hints->items[i], ug_op_graph(s->known->op)));
+    UG_EACH_IN (tensor, named)
+        if (is_idle(s, hints, tensor))
+            return tensor;
+    return -1;
+}
+
+static ug_hints run_rounds(surveyor *s)
+{
+    const double budget = s->prober->budget;
+    int most = ug_op_graph(s->known->op)->outline ? 1 : MOST_ROUNDS;
+    survey_round next = {0};
+    for (bool more = true;
+         more && s->n_rounds < most && !s->compiles && !ug_probe_is_out_of_time(s->prober);) {
+        s->prober->budget = budget;
+        more = gather(s, next) || next.beyond;
+        if (s->sample.seen.count >= LEAST_CASES) {
+            weigh(s);
+            next.hints = ug_fit_hints(&s->sample, UG_NONE);
+        }
+        /* What the hints leave out matters where the predicate itself leaves out little. */
+        next.beyond = s->n_rounds % 2 && next.hints.count && s->inside > 0.5;
+    }
+    return next.hints;
 }
 
 ug_hints ug_survey(ug_prober *prober, const ug_known *known, const ug_case *shrunk)
 {
-    ug_observations seen = {0};
-    ug_hints hints = {0};
-    double inside = gather(prober, known, shrunk, &seen);
+    surveyor s = {prober, known, shrunk, .random = {ug_hash_add(shrunk->seed, UG_MAX_HINTS), 0}};
+    ug_hints hints = run_rounds(&s);
     ug_set idle = UG_NONE;
     prober->deadline += prober->deadline > 0; /* a second more, since gathering may have had all */
-    while (seen.count >= GLANCE && hints.count < UG_MAX_HINTS &&
-           add_hint(&seen, inside, idle, &hints)) {
-        int tensor = ug_hint_tensor(&hints.items[hints.count - 1], ug_op_graph(known->op));
-        if (tensor >= 0 && is_idle(prober, known, &seen, &hints, tensor)) {
-            ug_set_put(&idle, tensor, true);
-            hints.count--;
-        }
+    for (int tensor; (tensor = find_idle(&s, &hints)) >= 0;) {
+        ug_set_put(&idle, tensor, true);
+        hints = ug_fit_hints(&s.sample, idle);
     }
-    ug_observations_cut(&seen, 0);
+    ug_observations_cut(&s.sample.seen, 0);
     return hints;
 }

@@ -38,7 +38,7 @@ def test_a_hint_may_hold_only_where_16_bits_round_the_fault_away(ulpgate):
     run, finding = fuzz(ulpgate, "rms_norm_backward_forgets_offset")
     (hint,) = (hint for hint in finding["hints"] if hint.get("in_16_bits"))
     assert (hint["of"], hint["is"]) == ("weight", "at_most"), run
-    assert " (in 16 bits)" in finding["mostly_where"]
+    assert " (or dtype is fp32)" in finding["mostly_where"]
 
 
 @pytest.mark.parametrize(
