@@ -215,7 +215,10 @@ static bool set_size(const sample *s, ug_size_rule *rule)
         return (rule->not_power_of_two = !has_power);
     if (kind == UG_IF_NOT_MULTIPLE)
         return (rule->not_multiple_of = 2 * alignment) <= UG_MIN(UG_MAX(most, 2), WIDEST_BLOCK);
-    if (modulus < 2 || (modulus == 2 && first % 2))
+    bool has_third = false; /* any two sizes agree under some modulus */
+    EACH_FAILING(seen, s)
+    has_third |= seen->c.sizes[s->condition.of] > least && seen->c.sizes[s->condition.of] < most;
+    if (!has_third || modulus < 2 || (modulus == 2 && first % 2))
         return false;
     rule->modulus = modulus;
     rule->remainder = first % modulus;
