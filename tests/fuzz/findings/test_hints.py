@@ -44,8 +44,11 @@ def test_a_hint_may_hold_only_where_16_bits_round_the_fault_away(ulpgate):
 @pytest.mark.parametrize(
     ("mutant", "words"),
     [
+        ("fused_add_rms_norm_residual_misses_upstream", "grad_sum is not all zeros"),
         ("int8_scaled_mm_codes_are_unsigned", "x is not all zeros"),
         ("lora_merge_tiles_share_first_weight_rows", "weight is not constant"),
+        pytest.param("paged_attention_takes_pages_to_be_adjacent", "above page_size", marks=SLOW),
+        pytest.param("dyt_tanh_from_exp_overflows", "max|x| * max|alpha| is at least", marks=SLOW),
         pytest.param("softmax_online_masked_block", "a row of x begins with at least", marks=SLOW),
         pytest.param("linear_cross_entropy_label_lost_at_chunk_start", "multiple of", marks=SLOW),
     ],
