@@ -187,14 +187,27 @@ int ug_hint_intricacy(const ug_hint *hint, const ug_graph *graph)
     return hint->in_16_bits + (kind >= MEASURE && !is_at_an_end(hint)) + (kind == PRODUCT);
 }
 
+static bool holds(const ug_hint *hint, const ug_case *c, const ug_extremes *measures)
+{
+    return (hint->in_16_bits && c->dtype == UG_FP32) ||
+           admits(hint, ug_hint_read(hint, c, measures));
+}
+
 bool ug_hints_hold(const ug_hints *hints, const ug_case *c, const ug_extremes *measures)
 {
-    bool holds = true;
-    for (const ug_hint *hint = hints->items; holds && hint < hints->items + hints->count; hint++)
-        holds = (hint->in_16_bits && c->dtype == UG_FP32) ||
-                (!measures && quantity_of(hint, ug_op_graph(c->op)).kind >= MEASURE) ||
-                admits(hint, ug_hint_read(hint, c, measures));
-    return holds;
+    for (const ug_hint *hint = hints->items; hint < hints->items + hints->count; hint++)
+        if (!holds(hint, c, measures))
+            return false;
+    return true;
+}
+
+bool ug_hints_may_hold(const ug_hints *hints, const ug_case *c)
+{
+    static const ug_extremes unread;
+    for (const ug_hint *hint = hints->items; hint < hints->items + hints->count; hint++)
+        if (quantity_of(hint, ug_op_graph(c->op)).kind < MEASURE && !holds(hint, c, &unread))
+            return false;
+    return true;
 }
 
 ug_set ug_hint_tensors(const ug_hint *hint, const ug_graph *graph)

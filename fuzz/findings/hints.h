@@ -40,8 +40,9 @@ float ug_hint_read(const ug_hint *hint, const ug_case *c, const ug_extremes *mea
 bool ug_hint_part(ug_hint *hint, const ug_graph *graph, float kept, float left_out);
 /* From 0 to 3: for a measured figure, a second tensor, and `in_16_bits`. */
 int ug_hint_intricacy(const ug_hint *hint, const ug_graph *graph);
-/* With no `measures`, those about values are taken to hold. */
 bool ug_hints_hold(const ug_hints *hints, const ug_case *c, const ug_extremes *measures);
+/* The same without those about values, which are dear to measure. */
+bool ug_hints_may_hold(const ug_hints *hints, const ug_case *c);
 /* Those whose values it measures. */
 ug_set ug_hint_tensors(const ug_hint *hint, const ug_graph *graph);
 /* Sets an amount for each tensor of the first that asks for extreme values, if one does. */

@@ -94,7 +94,8 @@ static bool suits(const surveyor *s, const survey_round *r, const ug_case *c, co
                   int *measured)
 {
     const ug_predicate *predicate = &s->known->predicate;
-    if (!ug_predicate_holds(predicate, c, graph) || (!r->beyond && !takes(r, c, NULL)))
+    if (!ug_predicate_holds(predicate, c, graph) ||
+        (!r->beyond && !ug_hints_may_hold(&r->hints, c)))
         return false;
     ++*measured;
     if (!r->hints.count)
