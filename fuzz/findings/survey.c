@@ -2,6 +2,7 @@
  *
  * A fault may show in few of them, or hide in few. So later rounds run only cases on one side of
  * the hints so far, which are then chosen anew from the cases of all rounds. */
+#include "base/process.h"
 #include "fuzz/findings/hint_fit.h"
 #include "fuzz/findings/probe.h"
 #include "fuzz/search/mutate.h"
@@ -19,6 +20,8 @@ enum {
 /* In nanoseconds. Against a reference the fewest cases that say anything cost that much, and there
  * is only one round. */
 static const double cost_of_a_round = 0.5e9, cost_against_a_reference = 2e9;
+/* In a timed run they take from the search, so only the first round may go on for longer. */
+static const double seconds_for_rounds = 1;
 
 typedef struct survey_round {
     ug_hints hints;
@@ -196,13 +199,15 @@ static int find_idle(surveyor *s, const ug_hints *hints)
 
 static ug_hints run_rounds(surveyor *s)
 {
-    const double budget = s->prober->budget;
+    const double budget = s->prober->budget, deadline = s->prober->deadline;
+    const double sooner = deadline > 0 ? UG_MIN(deadline, ug_now() + seconds_for_rounds) : 0;
     int most = ug_op_graph(s->known->op)->outline ? 1 : MOST_ROUNDS;
     survey_round next = {0};
     for (bool more = true;
          more && s->n_rounds < most && !s->compiles && !ug_probe_is_out_of_time(s->prober);) {
         s->prober->budget = budget;
         more = gather(s, next) || next.beyond;
+        s->prober->deadline = sooner;
         if (s->sample.seen.count >= LEAST_CASES) {
             weigh(s);
             next.hints = ug_fit_hints(&s->sample, UG_NONE);
@@ -210,6 +215,7 @@ static ug_hints run_rounds(surveyor *s)
         /* What the hints leave out matters where the predicate itself leaves out little. */
         next.beyond = s->n_rounds % 2 && next.hints.count && s->inside > 0.5;
     }
+    s->prober->deadline = deadline;
     return next.hints;
 }
 
