@@ -14,8 +14,26 @@ static double ratio(double above, double below)
     return above < below * UG_MOST_EXTREME ? above / below : above > 0 ? UG_MOST_EXTREME : 0;
 }
 
+float ug_extreme_beyond_plain(ug_extreme measure, const ug_port *port)
+{
+    float usual = port->scale > 0 ? port->scale + fabsf(port->mean) : 1;
+    return measure >= UG_HAS_LAST_CLASS     ? 1
+           : port->domain == UG_LABELS      ? INFINITY
+           : measure == UG_SPAN             ? 12 * usual
+           : measure == UG_OFFSET           ? 8
+           : ug_extreme_is_inverse(measure) ? 12 / usual
+                                            : 6 * usual;
+}
+
+/* Of the rows so far. */
+typedef struct totals {
+    double high, low, finest;
+    int64_t zeros, masked;
+} totals;
+
 /* The sums are of steps from the row's first value, so that a large mean does not cancel. */
-static void measure_row(const ug_tensor *tensor, int64_t start, int64_t width, float *most)
+static void measure_row(const ug_tensor *tensor, int64_t start, int64_t width, float *most,
+                        totals *all)
 {
     enum { CHUNK = 256 };
     double high = -INFINITY, low = INFINITY, first = 0, sum = 0, squares = 0, count = 0;
@@ -25,8 +43,14 @@ static void measure_row(const ug_tensor *tensor, int64_t start, int64_t width, f
         ug_dtype_load(values, (const char *)tensor->data + at * ug_dtypes[tensor->dtype].bytes,
                       tensor->dtype, n);
         for (const double *value = values; value < values + n; value++) {
+            all->masked += *value == -INFINITY;
+            if (*value == -INFINITY && count == 0)
+                most[UG_MASKED_START] =
+                    UG_MAX(most[UG_MASKED_START], (float)(at - start + (value - values) + 1));
             if (!isfinite(*value))
                 continue;
+            all->zeros += *value == 0;
+            all->finest = *value == 0 ? all->finest : UG_MIN(all->finest, fabs(*value));
             first = count++ == 0 ? *value : first;
             high = UG_MAX(high, *value);
             low = UG_MIN(low, *value);
@@ -34,6 +58,8 @@ static void measure_row(const ug_tensor *tensor, int64_t start, int64_t width, f
             squares += (*value - first) * (*value - first);
         }
     }
+    all->high = UG_MAX(all->high, high);
+    all->low = UG_MIN(all->low, low);
     if (count == 0)
         return;
     double mean = first + sum / count, variance = (squares - sum * sum / count) / count;
@@ -50,17 +76,37 @@ static void measure_row(const ug_tensor *tensor, int64_t start, int64_t width, f
         most[m] = UG_MAX(most[m], (float)own[m]);
 }
 
+static void measure_numbers(const ug_tensor *tensor, float *most)
+{
+    int64_t elements = ug_tensor_elements(tensor), width = ug_tensor_width(tensor);
+    totals all = {-INFINITY, INFINITY, UG_MOST_EXTREME, 0, 0};
+    for (int64_t start = 0; start < elements; start += width)
+        measure_row(tensor, start, width, most, &all);
+    most[UG_RANGE] = (float)fmax(all.high - all.low, 0);
+    most[UG_FINEST] = (float)all.finest;
+    most[UG_ZERO_SHARE] = (float)ratio((double)all.zeros, (double)elements);
+    most[UG_MASKED_SHARE] = (float)ratio((double)all.masked, (double)elements);
+}
+
 static void measure_labels(const ug_tensor *tensor, const ug_port *port, const int64_t *sizes,
                            float *most)
 {
     double last = (double)(port->first + ug_port_classes(port, sizes) - 1);
+    double high = -INFINITY, low = INFINITY;
     for (int64_t i = 0; i < ug_tensor_elements(tensor); i++) {
         double label = ug_dtype_get(tensor->data, tensor->dtype, i);
-        if (port->can_ignore && label == port->ignored)
+        if (port->can_ignore && label == port->ignored) {
             most[UG_HAS_IGNORED] = 1;
-        else if (label == last && port->constraint < UG_OFFSETS)
+            continue;
+        }
+        if (label == last && port->constraint < UG_OFFSETS)
             most[UG_HAS_LAST_CLASS] = 1;
+        most[UG_ROUNDEST] = UG_MAX(most[UG_ROUNDEST], (float)((int64_t)label & -(int64_t)label));
+        high = UG_MAX(high, label);
+        low = UG_MIN(low, label);
     }
+    most[UG_HEIGHT] = (float)fmax(high, 0);
+    most[UG_RANGE] = (float)fmax(high - low, 0);
 }
 
 /* Halves its longest dimension for as long as that helps. */
@@ -104,13 +150,11 @@ void ug_case_measure_only(const ug_case *c, ug_set tensors, bool roughly, ug_ext
         const ug_tensor *tensor = &values.tensors[i];
         if (!tensor->data && !ug_values_make_upstream(&values, &small, graph, i, &form))
             continue;
-        if (graph->tensors[i].domain == UG_LABELS) {
-            measure_labels(tensor, &graph->tensors[i], small.sizes, measures->of[i]);
-            continue;
-        }
-        for (int64_t start = 0; start < ug_tensor_elements(tensor);
-             start += ug_tensor_width(tensor))
-            measure_row(tensor, start, ug_tensor_width(tensor), measures->of[i]);
+        const ug_port *port = &graph->tensors[i];
+        if (port->domain == UG_LABELS)
+            measure_labels(tensor, port, small.sizes, measures->of[i]);
+        if (port->domain != UG_LABELS || port->storage == UG_CODES_INT8)
+            measure_numbers(tensor, measures->of[i]);
     }
 }
 
