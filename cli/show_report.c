@@ -165,6 +165,11 @@ static void note_op(json_t *notes, const json_t *report, const char *name)
         }
     note_coarse_outputs(notes, results, name);
     note_configurations(notes, results, name);
+    UG_EACH_ITEM (result, results)
+        if (ug_json_is(result, "name", name))
+            UG_EACH_MEMBER (dim, most, json_object_get(result, "slow_past"))
+                note(notes, name, "%s past %s was left out, as too slow for --timeout", dim,
+                     cli_count(json_integer_value(most)));
     /* A few are usual: a mean over no labels, or an overflow. The report has every count. */
     int64_t elements = count_elements(results, name, "elements");
     int64_t undecided = count_elements(results, name, "undecided");

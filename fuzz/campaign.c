@@ -232,6 +232,12 @@ static void add_results(const supervisor *s, json_t *report)
                 json_object_set_new(result, "configurations",
                                     json_pack("{si si}", "known", (int)variants->configurations,
                                               "tried", ug_configurations_tried(variants)));
+            const ug_graph *graph = ug_op_graph(op);
+            const _Atomic int64_t *slow_past = s->pool->shared->slow_past[op];
+            for (int dim = 0; open && dim < graph->n_dims; dim++)
+                if (slow_past[dim])
+                    json_object_set_new(ug_json_member(result, "slow_past", JSON_OBJECT),
+                                        graph->dims[dim].name, json_integer(slow_past[dim]));
         }
     }
 }

@@ -47,6 +47,10 @@ void ug_shrink(ug_prober *prober, ug_case *c);
 /* Then, for people: constants for what does not matter, and round numbers as literals. */
 void ug_shrink_values(ug_prober *prober, ug_case *c);
 
+/* Of a case that timed out: whether smaller ones take so long that it would only have needed more
+ * time. If so, the search leaves out such sizes from now on. */
+bool ug_excuse_as_slow(const ug_prober *prober, const ug_case *c);
+
 /* With a prober that is `fresh`, finds the order in which a case fails in a new process, and makes
  * it small if that is not UG_ALONE. UG_PASSES says that it fails in none. */
 ug_answer ug_find_order(ug_prober *prober, ug_case *c);

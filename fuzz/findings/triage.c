@@ -74,6 +74,9 @@ static bool inquire(ug_triage *triage, ug_inquiry *q, const ug_pending *found, b
 {
     ug_pool *pool = triage->pool;
     const ug_failure failure = q->known.failure;
+    /* The gate asks the base instead, since a change may be what has made it slow. */
+    if (failure.symptom == UG_HANG && triage->whole && ug_excuse_as_slow(&q->prober, &found->c))
+        return *excused = true;
     ug_answer again = ug_inquiry_confirm(q);
     if (again == UG_PASSES && failure.symptom == UG_HANG &&
         ++triage->stalls_of[found->c.op] <= MOST_STALLS) {

@@ -262,9 +262,23 @@ static bool run(const ug_case *c, const ug_plan *plan, ug_compiles compiles)
     return false;
 }
 
+static bool is_too_slow(const ug_case *c, const ug_graph *graph)
+{
+    const _Atomic int64_t *most = self.worker->shared->slow_past[c->op];
+    for (int dim = 0; dim < graph->n_dims; dim++)
+        if (most[dim] && c->sizes[dim] > most[dim]) {
+            ug_propose_note(c, NULL, 0);
+            ug_run_pass_over(c->op);
+            return true;
+        }
+    return false;
+}
+
 ug_run_result ug_run_case(const ug_case *c, const ug_plan *plan, ug_compiles compiles)
 {
-    return is_fatal(c, plan) ? UG_AVOIDED : run(c, plan, compiles) ? UG_REDUNDANT : UG_OF_USE;
+    if (is_too_slow(c, plan->graph) || is_fatal(c, plan))
+        return UG_AVOIDED;
+    return run(c, plan, compiles) ? UG_REDUNDANT : UG_OF_USE;
 }
 
 bool ug_run_would_only_fail(const ug_case *c, const ug_plan *plan)

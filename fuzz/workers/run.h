@@ -7,7 +7,7 @@
 void ug_run_start(ug_worker *worker);
 
 typedef enum ug_run_result {
-    UG_AVOIDED,   /* it lies in a known crash or hang */
+    UG_AVOIDED,   /* it lies in a known crash or hang, or would time out */
     UG_REDUNDANT, /* it passed, and had no new feature */
     UG_OF_USE
 } ug_run_result;

@@ -113,6 +113,8 @@ typedef struct ug_shared {
     /* By op and dimension: the octaves of size in which a known crash has come in this run, or is
      * being tried. */
     _Atomic uint64_t crashes_at[UG_MAX_OPS][UG_MAX_DIMS];
+    /* Likewise the size past which its kernel is too slow for the time-out; or 0. */
+    _Atomic int64_t slow_past[UG_MAX_OPS][UG_MAX_DIMS];
 
     bool sampling; /* workers send the cases that `sampler` takes */
     ug_sampler sampler;

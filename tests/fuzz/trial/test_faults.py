@@ -63,6 +63,24 @@ def test_compiling_is_not_a_hang(ulpgate):
     assert run.status == 0 and run.report["stalls"] == 0, run
 
 
+@pytest.mark.parametrize(
+    ("sleep", "kinds"), [("len(x) / 800", []), ("len(x) / 20000 + 99 * (len(x) > 3000)", ["hang"])]
+)
+def test_a_loop_over_rows_is_no_hang_and_hides_none(ulpgate, sleep, kinds):
+    (ulpgate.folder / "slow.py").write_text(
+        "import time, ulpgate\n"
+        "@ulpgate.kernel('softmax', dtypes='fp32', no_gradients='x')\n"
+        "def mine(x):\n"
+        f"    time.sleep({sleep})\n"
+        "    return x.softmax(-1)\n"
+    )
+    ulpgate.write_case("corpus/long.json", op="softmax", sizes={"rows": 4096, "width": 1})
+    words = "--corpus", "corpus", "--seeds", "none", "--runs", 12, "--seed", 1, "--timeout", 1
+    run = ulpgate("fuzz", "--target", "slow.py", *words)
+    assert [finding["kind"] for finding in run.findings] == kinds and run.status == len(kinds), run
+    assert ("was left out, as too slow" in run.out) == (not kinds), run
+
+
 def test_a_timed_run_does_not_wait_for_a_compile_that_outlasts_it(ulpgate):
     (ulpgate.folder / "slow.py").write_text(
         "import itertools, time, ulpgate\n"
