@@ -33,11 +33,12 @@ ug_answer ug_inquiry_confirm(ug_inquiry *q)
 {
     ug_prober *prober = &q->prober;
     drop_needless_order(q);
-    prober->budget = to_confirm;
+    ug_probe_begin(prober, to_confirm);
     ug_answer answer = ug_probe(prober, &q->shrunk);
     /* A race that is taken for a steady fault gets a predicate of accidents. */
     bool cheap = prober->failure.symptom > UG_HANG && q->shrunk.repeats == 1;
-    for (int run = 1; cheap && run < STEADY_RUNS && answer == UG_FAILS; run++)
+    for (int run = 1;
+         cheap && run < STEADY_RUNS && answer == UG_FAILS && !ug_probe_is_hurried(prober); run++)
         answer = ug_probe(prober, &q->shrunk) == UG_PASSES ? UG_PASSES : UG_FAILS;
     if (answer == UG_PASSES) {
         q->flaky = true;

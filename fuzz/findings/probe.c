@@ -1,4 +1,4 @@
-/* One probe. Its price comes from estimates and not from clocks, so that shrinking repeats. */
+/* One probe. In a counted run its price comes from estimates alone, so that shrinking repeats. */
 #include "fuzz/findings/probe.h"
 
 #include "base/process.h"
@@ -8,6 +8,7 @@
 static const double small_trial = 100e6; /* nanoseconds */
 static const double price_of_fork = 2, price_of_python_start = 12, price_of_hang = 25,
                     price_of_sampling = 10;
+static const double haste = 4; /* the price of time, once a part has had its share */
 static const double price_of_a_variant = 8, price_of_putting_off = 0.1;
 
 bool ug_probe_is_out_of_time(const ug_prober *prober)
@@ -114,11 +115,12 @@ static bool try_in_time(ug_prober *prober, const ug_case *c, const ug_graph *gra
         how.frugal |= variants->slow_from && longest > variants->slow_from / 4;
         how.patience = patience;
     }
-    const double *compiling = &pool->shared->slots[prober->slot].seconds[UG_ON_COMPILING];
-    double before = *compiling;
+    const double *seconds = pool->shared->slots[prober->slot].seconds;
+    double before = seconds[UG_ON_COMPILING], ran = seconds[UG_ON_KERNELS] + seconds[UG_ON_JUDGING];
     if (!ug_pool_try(pool, prober->slot, c, how, &prober->error))
         return false;
-    prober->compiled += *compiling - before;
+    prober->compiled += seconds[UG_ON_COMPILING] - before;
+    prober->took = prober->deadline > 0 ? seconds[UG_ON_KERNELS] + seconds[UG_ON_JUDGING] - ran : 0;
     if (pool->message.outcome.put_off && !how.frugal)
         variants->slow_from = longest;
     return true;
@@ -186,7 +188,10 @@ ug_answer ug_probe(ug_prober *prober, ug_case *c)
         double samples = plan->graph->outline && ug_outcome_failed(outcome)
                              ? price_of_sampling / (prober->hasty ? 3 : 1)
                              : 1;
-        prober->budget -= 1.0 / attempts + samples * cost / small_trial + (restarts ? restart : 0) +
+        /* An estimate can be a hundredth of the truth, and then other ops would wait for long. */
+        double spent =
+            fmax(samples * cost, ug_probe_is_hurried(prober) ? haste * 1e9 * prober->took : 0);
+        prober->budget -= 1.0 / attempts + spent / small_trial + (restarts ? restart : 0) +
                           (ug_outcome_has(outcome, UG_HANG) ? price_of_hang : 0);
         if (UG_ANY_IN(ug_outcome_shows(outcome, &prober->failure)))
             return UG_FAILS;

@@ -15,6 +15,7 @@ typedef struct ug_prober {
     double budget;             /* in small trials; large ones, crashes and hangs count for more */
     double deadline;           /* on the clock; 0 if the run must not read one */
     double began, compiled;    /* when this part of its inquiry did, and for how many seconds */
+    double took;               /* seconds of the last probe, but for compiling; 0 without a clock */
     bool hasty, fresh, frugal; /* as in ug_attempt */
     bool broke_off;            /* the last probe was put off, which may spoil the next */
     bool broken;               /* a worker could not be had */

@@ -10,6 +10,7 @@
 /* A smaller case must fail by this much, or by as much as the last did: one that barely fails
  * here might pass on the next machine. */
 static const double clear_score = 2;
+static const double seconds_of_a_variant = 0.5; /* about what one takes to compile */
 
 enum { ROUNDS = 3, MOST_LITERALS = 16, MOST_SIMPLIFIED = 8 };
 
@@ -380,7 +381,8 @@ void ug_shrink(ug_prober *prober, ug_case *c)
     /* Sizes come first only where each trial is dear, as is one that fails a reference. Otherwise
      * they come last, so that a case keeps the room to fail with plain values. */
     const ug_plan *plan = ug_case_settle(c, &prober->error);
-    bool dear = prober->failure.symptom <= UG_HANG || s.graph->outline ||
+    bool slow = prober->took > seconds_of_a_variant;
+    bool dear = slow || prober->failure.symptom <= UG_HANG || s.graph->outline ||
                 (plan && ug_capabilities_cost(&prober->pool->caps, c, plan) > 200e6);
     /* A kernel that always crashes should not cost a new process for each step. */
     if (prober->failure.symptom <= UG_HANG) {
@@ -391,7 +393,7 @@ void ug_shrink(ug_prober *prober, ug_case *c)
     for (int gradients = 1; gradients >= 0 && c->n_tensors > UG_FEW_TENSORS; gradients--)
         shrink_tensors(&s, 0, c->n_tensors, gradients);
     /* First through the variants that are compiled, which takes no time beside one that is not. */
-    if (prober->deadline > 0 && prober->pool->shared->variants.ops[c->op].named) {
+    if (prober->deadline > 0 && !slow && prober->pool->shared->variants.ops[c->op].named) {
         prober->frugal = true;
         shrink_once(&s, dear);
         prober->frugal = false;
