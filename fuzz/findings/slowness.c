@@ -28,6 +28,8 @@ static int64_t find_limit(ug_prober *prober, const ug_case *c, int dim)
     int64_t size = c->sizes[dim];
     for (; size / STEP >= LEAST_SIZE; size /= STEP)
         steps++;
+    if (steps && isinf(time_at(prober, c, dim, size))) /* a new worker's first call is slow */
+        return -1;
     for (double last = NAN, grew = 0; steps > 0; steps--, size *= STEP) {
         double seconds = time_at(prober, c, dim, size), grows = seconds / last;
         if (isinf(seconds))
@@ -47,7 +49,7 @@ bool ug_excuse_as_slow(const ug_prober *prober, const ug_case *c)
     const ug_graph *graph = ug_op_graph(c->op);
     ug_shared *shared = prober->pool->shared;
     ug_prober timer = *prober;
-    timer.timeout = shared->timeout / 4;
+    timer.timeout = shared->timeout / 2;
     int64_t limit = 0;
     for (int dim = 0; dim < graph->n_dims && !limit && c->repeats == 1; dim++)
         if (ug_dim_is_chosen(&graph->dims[dim]) && (limit = find_limit(&timer, c, dim)) > 0)

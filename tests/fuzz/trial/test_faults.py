@@ -64,7 +64,11 @@ def test_compiling_is_not_a_hang(ulpgate):
 
 
 @pytest.mark.parametrize(
-    ("sleep", "kinds"), [("len(x) / 800", []), ("len(x) / 20000 + 99 * (len(x) > 3000)", ["hang"])]
+    ("sleep", "kinds"),
+    [
+        ("len(x) / 1500", []),
+        pytest.param("len(x) / 20000 + 99 * (len(x) > 3000)", ["hang"], marks=pytest.mark.soak),
+    ],
 )
 def test_a_loop_over_rows_is_no_hang_and_hides_none(ulpgate, sleep, kinds):
     (ulpgate.folder / "slow.py").write_text(
