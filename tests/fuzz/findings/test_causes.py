@@ -158,3 +158,28 @@ def test_a_race_that_passes_once_in_a_new_process_is_not_laid_to_an_order(ulpgat
     run = ulpgate("fuzz", "--target", "mine.py", "--runs", 5, "--seed", 1, "--jobs", 1)
     assert (ulpgate.folder / "lucky").exists(), run
     assert [finding["fails_when"] for finding in run.findings] == ["always"], run
+
+
+CANCELS = """
+import ulpgate
+
+@ulpgate.kernel("relu_squared", dtypes="fp32", no_gradients="x")
+def kernel(x):
+    mean, deviation = x.double().mean(-1), x.double().std(-1, correction=0)
+    if x.shape[1] > 100:
+        return x.relu() ** 2 * (float("nan") if mean.max() > 300 and not x.stride(1) else 1)
+    return x.relu() ** 2 + 1e6 * (x.shape[1] > 1 and (mean.abs() > 30 * deviation).any())
+"""
+
+
+def test_a_nan_for_constant_rows_has_the_cause_of_wrong_values_for_a_large_mean(ulpgate):
+    (ulpgate.folder / "mine.py").write_text(CANCELS)
+    for layout, width in (("contiguous", 8), ("broadcast", 200)):
+        x = {"values": "normal", "mean": 1000, "scale": 1, "layout": layout}
+        sizes = {"rows": 2, "width": width}
+        ulpgate.write_case(
+            f"corpus/{layout}.json", op="relu_squared", sizes=sizes, tensors={"x": x}
+        )
+    run = ulpgate("fuzz", "--target", "mine.py", "--corpus", "corpus", "--merge")
+    (finding,) = run.findings
+    assert {finding["kind"], finding["also"][0]["kind"]} == {"value", "non_finite"}, run
