@@ -94,7 +94,6 @@ def parameters_of(function: Function) -> list[inspect.Parameter]:
 
 
 def seed(number: int) -> None:
-    """Every process must draw the same examples, and the same first values for modules."""
     torch.manual_seed(number)
     random.seed(number)
     if numpy := sys.modules.get("numpy"):

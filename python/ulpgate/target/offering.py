@@ -11,7 +11,7 @@ from ulpgate import api
 from ulpgate.api import Declaration
 from ulpgate.checking import CannotRun
 from ulpgate.reference import native
-from ulpgate.target import abi, ops
+from ulpgate.target import abi, ops, seeding
 from ulpgate.target.devices import Cpu
 from ulpgate.target.opening import SignatureOf
 
@@ -52,7 +52,8 @@ class Offering:
         declared = self._declarations[number]
         if declared.own and (fatal := native.begin_loading(number)):
             declared = declared._replace(failure=fatal)
-        loaded = ops.load(declared, self._signature_of, self._device, is_known)
+        with seeding.alike_in_every_process():
+            loaded = ops.load(declared, self._signature_of, self._device, is_known)
         if declared.own:
             native.begin_loading(-1)
         self._loaded |= {op.declaration.op: op for op in loaded}

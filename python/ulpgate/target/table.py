@@ -18,7 +18,6 @@ from ulpgate import errors
 from ulpgate.reference import native
 from ulpgate.target import (
     abi,
-    arguments,
     devices,
     loading,
     ops,
@@ -26,6 +25,7 @@ from ulpgate.target import (
     poison,
     precision,
     reproducer,
+    seeding,
 )
 from ulpgate.target.offering import Offering
 from ulpgate.target.opening import SignatureOf
@@ -50,8 +50,8 @@ def build(host: abi.Host, wanted_device: str | None, signature_of: SignatureOf) 
         chooser = abi.Chooser(host) if host.configuration else None
         preparing.prepare(interpret=on_cpu, chooser=chooser)
         poison.install(with_tails=True)
-        arguments.seed(0)
-        module, declarations = loading.load(source)
+        with seeding.alike_in_every_process():
+            module, declarations = loading.load(source)
     with poison.paused(), torch.inference_mode(False):
         device = devices.open_one(chosen)
         _warm_up_autograd(device.torch)

@@ -26,15 +26,11 @@ def _import_ahead() -> None:
 
 def _fork() -> int:
     import os
-    import random
 
-    state = random.getstate()  # which a fork would seed anew
     try:
         return os.fork()
     except OSError:
         return -1
-    finally:
-        random.setstate(state)
 
 
 def main() -> int:

@@ -182,3 +182,31 @@ def test_findings_of_two_ops_are_shrunk_at_once(ulpgate):
     run = ulpgate("fuzz", "--target", "both.py", *words)
     assert [(f["kind"], f["shrunk"]) for f in run.findings] == [("value", True)] * 2, run
     assert run.report["stalls"] == 0
+
+
+DRAWS = """
+import ctypes, random, numpy, torch, ulpgate
+
+def note(file):
+    print(random.random(), numpy.random.rand(), float(torch.rand(())), file=open(file, "a"))
+
+{pause}
+note("loads")
+
+@ulpgate.kernel("softmax", dtypes="fp32", no_gradients="x")
+def mine(x):
+    note("calls")
+    return ctypes.string_at(0) if x.shape[1] > 37 else x.softmax(-1)
+"""
+
+
+@pytest.mark.parametrize("pause", ["", "ulpgate.reference.native.pause()"])
+def test_every_process_draws_the_same_while_it_loads_and_its_own_numbers_afterwards(ulpgate, pause):
+    (ulpgate.folder / "mine.py").write_text(DRAWS.format(pause=pause))
+    words = "--target", "mine.py", "--runs", 40, "--seed", 1, "--device", "cpu"
+    assert ulpgate("fuzz", *words).findings and ulpgate("fuzz", *words).findings
+    loads, calls = ((ulpgate.folder / f).read_text().splitlines() for f in ("loads", "calls"))
+    assert len(loads) > 1 == len(set(loads))
+    assert len(calls) > 20 and all(
+        len(set(each)) > len(calls) - 2 for each in zip(*map(str.split, calls), strict=True)
+    )
