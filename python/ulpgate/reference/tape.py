@@ -7,6 +7,7 @@ written in place is seen by every alias.
 import dataclasses
 import enum
 import functools
+import math
 from types import NoneType
 from typing import Any, NamedTuple
 
@@ -103,6 +104,16 @@ class Step:
         named = self.named()
         found = flat_results([named.get(name) for name in _SELECTORS])
         return [each for each in found if type(each) is Operand]
+
+    def gathers_by(self) -> int:
+        """The length of the table by which it may copy floats many times over; or 0. Labels, which
+        pick one element from each row, copy none twice."""
+        if not (self.operator.copies and self.operator.indexes and self.results):
+            return 0
+        source, result = self.operands[0], self.outputs()[0]
+        table = max((math.prod(self.operands[i].shape) for i in self.selectors()), default=0)
+        may_repeat = math.prod(result.shape) > min(table, math.prod(source.shape))
+        return table if is_float(result.dtype) and may_repeat else 0
 
     def outputs(self) -> list[View]:
         """What it makes or writes."""

@@ -18,6 +18,7 @@ from reference.judged import (
 from torch import nn
 
 import ulpgate
+from ulpgate.reference.engine import Reference
 
 SHORT = [torch.bfloat16, torch.float16]
 
@@ -375,3 +376,17 @@ def test_few_values_that_a_long_table_gathers_may_round_one_way_too():
     ulpgate.assert_matches(in_order, reference, args)
     with pytest.raises(ulpgate.Finding):
         ulpgate.assert_matches(lambda *args: 1.05 * reference(*args), reference, args)
+
+
+@pytest.mark.parametrize(
+    "pick", [lambda x, at: x.gather(1, at[:, None]), lambda x, at: x[torch.arange(len(at)), at]]
+)
+def test_labels_of_few_values_widen_no_budget(pick):
+    def allowed(labels):
+        reference = Reference(lambda x, at: pick(x, at).sum(), (x, labels))
+        return float(reference.expect(next(iter(reference.tape.results))).allowed)
+
+    x = torch.rand(2**13, 1, generator=torch.Generator().manual_seed(1)).expand(-1, 2**11)
+    x = x + torch.rand(x.shape[1], generator=torch.Generator().manual_seed(2)) * 1e-3
+    many = torch.arange(len(x)) % x.shape[1]
+    assert allowed(many % 3) < 1.5 * allowed(many)
