@@ -9,6 +9,7 @@ and no goal counts. Exits with 1 if a goal is missed.
 
 import argparse
 import array
+import functools
 import os
 import re
 import statistics
@@ -103,6 +104,19 @@ def fuzz(build, *words, package=None, target=None):
     return run, sizes
 
 
+def offered(build, target, package):
+    with tempfile.TemporaryDirectory() as folder:
+        path = [releases.install(package, releases.NEWEST[package]), os.getenv("PYTHONPATH")]
+        words = "list", "--target", target, "--json", Path(folder, "report.json")
+        ulpgate = Ulpgate(folder, build.folder)
+        listed = ulpgate(*words, PYTHONPATH=os.pathsep.join(map(str, filter(None, path))))
+    return [op["name"] for op in listed.report["ops"] if op["dtypes"]]
+
+
+def ops_in(run):
+    return {result["name"] for result in run.report["results"] if result["status"] != "skipped"}
+
+
 def faults_in(run):
     """The listed faults that were shrunk in time, and the findings for each that was met."""
     shrunk, met, findings = set(), set(), 0
@@ -129,31 +143,43 @@ def show_time(name, run):
     print(f"  {name}: {run.report['workers']} workers, {time['variants']} variants; {shares}")
 
 
+@functools.cache
+def run_old(old, *words):
+    return fuzz(old, *words, package="liger-kernel")
+
+
+def compare(arguments, old, seed, ops):
+    words = "--target", "liger", "--time", arguments.time, "--seed", seed
+    ours, sizes = fuzz(baseline.OURS, *ops, *words, package="liger-kernel")
+    theirs, their_sizes = run_old(old, *arguments.ops, *words, "--jobs", ours.report["workers"])
+    (found, each), (their_found, their_each) = faults_in(ours), faults_in(theirs)
+    name = f"{len(ops_in(ours))} ops, seed {seed}"
+    show_time(name, ours)
+    print(f"  missed: {', '.join(f.name for f in FAULTS if f.name not in found)}")
+    yield Row(f"{name}: faults shrunk within 130 s", len(found), len(their_found), 20)
+    yield Row("  findings for each cause", each, their_each, most=1.2)
+    yield Row("  seconds until all have evidence", until_evidence(ours), None, most=30)
+    cases = theirs.total("cases")
+    yield Row("  cases", ours.total("cases"), cases, 5 * cases)
+    median = statistics.median(their_sizes)
+    yield Row("  elements of the median case", statistics.median(sizes), median, median)
+
+
 def liger(arguments, old):
     for seed in range(1, arguments.seeds + 1):
-        words = [*arguments.ops, "--target", "liger", "--time", arguments.time, "--seed", seed]
-        ours, sizes = fuzz(baseline.OURS, *words, package="liger-kernel")
-        jobs = ["--jobs", ours.report["workers"]]
-        theirs, their_sizes = fuzz(old, *words, *jobs, package="liger-kernel")
-        (found, each), (their_found, their_each) = faults_in(ours), faults_in(theirs)
-        show_time(f"liger, seed {seed}", ours)
-        print(f"  missed: {', '.join(f.name for f in FAULTS if f.name not in found)}")
-        yield Row(f"of {len(FAULTS)} faults, shrunk within 130 s", len(found), len(their_found), 20)
-        yield Row("findings for each cause", each, their_each, most=1.2)
-        yield Row("seconds until all of liger has evidence", until_evidence(ours), None, most=30)
-        cases = theirs.total("cases")
-        yield Row("cases", ours.total("cases"), cases, 5 * cases)
-        median = statistics.median(their_sizes)
-        yield Row("elements of the median case", statistics.median(sizes), median, median)
+        yield from compare(arguments, old, seed, arguments.ops)
+
+
+def same_ops(arguments, old):
+    """Release 0.1 offers half of Liger's ops, and all the listed faults are in those."""
+    ops = arguments.ops or offered(old, "liger", "liger-kernel")
+    for seed in range(1, arguments.seeds + 1):
+        yield from compare(arguments, old, seed, ops)
 
 
 def fla(arguments, _):
     """Release 0.1 has no such target."""
-    with tempfile.TemporaryDirectory() as folder:
-        path = [releases.install("fla-core", releases.NEWEST["fla-core"]), os.getenv("PYTHONPATH")]
-        words = "list", "--target", "fla", "--json", Path(folder, "report.json")
-        listed = Ulpgate(folder)(*words, PYTHONPATH=os.pathsep.join(map(str, filter(None, path))))
-    ops = [op["name"] for op in listed.report["ops"] if op["dtypes"]]
+    ops = offered(baseline.OURS, "fla", "fla-core")
     ops = arguments.ops or [ops[i * len(ops) // 40] for i in range(40)]
     words = [*ops, "--target", "fla", "--time", arguments.time, "--seed", 1]
     run, _ = fuzz(baseline.OURS, *words, package="fla-core")
@@ -208,7 +234,7 @@ def pull_request(_, old):
     yield Row("seconds of the pull-request job", ours, theirs, most=90)
 
 
-PARTS = {part.__name__: part for part in (liger, fla, crash, predicates, bugs, pull_request)}
+PARTS = {p.__name__: p for p in (liger, same_ops, fla, crash, predicates, bugs, pull_request)}
 
 
 def main():

@@ -12,7 +12,7 @@ from bugs.table import LAYOUT, NUMBERS
 @dataclass
 class Fault:
     name: str
-    op: str
+    ops: str
     dtypes: str
     kinds: str = NUMBERS
     tensors: str = ""  # any of these
@@ -20,7 +20,7 @@ class Fault:
 
     def is_shown_by(self, finding):
         return (
-            finding["name"] == self.op
+            finding["name"] in self.ops.split()
             and finding["dtype"] in self.dtypes.split()
             and finding["kind"] in self.kinds.split()
             and (not self.tensors or bool(set(self.tensors.split()) & set(finding["tensors"])))
@@ -38,7 +38,7 @@ FAULTS = [
     Fault("frozen_input", "linear_cross_entropy", ALL, "missing_gradient"),
     Fault("masked_first_block", "cross_entropy", ALL, "non_finite", case="mask_|-inf"),
     Fault("first_table", "interleaved_rope", ALL),
-    Fault("transposed_tables", "partial_rope", ALL, case=LAYOUT),
+    Fault("transposed_tables", "rope partial_rope", ALL, case=LAYOUT),
     Fault("variance_cancels", "group_norm", ALL, tensors="y"),
     Fault("parameters_in_bf16", "group_norm", "fp16", tensors="grad_weight grad_bias"),
     Fault("small_heads", "attention", ALL, "exception"),
