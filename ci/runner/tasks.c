@@ -1,11 +1,10 @@
 /* From jobs to an executor's tasks, and from their files back to jobs. A task is one job; or, where
- * a target has more to replay than can run at once, one of several takers from a queue of them. */
+ * there is more to replay or confirm than can run at once, one of several takers from a queue. */
 #include "ci/runner/session.h"
 
 #include "base/macros.h"
 #include "base/process.h"
 #include "ci/runner/jobs/job.h"
-#include "ci/runner/session.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -50,7 +49,9 @@ json_t *ug_session_add(ug_session *s, json_t *jobs, ug_lane *lane, const char *k
                   s->config->call_timeout > 0 ? json_real(s->config->call_timeout) : NULL, "device",
                   json_array_get(devices, lane->dealt % UG_MAX(json_array_size(devices), 1))));
     ug_auto_text only = {0};
-    UG_EACH_ITEM (op, lane->target->ops)
+    if (name && strcmp(kind, "model") != 0)
+        ug_text_add(&only, " %s", name);
+    UG_EACH_ITEM (op, only.length ? NULL : lane->target->ops)
         ug_text_add(&only, " %s", json_string_value(op));
     if (only.length)
         json_object_set_new(spec, "only", ug_json_text(ug_text_get(&only)));
@@ -203,13 +204,17 @@ static double limit_of(const ug_session *s, const json_t *job)
 /* It has the device and the environment of `job`. */
 static bool write_queue(stage *g, backing *b, const json_t *job, const char *file, ug_error *error)
 {
-    json_auto_t *queue = ug_json_pick(json_object_get(job, "spec"),
-                                      "target argument device memory timeout history only");
+    json_auto_t *queue =
+        ug_json_pick(json_object_get(job, "spec"), "target argument device memory timeout history");
+    ug_auto_text only = {0};
     json_object_update_new(queue,
                            json_pack("{so sf s[]}", "taker", json_string_nocheck(b->result.text),
                                      "limit", limit_of(g->session, job), "queue"));
-    UG_EACH_ITEM (queued, b->jobs)
+    UG_EACH_ITEM (queued, b->jobs) {
         json_array_append(json_object_get(queue, "queue"), json_object_get(queued, "result"));
+        ug_text_add(&only, "%s", ug_json_string_at(json_object_get(queued, "spec"), "only"));
+    }
+    json_object_set_new(queue, "only", ug_json_text(ug_text_get(&only)));
     return ug_json_save(file, queue, error);
 }
 
@@ -230,13 +235,13 @@ static bool add_task(stage *g, json_t *job, json_t *queue, ug_error *error)
     if (!(b->pointers = calloc(json_array_size(b->words) + 1, sizeof *b->pointers)))
         return ug_fail_memory(error);
     /* A taker holds each job to its own limit. */
-    size_t turns = queue ? json_array_size(queue) / s->slots + 2 : 1;
+    int turns = queue ? g->count / s->slots + 2 : 1;
     *task = (ug_task){.name = b->name,
                       .arguments = b->pointers,
                       .folder = s->folders[ug_json_at(job, "spec", "base") != NULL].text,
                       .result = b->result.text,
                       .log = b->log.text,
-                      .time_limit = (double)turns * limit_of(s, job),
+                      .time_limit = turns * limit_of(s, job),
                       .runner = ug_job_lane(s, job)->runner};
     UG_EACH_ITEM (word, b->words) {
         b->pointers[word_at] = json_string_value(word);
@@ -245,24 +250,35 @@ static bool add_task(stage *g, json_t *job, json_t *queue, ug_error *error)
     return !queue || write_queue(g, b, job, file.text, error);
 }
 
+static bool may_be_queued(const json_t *job)
+{
+    const json_t *spec = json_object_get(job, "spec");
+    return ug_json_is(spec, "job", "replay") || ug_json_is(spec, "job", "confirm");
+}
+
+/* Each side of a lane has a queue. They take turns at the slots, so that all begin at once. */
 static bool add_tasks(stage *g, const json_t *jobs, bool may_queue, ug_error *error)
 {
     const ug_session *s = g->session;
+    json_auto_t *queues = json_array();
+    for (int i = 0; i < 2 * s->n_lanes; i++)
+        json_array_append_new(queues, json_array());
     bool ok = true;
-    UG_EACH_ITEM (job, jobs)
-        if (!has_ended(job) && !ug_json_is(json_object_get(job, "spec"), "job", "replay"))
+    int count = 0;
+    UG_EACH_ITEM (job, jobs) {
+        if (has_ended(job))
+            continue;
+        size_t queue = 2 * (ug_job_lane(s, job) - s->lanes) + !!ug_json_at(job, "spec", "base");
+        if (may_be_queued(job))
+            count += json_array_append(json_array_get(queues, queue), job) == 0;
+        else
             ok = ok && add_task(g, job, NULL, error);
-    for (const ug_lane *lane = s->lanes; lane < s->lanes + s->n_lanes; lane++) {
-        json_auto_t *queue = json_array();
-        UG_EACH_ITEM (job, jobs)
-            if (!has_ended(job) && ug_json_is(json_object_get(job, "spec"), "job", "replay") &&
-                ug_job_lane(s, job) == lane)
-                json_array_append(queue, job);
-        bool queued = may_queue && json_array_size(queue) > (size_t)s->slots;
-        UG_EACH_ITEM (job, queue)
-            if (!queued || job_at < (size_t)s->slots)
-                ok = ok && add_task(g, job, queued ? queue : NULL, error);
     }
+    bool queued = may_queue && count > s->slots;
+    for (int turn = 0; turn < (queued ? s->slots : count); turn++)
+        UG_EACH_ITEM (queue, queues)
+            if (json_array_get(queue, turn))
+                ok = ok && add_task(g, json_array_get(queue, turn), queued ? queue : NULL, error);
     return ok;
 }
 

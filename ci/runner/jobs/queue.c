@@ -63,6 +63,8 @@ json_t *ug_job_serve_queue(const json_t *queue, ug_error *error)
         ug_path file = ug_path_of("%s.job", result.text);
         json_auto_t *job = ug_json_load(file.text, error);
         pool = pool ? pool : ug_job_start_pool(queue, error);
+        if (pool && ug_json_is(job, "job", "confirm"))
+            ug_pool_dismiss(pool, 0); /* a failure is to show again in a new process */
         json_auto_t *report =
             job && pool ? ug_job_run_on(job, pool) : ug_report_of_error("ci", error);
         alarm(0);

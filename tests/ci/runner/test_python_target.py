@@ -72,3 +72,23 @@ def test_a_patch_with_no_kernel_is_gated_by_its_models(fresh):
     (fresh.folder / "patch.py").write_text(PATCH.format(factor=2))
     run = fresh.ci()
     assert run.status == 1 and "input_layernorm" in run.findings[0]["layer"], run
+
+
+ALL_WRONG = """
+import sys, torch, ulpgate
+
+print("loaded", file=open("loads", "a"))
+for op in ("softmax", "sparsemax", "relu_squared"):
+    ulpgate.kernel(op, no_gradients="x")(lambda x: x + 9)
+"""
+
+
+def test_failures_of_many_ops_are_confirmed_with_one_load_of_the_target(fresh):
+    (fresh.folder / "mine.py").write_text(ALL_WRONG)
+    only_pins = {"fuzz_runs": None, "fuzz_time": 0, "replay_time": 0}
+    fresh.configure(targets="mine.py", ops=None, dtypes="fp32", **only_pins)
+    run = fresh.ci("--jobs", 1)
+    confirmed = [job["name"] for job in run.report["jobs"] if job["job"] == "confirm"]
+    assert len(set(confirmed)) == len(run.findings) == 3, run
+    rounds = max(map(confirmed.count, confirmed))
+    assert len((fresh.folder / "loads").read_text().split()) == 2 + rounds  # to prepare, and replay
