@@ -130,10 +130,13 @@ bool ug_propose_compiled(ug_case *c, ug_set ops, const ug_plan **plan)
 /* A quota that is slow to fill shares the run with the search, and has the overtime to itself. */
 bool ug_propose_is_owed(ug_set ops, double progress, int *op, ug_dtype *dtype)
 {
-    enum { URGENT_TRIES = 16 };
-    return ug_quota_next(self.quota, ops, op, dtype) &&
-           (progress >= 1 || self.quota->entries[*op][*dtype].tries < URGENT_TRIES ||
-            ug_random_chance(&self.random, 0.25));
+    enum { URGENT_TRIES = 16, URGENT_IF_UNDECIDED = 48 };
+    if (!ug_quota_next(self.quota, ops, op, dtype))
+        return false;
+    const ug_quota_entry *entry = &self.quota->entries[*op][*dtype];
+    return progress >= 1 ||
+           entry->tries < (ug_quota_is_decided(entry) ? URGENT_TRIES : URGENT_IF_UNDECIDED) ||
+           ug_random_chance(&self.random, 0.25);
 }
 
 /* With every gradient. Mostly new values for a shape that has run, which need no compiling; else a
@@ -148,6 +151,8 @@ const ug_plan *ug_propose_owed(ug_case *c, int op, ug_dtype dtype)
     last = OWED;
     if (self.huge)
         return propose_huge(c, op, caps);
+    if (ug_quota_take_lead(self.quota, op, dtype, c))
+        return ug_case_fit(c, is_affordable, &self.random);
     if (owed[op][dtype] && (tries % 4 != 3 || !UG_ANY_IN(ug_quota_lacking(entry)))) {
         ug_case_copy(c, owed[op][dtype]);
         ug_case_mutate_values(c, &self.random);

@@ -6,6 +6,7 @@
 enum {
     MOST_TRIES = 1000,
     TRIES_TO_TELL_APART = 32,
+    FEW_TRIES = 3,
     HEAD_START = 16 /* in tries, of an op and dtype that could not pass yet over one that could */
 };
 
@@ -31,6 +32,7 @@ void ug_quota_note(ug_quota *quota, const ug_case *c, const ug_outcome *outcome)
         entry->failed = true;
     if (entry->cases_owed > 0)
         entry->cases_owed--;
+    bool was_decided = ug_quota_is_decided(entry);
     /* Evidence first, or for a moment another worker would see a result as lacking it. */
     UG_EACH_IN (r, outcome->judged) {
         const ug_verdict *verdict = &outcome->results[r].verdict;
@@ -40,6 +42,23 @@ void ug_quota_note(ug_quota *quota, const ug_case *c, const ug_outcome *outcome)
             add(&entry->told_apart, r);
         add(&entry->wanted, r);
     }
+    ug_quota_lead *lead = &quota->leads[c->op];
+    if (!was_decided && entry->tries > FEW_TRIES && ug_quota_is_decided(entry) &&
+        !atomic_exchange(&lead->claimed, true)) {
+        ug_case_copy(&lead->c, c);
+        lead->written = true;
+    }
+}
+
+bool ug_quota_take_lead(ug_quota *quota, int op, ug_dtype dtype, ug_case *c)
+{
+    ug_quota_entry *entry = &quota->entries[op][dtype];
+    if (!quota->leads[op].written || ug_quota_is_decided(entry) ||
+        atomic_exchange(&entry->led, true))
+        return false;
+    ug_case_copy(c, &quota->leads[op].c);
+    c->dtype = dtype;
+    return true;
 }
 
 /* A part of `wanted`. */

@@ -21,11 +21,19 @@ typedef struct ug_quota_entry {
         atomic_int count;
         ug_set results;
     } wanted, evidenced, told_apart;
-    atomic_bool failed, claimed;
+    atomic_bool failed, claimed, led;
 } ug_quota_entry;
+
+/* An op's first case to give evidence that many tries had not. Its other dtypes will need the like.
+ */
+typedef struct ug_quota_lead {
+    atomic_bool claimed, written;
+    ug_case c;
+} ug_quota_lead;
 
 typedef struct ug_quota {
     ug_quota_entry entries[UG_MAX_OPS][UG_DTYPES];
+    ug_quota_lead leads[UG_MAX_OPS];
 } ug_quota;
 
 /* `results` need evidence, and so do any others that a case turns out to have. */
@@ -37,6 +45,9 @@ ug_set ug_quota_lacking(const ug_quota_entry *entry);
 
 /* Whether it has failed, or has evidence for all of its results. */
 bool ug_quota_is_decided(const ug_quota_entry *entry);
+
+/* Gives an undecided op and dtype the op's lead, in that dtype; once. */
+bool ug_quota_take_lead(ug_quota *quota, int op, ug_dtype dtype, ug_case *c);
 
 /* Of those ops, finds an op and dtype that is not decided, and that no other call has given. Every
  * op comes once before any comes again. */
