@@ -141,6 +141,20 @@ static void print_others(const json_t *finding)
         cli_field("same cause", ug_text_get(&text));
 }
 
+static void print_untold(const json_t *finding)
+{
+    int64_t count = ug_json_integer_at(finding, "untold");
+    UG_EACH_ITEM (other, json_object_get(finding, "also"))
+        count += ug_json_integer_at(other, "untold");
+    char text[256];
+    UG_FORMAT(text,
+              "%d more with other extreme values. To learn whether this is their cause too, fuzz "
+              "%s alone.",
+              (int)count, ug_json_string_at(finding, "name"));
+    if (count)
+        cli_field("similar cases", text);
+}
+
 void cli_print_finding(const json_t *finding, const json_t *environment)
 {
     print_heading(finding, environment);
@@ -161,6 +175,7 @@ void cli_print_finding(const json_t *finding, const json_t *environment)
     print_if_there("mostly where", finding, "mostly_where");
     print_configurations(finding);
     print_others(finding);
+    print_untold(finding);
     if (json_object_get(finding, "on_example"))
         cli_field("your example",
                   json_is_true(json_object_get(finding, "on_example"))

@@ -403,7 +403,7 @@ bool ug_case_is_huge(const ug_case *c, const ug_graph *graph)
 
 ug_problem ug_case_problem(const ug_case *c, const ug_plan *plan, const ug_tensor *tensors)
 {
-    return (ug_problem){plan, c->sizes, c->dtype, tensors, c->repeats};
+    return (ug_problem){plan, c->sizes, c->dtype, tensors, .repeats = c->repeats};
 }
 
 ug_set ug_case_tensors(const ug_case *c, const ug_graph *graph)

@@ -37,9 +37,10 @@ ug_answer ug_inquiry_confirm(ug_inquiry *q)
     ug_answer answer = ug_probe(prober, &q->shrunk);
     /* A race that is taken for a steady fault gets a predicate of accidents. */
     bool cheap = prober->failure.symptom > UG_HANG && q->shrunk.repeats == 1;
-    for (int run = 1;
-         cheap && run < STEADY_RUNS && answer == UG_FAILS && !ug_probe_is_hurried(prober); run++)
+    prober->hasty = true;
+    for (int run = 1; cheap && run < STEADY_RUNS && answer == UG_FAILS; run++)
         answer = ug_probe(prober, &q->shrunk) == UG_PASSES ? UG_PASSES : UG_FAILS;
+    prober->hasty = false;
     if (answer == UG_PASSES) {
         q->flaky = true;
         prober->attempts = FLAKY_ATTEMPTS;
@@ -68,14 +69,14 @@ bool ug_inquiry_blame_order(ug_inquiry *q)
     return true;
 }
 
-/* Most of a failing probe against a reference goes to making sure, which only the last needs. The
+/* Most of a failing probe that is sampled goes to making sure, which only the last needs. The
  * prober stays hasty if that has worked. */
 static void shrink_with(void (*shrink)(ug_prober *, ug_case *), ug_prober *prober, ug_case *c,
                         double budget)
 {
     ug_case original = *c;
     ug_failure failure = prober->failure;
-    prober->hasty = ug_op_graph(c->op)->outline && failure.symptom >= UG_WRONG_VALUES;
+    prober->hasty = ug_may_be_sampled(ug_op_graph(c->op)) && failure.symptom >= UG_WRONG_VALUES;
     ug_probe_begin(prober, budget);
     shrink(prober, c);
     ug_prober patient = *prober;
@@ -87,7 +88,7 @@ static void shrink_with(void (*shrink)(ug_prober *, ug_case *), ug_prober *probe
     *c = original;
     prober->failure = failure;
     prober->hasty = false;
-    prober->budget = budget;
+    ug_probe_begin(prober, budget);
     shrink(prober, c);
 }
 

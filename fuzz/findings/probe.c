@@ -8,7 +8,7 @@
 static const double small_trial = 100e6; /* nanoseconds */
 static const double price_of_fork = 2, price_of_python_start = 12, price_of_hang = 25,
                     price_of_sampling = 10;
-static const double haste = 4; /* the price of time, once a part has had its share */
+static const double haste = 4; /* the price of time, once an inquiry has had its share */
 static const double price_of_a_variant = 8, price_of_putting_off = 0.1;
 
 bool ug_probe_is_out_of_time(const ug_prober *prober)
@@ -90,7 +90,7 @@ double ug_probe_allowance(const ug_prober *prober)
 void ug_probe_begin(ug_prober *prober, double budget)
 {
     prober->budget = budget;
-    prober->began = ug_now();
+    prober->began = prober->began > 0 ? prober->began : ug_now();
     prober->compiled = 0;
 }
 
@@ -138,7 +138,8 @@ static bool run(ug_prober *prober, const ug_case *c, const ug_graph *graph)
         return false;
     bool is_tallied =
         prober->observations && prober->tally && UG_HAS(pool->shared->search.dtypes, c->dtype);
-    if (!how.hasty || !graph->outline || !is_tallied || !shows_in_any_way(prober, c, graph))
+    if (!how.hasty || !is_tallied || !ug_may_be_sampled(graph) ||
+        !shows_in_any_way(prober, c, graph))
         return true;
     ug_tier known = ug_tally_read(prober->tally, c->op, c->dtype)->tier, shown = UG_FUSED;
     UG_EACH_IN (r, pool->message.outcome.judged)

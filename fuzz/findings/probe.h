@@ -14,7 +14,8 @@ typedef struct ug_prober {
     double timeout;            /* 0 for the pool's */
     double budget;             /* in small trials; large ones, crashes and hangs count for more */
     double deadline;           /* on the clock; 0 if the run must not read one */
-    double began, compiled;    /* when this part of its inquiry did, and for how many seconds */
+    double began;              /* when its inquiry did */
+    double compiled;           /* seconds, in this part of that */
     double took;               /* seconds of the last probe, but for compiling; 0 without a clock */
     bool hasty, fresh, frugal; /* as in ug_attempt */
     bool broke_off;            /* the last probe was put off, which may spoil the next */
@@ -35,10 +36,10 @@ bool ug_probe_is_out_of_time(const ug_prober *prober);
 
 /* Begins a part of an inquiry, such as shrinking. */
 void ug_probe_begin(ug_prober *prober, double budget);
-/* The seconds that are a part's share of a timed run in which other ops are waiting; or INFINITY.
- */
+/* Where other ops are waiting in a timed run: the seconds for which an inquiry may take its time,
+ * and each of its parts may compile. Otherwise INFINITY. */
 double ug_probe_allowance(const ug_prober *prober);
-/* Whether it has had them. */
+/* Whether the inquiry has had them. */
 bool ug_probe_is_hurried(const ug_prober *prober);
 
 /* Makes a failing case as small and plain as it can. It may narrow the prober's failure to fewer

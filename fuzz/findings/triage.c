@@ -1,12 +1,14 @@
 /* Decides what becomes of a failing case. */
 #include "fuzz/findings/triage.h"
 
+#include "base/process.h"
 #include "fuzz/case/corpus.h"
 #include "fuzz/findings/causes.h"
 
 enum {
-    MOST_STALLS = 2,   /* of one op, that are put down to the machine */
-    MOST_FOR_AN_OP = 8 /* past that many, its further failures are not told apart */
+    MOST_UNTOLD_KEPT = 4, /* in the corpus, for each finding */
+    MOST_STALLS = 2,      /* of one op, that are put down to the machine */
+    MOST_FOR_AN_OP = 8    /* past that many, its further failures are not told apart */
 };
 
 static bool has_too_many(const ug_shared *shared, int op)
@@ -38,6 +40,41 @@ static int find_setting(const ug_shared *shared, const ug_failure *failure)
             shared->known[i].failure.cause == failure->cause)
             return i;
     return -1;
+}
+
+/* Whether ops are waiting for a worker, while inquiries take much of the run. */
+static bool is_pressed(const ug_triage *triage)
+{
+    const double share = 0.25;
+    const ug_shared *shared = triage->pool->shared;
+    double lent = 0;
+    for (int slot = 0; slot < shared->jobs; slot++)
+        lent += shared->slots[slot].lent;
+    return triage->whole && triage->deadline > 0 &&
+           ug_set_count(&shared->search.ops) > shared->jobs &&
+           lent > share * shared->jobs * (ug_now() - shared->started);
+}
+
+/* A fault that needs extreme values can be reached by many kinds of them, and a predicate names
+ * one. Gives such a finding if the failure differs from it only in degree, and needs such values
+ * too; or -1. Shrinking these is slow, since they must keep out of that predicate. */
+static int find_kin(ug_inquiry *q)
+{
+    const ug_shared *shared = q->prober.pool->shared;
+    int kin = 0;
+    while (kin < shared->n_known &&
+           !ug_known_is_kin(&shared->known[kin], &q->shrunk, &q->known.failure))
+        kin++;
+    if (kin == shared->n_known)
+        return -1;
+    ug_case plain = q->shrunk;
+    ug_case_make_plain(&plain);
+    for (int i = 0; i < plain.n_tensors; i++)
+        plain.recipes[i].layout = q->shrunk.recipes[i].layout;
+    ug_prober prober = q->prober;
+    prober.budget = 1;
+    prober.hasty = true;
+    return ug_probe(&prober, &plain) == UG_PASSES ? kin : -1;
 }
 
 /* A steady failure may still be one of stale state. That is asked once for each kind of failure,
@@ -77,6 +114,10 @@ static bool inquire(ug_triage *triage, ug_inquiry *q, const ug_pending *found, b
     /* The gate asks the base instead, since a change may be what has made it slow. */
     if (failure.symptom == UG_HANG && triage->whole && ug_excuse_as_slow(&q->prober, &found->c))
         return *excused = true;
+    int kin = is_pressed(triage) && !found->outcome.broken_off ? find_kin(q) : -1;
+    if (kin >= 0)
+        return ++triage->files.records[kin]->untold > MOST_UNTOLD_KEPT ||
+               ug_corpus_add(triage->files.corpus, &found->c, error);
     ug_answer again = ug_inquiry_confirm(q);
     if (again == UG_PASSES && failure.symptom == UG_HANG &&
         ++triage->stalls_of[found->c.op] <= MOST_STALLS) {
@@ -136,7 +177,9 @@ static bool deal_with(ug_triage *triage, int slot, const ug_pending *found,
                     .changes = json_array(),
                     .outcome = found->outcome};
     triage->on_a_setting |= of_setting;
+    double began = ug_now();
     bool ok = inquire(triage, &q, found, excused, error);
+    pool->shared->slots[slot].lent += ug_now() - began;
     triage->on_a_setting &= !of_setting;
     ug_inquiry_free(&q);
     return ok;
@@ -180,6 +223,8 @@ json_t *ug_triage_findings(const ug_triage *triage)
     for (int i = 0; i < shared->n_known; i++) {
         ug_filed *record = triage->files.records[i];
         json_object_set_new(record->json, "cases", json_integer(shared->hits[i]));
+        if (record->untold)
+            json_object_set_new(record->json, "untold", json_integer(record->untold));
         if (UG_ANY_IN(shared->known[i].failure.ports))
             sightings[count++] =
                 (ug_sighting){&shared->known[i], &record->shrunk, &record->hints, record->json};

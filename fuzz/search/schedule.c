@@ -4,7 +4,7 @@
 #include <math.h>
 
 static const double dearest_case = 4e9, share_of_smallest = 0.5, leeway = 1.25;
-static const double compiling_over_running = 1.5, first_compiles = 3e9;
+static const double compiling_over_revisiting = 1.5, first_compiles = 3e9;
 static const double longest_compile = 1.5e9; /* a slower variant needs no more cases than another */
 
 static int class_of(const ug_schedule *schedule, double cost)
@@ -57,16 +57,26 @@ double ug_schedule_share(const ug_schedule *schedule, ug_set ops)
     return leeway * least + 4 * schedule->least_cost;
 }
 
-void ug_schedule_charge(ug_schedule *schedule, int op, double cost, double spent)
+static void charge_running(ug_schedule *schedule, int op, double cost, double spent)
 {
     double weight = 1 + schedule->surplus[op];
     schedule->by_class[class_of(schedule, cost / weight)] += spent / weight;
+    schedule->running_of[op] += spent;
+}
+
+void ug_schedule_charge(ug_schedule *schedule, int op, double cost, double spent)
+{
+    charge_running(schedule, op, cost, spent);
     /* One large case must not cost an op all of its small ones for the rest of the run. But it may
      * cost as much as another op's variant. */
     double usual = fmax(16 * schedule->least_cost, fmin(schedule->compiling, longest_compile));
     schedule->by_op[op] += fmin(spent, schedule->by_op[op] / 4 + usual);
-    schedule->running += spent;
-    schedule->running_of[op] += spent;
+}
+
+void ug_schedule_charge_revisit(ug_schedule *schedule, int op, double cost, double spent)
+{
+    charge_running(schedule, op, cost, spent);
+    schedule->revisiting += spent;
 }
 
 void ug_schedule_charge_compiling(ug_schedule *schedule, int op, double spent)
@@ -77,5 +87,5 @@ void ug_schedule_charge_compiling(ug_schedule *schedule, int op, double spent)
 
 bool ug_schedule_affords_compiling(const ug_schedule *schedule)
 {
-    return schedule->compiling <= compiling_over_running * schedule->running + first_compiles;
+    return schedule->compiling <= compiling_over_revisiting * schedule->revisiting + first_compiles;
 }

@@ -4,8 +4,8 @@
  * Cases are classed by cost, in steps of four, and each larger class may use a fixed share of what
  * the smallest has used. So a run starts fast, and reaches larger cases the longer it goes.
  *
- * Where most new shapes compile a new kernel, two fifths of the time go to those that are compiled
- * already: see revisit.h. */
+ * Where new shapes compile new kernels, those that are compiled already get two seconds for every
+ * three of compiling: see revisit.h. */
 #ifndef UG_FUZZ_SEARCH_SCHEDULE_H
 #define UG_FUZZ_SEARCH_SCHEDULE_H
 
@@ -20,7 +20,7 @@ typedef struct ug_schedule {
     /* Of an op with many tensors or a reference: how many usual cases its smallest is worth, beyond
      * one. Its cases are classed by a share of their cost, or they could never grow. */
     float surplus[UG_MAX_OPS];
-    double running, compiling, running_of[UG_MAX_OPS];
+    double revisiting, compiling, running_of[UG_MAX_OPS];
     float quickest[UG_MAX_OPS][UG_ROW_OCTAVES]; /* measured, by the number of rows; or 0 */
 } ug_schedule;
 
@@ -34,6 +34,8 @@ bool ug_schedule_affords(const ug_schedule *schedule, int op, double cost);
 double ug_schedule_share(const ug_schedule *schedule, ug_set ops);
 /* `cost` was expected and `spent` is charged: the same, unless the run may read clocks. */
 void ug_schedule_charge(ug_schedule *schedule, int op, double cost, double spent);
+/* A worker that has few variants visits them often, which must not cost their ops new ones. */
+void ug_schedule_charge_revisit(ug_schedule *schedule, int op, double cost, double spent);
 void ug_schedule_charge_compiling(ug_schedule *schedule, int op, double spent);
 bool ug_schedule_affords_compiling(const ug_schedule *schedule);
 

@@ -68,6 +68,18 @@ bool ug_known_overflows(const ug_known *known, const ug_case *c)
            (c->dtype == UG_FP16 && UG_HAS(known->predicate.traits, UG_LARGE_INPUTS));
 }
 
+bool ug_known_is_kin(const ug_known *known, const ug_case *c, const ug_failure *failure)
+{
+    const ug_predicate *p = &known->predicate;
+    const ug_failure *own = &known->failure;
+    bool needs_extremes = p->amounts[0].least > 0 || (p->traits & (UG_BIT(UG_MASKED_INPUTS) - 1));
+    return known->op == c->op && needs_extremes && is_about_values(own->symptom) &&
+           is_about_values(failure->symptom) && ug_failure_tier(failure) <= ug_failure_tier(own) &&
+           own->cause == failure->cause && UG_ANY_IN(own->ports) &&
+           UG_FIRST(own->ports) == UG_FIRST(failure->ports) && UG_HAS(p->dtypes, c->dtype) &&
+           ug_predicate_holds_loosely(p, c);
+}
+
 bool ug_known_alike(const ug_known *a, const ug_case *a_case, const ug_known *b,
                     const ug_case *b_case)
 {

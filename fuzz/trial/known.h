@@ -29,6 +29,10 @@ ug_set ug_known_explains(const ug_known *known, const ug_case *c, const ug_graph
  * blame. A kernel that lacks fp32 cannot show that by passing in it. */
 bool ug_known_overflows(const ug_known *known, const ug_case *c);
 
+/* Whether a finding needs extreme values, and a case beyond its predicate fails first in the same
+ * tensor, no worse, and under conditions that differ only in degree. */
+bool ug_known_is_kin(const ug_known *known, const ug_case *c, const ug_failure *failure);
+
 /* Whether two findings, each with its shrunk case, differ only in degree: in dtypes, thresholds,
  * or by one being a special case of the other. */
 bool ug_known_alike(const ug_known *a, const ug_case *a_case, const ug_known *b,

@@ -86,6 +86,7 @@ static bool judge_on_host(ug_trial_context *context, const ug_case *c, const ug_
                           ug_set results, ug_verdict *verdicts, ug_error *error)
 {
     ug_problem problem = ug_case_problem(c, plan, context->values.tensors);
+    problem.hasty = context->hasty;
     ug_caller *caller = &context->caller;
     ug_verdict others[c->n_tensors];
     if (!ug_judge_fastest(&context->oracle, &problem, caller->results, results, verdicts, error) ||
@@ -107,6 +108,7 @@ static bool judge_on_gpu(ug_trial_context *context, const ug_case *c, const ug_p
                          ug_set results, ug_verdict *verdicts, ug_error *error)
 {
     ug_problem problem = ug_case_problem(c, plan, context->resident.tensors);
+    problem.hasty = context->hasty;
     ug_caller *caller = &context->caller;
     bool worked =
         ug_gpu_judge(caller->arena.gpu, &problem, caller->results, results, verdicts, error);

@@ -11,8 +11,8 @@ typedef struct ug_trial_context {
     const ug_capabilities *caps;
     void (*in_kernel)(bool inside); /* may be null */
     double timeout;                 /* for a reference, in seconds */
-    bool hasty;                 /* a gross error against a reference fails after a few samples */
-    ug_values values, resident; /* on the host, or on the GPU */
+    bool hasty;                     /* a gross error fails after a few samples */
+    ug_values values, resident;     /* on the host, or on the GPU */
     ug_caller caller;
     ug_oracle oracle;
 } ug_trial_context;

@@ -38,13 +38,15 @@ static bool run_stored(ug_case *c, int index)
     return result != UG_AVOIDED;
 }
 
-/* The stored corpus runs first, since the kernel may have changed; but not for the whole run. */
+/* The stored corpus runs first, since the kernel may have changed; but not for the whole run.
+ * What a finding takes is not out of its share. */
 static bool run_backlog(ug_case *c)
 {
     ug_shared *shared = loop.worker->shared;
+    double lent = is_timed() ? loop.worker->slot->lent / shared->search.seconds : 0;
     while (shared->backlog_taken < shared->backlog.count &&
            (shared->search.merge || shared->backlog_taken < shared->n_examples ||
-            ug_shared_progress(shared) < loop.backlog_until)) {
+            ug_shared_progress(shared) - lent < loop.backlog_until)) {
         int index = shared->backlog_taken++;
         if (index < shared->backlog.count && run_stored(c, index))
             return true;

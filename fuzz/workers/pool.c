@@ -38,6 +38,17 @@ static bool launch(ug_pool *pool, int slot, ug_error *error)
                             error);
 }
 
+/* Other workers must not wait for it to end, unless it may still write to a slot that the next is
+ * to take. */
+static void dismiss(ug_pool *pool, int slot, bool must_be_gone)
+{
+    if (pool->options.jobs > 1 && !must_be_gone)
+        ug_launcher_retire(&pool->launcher, &pool->processes[slot].child);
+    else
+        ug_child_end(&pool->processes[slot].child);
+    pool->shared->slots[slot].variant = 0;
+}
+
 /* Makes up the message that a dead or silent worker could not send. */
 static void write_obituary(ug_pool *pool, int slot, bool hung)
 {
@@ -126,8 +137,8 @@ static bool check(ug_pool *pool, int slot, bool readable, json_t **json)
     if (!readable && is_preparing_in_vain(pool, slot)) {
         /* Many end at once, and a GPU's take seconds each. So only one whose slot is needed again
          * is waited for. */
-        pool->shared->slots[slot].in_trial &= pool->shared->slots[slot].n_pending > 0;
-        ug_pool_dismiss(pool, slot);
+        const ug_worker_slot *place = &pool->shared->slots[slot];
+        dismiss(pool, slot, place->in_trial && place->n_pending);
         message->kind = UG_FINISHED;
         return true;
     }
@@ -362,15 +373,8 @@ bool ug_pool_send(ug_pool *pool, int slot, ug_message_kind kind, ug_error *error
 
 void ug_pool_dismiss(ug_pool *pool, int slot)
 {
-    if (!pool->processes[slot].child.pid)
-        return;
-    /* Other workers must not wait for that. It must be out of its slot, though, which the next
-     * takes. */
-    if (pool->options.jobs > 1 && !pool->shared->slots[slot].in_trial)
-        ug_launcher_retire(&pool->launcher, &pool->processes[slot].child);
-    else
-        ug_child_end(&pool->processes[slot].child);
-    pool->shared->slots[slot].variant = 0;
+    if (pool->processes[slot].child.pid)
+        dismiss(pool, slot, pool->shared->slots[slot].in_trial);
 }
 
 bool ug_pool_try(ug_pool *pool, int slot, const ug_case *c, ug_attempt attempt, ug_error *error)

@@ -128,11 +128,8 @@ static bool is_fatal(const ug_case *c, const ug_plan *plan)
             if (ug_sampler_takes(&shared->sampler, c, &worker->message.outcome))
                 ug_worker_sample(c, true);
         }
-        ug_propose_note(c, NULL, 0);
-        ug_run_pass_over(c->op);
         return true;
     }
-    self.passes[c->op] = 0;
     return false;
 }
 
@@ -156,13 +153,14 @@ static bool worsens_a_tier(const ug_case *c, const ug_outcome *outcome)
     return worsens;
 }
 
-/* Making sure of a failure takes many samples of a reference. That is worth it only for a new one,
+/* Making sure of a failure can take many samples. That is worth it only for a new one,
  * or one that changes a tier. False if it has not made sure. */
 static bool try_case(const ug_case *c, const ug_plan *plan, bool repeat)
 {
     ug_worker *worker = self.worker;
     const ug_outcome *outcome = &worker->message.outcome;
-    bool hasty = plan->graph->outline && is_expected_to_fail(c, plan->graph, UG_WRONG_VALUES);
+    bool hasty =
+        is_expected_to_fail(c, plan->graph, UG_WRONG_VALUES) && ug_may_be_sampled(plan->graph);
     worker->context.hasty = hasty;
     ug_worker_try(worker, c, plan, repeat, worker->shared->timeout);
     worker->context.hasty = false;
@@ -190,7 +188,8 @@ static void sample(const ug_case *c, const ug_plan *plan, bool sure)
 }
 
 /* Gives the seconds that went to compiling; 0 in a run that must not read a clock. */
-static double charge(const ug_case *c, const ug_plan *plan, double cost, double start)
+static double charge(const ug_case *c, const ug_plan *plan, double cost, double start,
+                     bool revisits)
 {
     const double of_a_known_failure = 3; /* so that other ops get the time */
     ug_schedule *schedule = &self.worker->slot->schedule;
@@ -201,11 +200,11 @@ static double charge(const ug_case *c, const ug_plan *plan, double cost, double 
     }
     double compiled = UG_MAX(self.worker->services->compiled, 0);
     double spent = 1e9 * (ug_now() - start - compiled);
-    ug_schedule_charge(schedule, c->op, cost, spent);
+    (revisits ? ug_schedule_charge_revisit : ug_schedule_charge)(schedule, c->op, cost, spent);
     ug_schedule_charge_compiling(schedule, c->op, 1e9 * compiled);
     if (UG_ANY_IN(outcome->judged))
         ug_schedule_measure(schedule, c->op, ug_case_rows(c, plan->graph), spent);
-    if (ug_outcome_failed(outcome) && !is_new(c, outcome, false))
+    if (!revisits && ug_outcome_failed(outcome) && !is_new(c, outcome, false))
         schedule->by_op[c->op] += (of_a_known_failure - 1) * UG_MIN(spent, cost);
     return compiled;
 }
@@ -232,10 +231,7 @@ static bool run(const ug_case *c, const ug_plan *plan, ug_compiles compiles)
     bool unexplained = ug_outcome_failed(outcome) && is_new(c, outcome, false);
     if (unexplained)
         ug_blame_precision(worker, c, plan, shared->timeout);
-    double *of_op = &worker->slot->schedule.by_op[c->op], had = *of_op;
-    double compiled = charge(c, plan, cost, start);
-    /* A worker that has few variants visits them often, which must not cost their ops new ones. */
-    *of_op = compiles == UG_COMPILES_NONE && shared->variants.count ? had : *of_op;
+    double compiled = charge(c, plan, cost, start, compiles == UG_COMPILES_NONE);
     if (unexplained && outcome->broken_off) {
         ug_propose_drop();
         report(c, false);
@@ -266,18 +262,19 @@ static bool is_too_slow(const ug_case *c, const ug_graph *graph)
 {
     const _Atomic int64_t *most = self.worker->shared->slow_past[c->op];
     for (int dim = 0; dim < graph->n_dims; dim++)
-        if (most[dim] && c->sizes[dim] > most[dim]) {
-            ug_propose_note(c, NULL, 0);
-            ug_run_pass_over(c->op);
+        if (most[dim] && c->sizes[dim] > most[dim])
             return true;
-        }
     return false;
 }
 
 ug_run_result ug_run_case(const ug_case *c, const ug_plan *plan, ug_compiles compiles)
 {
-    if (is_too_slow(c, plan->graph) || is_fatal(c, plan))
+    if (is_too_slow(c, plan->graph) || is_fatal(c, plan)) {
+        ug_propose_note(c, NULL, 0);
+        ug_run_pass_over(c->op);
         return UG_AVOIDED;
+    }
+    self.passes[c->op] = 0;
     return run(c, plan, compiles) ? UG_REDUNDANT : UG_OF_USE;
 }
 

@@ -56,6 +56,7 @@ typedef struct ug_worker_slot {
     ug_tuned tuned;           /* so far in `current` */
     ug_put_off put_off;       /* the last of that op in this process */
     double seconds[UG_USES_OF_TIME];
+    double lent;    /* seconds in which the supervisor had it for findings */
     int generation; /* how many workers the slot has had */
     ug_case current;
     int step; /* in a model, where `current` is called */

@@ -14,6 +14,7 @@ typedef struct ug_problem {
     /* Above 1, the real call has the tensors that many times over along the repeatable dimension.
      * One period is evaluated, and sums over it count each term that often. */
     int64_t repeats;
+    bool hasty; /* a result fails its samples after a few: see UG_HASTY */
 } ug_problem;
 
 /* How often each position of those dimensions occurs in the real call. */

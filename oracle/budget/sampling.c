@@ -187,7 +187,9 @@ static bool settle(const sampling *s, ug_tier tier, ug_set open)
         ug_spread_open(spread, tier, is_gradient ? spread->standing.size : 0);
     }
     /* As the bound does, samples allow for sums of equal terms whatever the inputs are. */
-    for (ug_sample sample = {.tier = tier, .repeats = true}; UG_ANY_IN(open); sample.index++)
+    ug_pace pace = s->problem->hasty ? UG_HASTY : UG_PATIENT;
+    for (ug_sample sample = {.tier = tier, .repeats = true, .pace = pace}; UG_ANY_IN(open);
+         sample.index++)
         if (!observe(s, &sample, &open))
             return false;
     return true;

@@ -5,13 +5,17 @@
 
 #include <math.h>
 
-static bool has(const ug_problem *problem, ug_primitive primitive)
+static bool has_product(const ug_graph *graph)
 {
-    const ug_graph *graph = problem->plan->graph;
     for (int i = 0; i < graph->n_nodes; i++)
-        if (graph->nodes[i].primitive == primitive)
+        if (graph->nodes[i].primitive == UG_DOT)
             return true;
     return false;
+}
+
+bool ug_may_be_sampled(const ug_graph *graph)
+{
+    return graph->outline || has_product(graph);
 }
 
 static bool has_fp8_product(const ug_problem *problem)
@@ -35,7 +39,7 @@ static double eager_step(ug_dtype dtype)
 static ug_tier finest_tier(const ug_problem *problem, double resolution)
 {
     const double tf32_product = 0x1p-9;
-    if (resolution < eager_step(problem->dtype) || !has(problem, UG_DOT))
+    if (resolution < eager_step(problem->dtype) || !has_product(problem->plan->graph))
         return UG_FUSED;
     /* A sum that is kept in 16 bits can lose all of its value. */
     return problem->dtype != UG_FP32 || resolution < tf32_product ? UG_EAGER : UG_LOSSY;
@@ -54,7 +58,8 @@ bool ug_bound_is_coarse(const ug_problem *problem, ug_tier tier, const ug_scores
     /* What each tier's successor usually shows as: it is far below its worst case. */
     const double step = eager_step(problem->dtype), next[UG_WRONG] = {step, 8 * step, 0x1p-5};
     double underflow = ug_dtypes[dtype].underflow; /* no budget is finer than that */
-    if (underflow == 0 || !(scores->size > underflow * (double)elements) || !has(problem, UG_DOT))
+    if (underflow == 0 || !(scores->size > underflow * (double)elements) ||
+        !has_product(problem->plan->graph))
         return false;
     double resolution = scores->room / scores->size;
     if (blindness(scores, elements) >= 0.5 || (tier == UG_EAGER && has_fp8_product(problem)))

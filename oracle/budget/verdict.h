@@ -46,6 +46,9 @@ struct ug_scorer {
     ug_shaker *shaker;
 };
 
+/* Whether a failure of it can take dozens of samples, where a pass takes one. */
+bool ug_may_be_sampled(const ug_graph *graph);
+
 /* Whether products make a bound with those scores blind, or could hide the next tier's errors. */
 bool ug_bound_is_coarse(const ug_problem *problem, ug_tier tier, const ug_scores *scores,
                         int64_t elements, ug_dtype dtype);

@@ -128,7 +128,7 @@ void check_arithmetics(ug_backend *backend, const char *op, const int64_t *sizes
     UG_EACH_BIT (dtype, UG_CASE_DTYPES) {
         ug_tensor tensors[UG_FEW_TENSORS];
         fill_tensors(tensors, plan->graph, sizes, dtype, &(ug_random){0, 0});
-        ug_problem problem = {plan, sizes, dtype, tensors, 1};
+        ug_problem problem = {plan, sizes, dtype, tensors, .repeats = 1};
         computation what = {.backend = backend, .problem = &problem};
         double eager = distance(&what, UG_AS_EAGER, UG_AS_EXACT) / ug_dtypes[dtype].roundoff;
         double fused = distance(&what, UG_AS_FUSED, UG_AS_EXACT) / UG_ROUNDOFF32;

@@ -280,7 +280,7 @@ bool ug_network_run(ug_network *n, uint32_t phases, ug_arithmetic arithmetic,
             !substitute(context, call, move->phase, &results, error))
             return false;
         ug_problem problem = {call->plan, call->c.sizes, n->dtype == UG_FP64 ? UG_FP32 : n->dtype,
-                              call->tensors, 1};
+                              call->tensors, .repeats = 1};
         if (results && !n->backend->compute(n->backend, &problem,
                                             move->phase == UG_PREDICTION ? UG_AS_EXACT : arithmetic,
                                             results, call->results, error))

@@ -36,7 +36,8 @@ static bool convert(ug_backend *backend, const ug_tensor *to, const ug_tensor *f
 {
     ug_tensor tensors[UG_FEW_TENSORS] = {*from};
     int64_t sizes[UG_MAX_DIMS] = {1, from->shape[1]};
-    ug_problem problem = {ug_piece_plan("scale", NULL, error), sizes, UG_FP32, tensors, 1};
+    ug_problem problem = {ug_piece_plan("scale", NULL, error), sizes, UG_FP32, tensors,
+                          .repeats = 1};
     bool wide = from->dtype == UG_FP64 || to->dtype == UG_FP64;
     return problem.plan &&
            backend->compute(backend, &problem, wide ? UG_AS_EXACT : UG_AS_FUSED, 1, to, error);
@@ -115,7 +116,8 @@ static bool update(optimiser *o, int step, ug_error *error)
     ug_tensor results[] = {flatten(after[0]), flatten(after[1]), flatten(after[2])};
     int64_t sizes[UG_MAX_DIMS] = {n->elements};
     double scale = loss_scale(n->dtype);
-    ug_problem problem = {ug_piece_plan("adamw", &scale, error), sizes, UG_FP32, tensors, 1};
+    ug_problem problem = {ug_piece_plan("adamw", &scale, error), sizes, UG_FP32, tensors,
+                          .repeats = 1};
     o->now = !o->now;
     return problem.plan &&
            put_number(n->backend, &o->scalars[0], 1 / (1 - pow(UG_BETA1, step + 1)), error) &&

@@ -183,3 +183,30 @@ def test_a_nan_for_constant_rows_has_the_cause_of_wrong_values_for_a_large_mean(
     run = ulpgate("fuzz", "--target", "mine.py", "--corpus", "corpus", "--merge")
     (finding,) = run.findings
     assert {finding["kind"], finding["also"][0]["kind"]} == {"value", "non_finite"}, run
+
+
+SLOW_TO_SHRINK = """
+import time, ulpgate
+
+@ulpgate.kernel("relu_squared", dtypes="fp32", no_gradients="x")
+def kernel(x):
+    extreme = bool(x.min() > 300 or ((x.max() == x.min()) & (x.max() == -7)))
+    time.sleep(0.005 * extreme)
+    return x.relu() ** 2 + 1e9 * (extreme or x.shape[1] == 1234)
+
+ulpgate.kernel("softmax", dtypes="fp32", no_gradients="x")(lambda x: x.softmax(-1))
+"""
+
+
+@pytest.mark.parametrize("ops", [[], ["relu_squared"]], ids=["crowded", "alone"])
+def test_a_crowded_run_only_counts_other_extreme_values_but_shrinks_another_size(ulpgate, ops):
+    (ulpgate.folder / "mine.py").write_text(SLOW_TO_SHRINK)
+    for width, mean, scale in ((8, 1000, 1), (600, -7, 0), (1234, 0, 1)):
+        x = {"values": "normal", "mean": mean, "scale": scale}
+        sizes = {"rows": 2, "width": width}
+        ulpgate.write_case(f"corpus/{width}.json", op="relu_squared", sizes=sizes, tensors={"x": x})
+    words = "--target", "mine.py", "--corpus", "corpus", "--seeds", "none", "--seed", 1
+    run = ulpgate("fuzz", *ops, *words, "--time", 10, "--jobs", 1)
+    assert any("1234" in finding["fails_when"] for finding in run.findings), run
+    counted = sum(finding.get("untold", 0) for finding in run.findings)
+    assert bool(counted) == ("similar cases" in run.out) == (not ops), run

@@ -61,7 +61,11 @@ TEST(new_shapes_wait_while_compiling_has_had_most_of_the_time)
     for (int i = 0; i < 8; i++)
         ug_schedule_charge_compiling(&s, 0, 1e9);
     assert_false(ug_schedule_affords_compiling(&s));
-    ug_schedule_charge(&s, 0, 1e6, 5e9);
+    ug_schedule_charge(&s, 1, 1e6, 60e9); /* a slow op's new cases explore no variant */
+    assert_false(ug_schedule_affords_compiling(&s));
+    double had = s.by_op[0];
+    ug_schedule_charge_revisit(&s, 0, 1e6, 5e9);
+    assert_true(s.by_op[0] == had);
     assert_true(ug_schedule_affords_compiling(&s));
 }
 

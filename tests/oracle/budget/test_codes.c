@@ -21,7 +21,7 @@ static bool is_right(formula *f, ug_storage storage, float first, float second, 
                    UG_SHAPE(packed ? pairs : width), storage);
     ug_plan *plan = plan_of(g);
     ug_tensor tensors[2] = {{(float[]){first, second}, UG_FP32, 1, {2}, {1}}};
-    ug_problem problem = {plan, (int64_t[]){1, 2}, UG_FP32, tensors, 1};
+    ug_problem problem = {plan, (int64_t[]){1, 2}, UG_FP32, tensors, .repeats = 1};
     ug_tier tier = judge_values(&oracle, &problem, 0, UG_FP32, (double[]){got, got}).tier;
     ug_plan_free(plan);
     return tier <= UG_EAGER;

@@ -50,7 +50,7 @@ static void check(const struct function *f, const float *x, const float *far)
     ug_plan *plan = plan_of(g);
     ug_tensor in[4] = {{(void *)x, UG_FP32, 1, {COUNT}, {1}},
                        {(void *)far, UG_FP32, 1, {COUNT}, {1}}};
-    ug_problem problem = {plan, in->shape, UG_FP32, in, 1};
+    ug_problem problem = {plan, in->shape, UG_FP32, in, .repeats = 1};
     answer a = evaluate(&oracle, &problem, UG_BUDGETS, UG_FUSED, 0);
     answer y = evaluate(&oracle, &problem, UG_BUDGETS, UG_FUSED, 1);
     int bounded = 0;

@@ -1,4 +1,5 @@
 /* The edges of the verdict rule. */
+#include "oracle/cpu/shaker.h"
 #include "tests/support/cases.h"
 
 static ug_oracle oracle;
@@ -36,10 +37,33 @@ static ug_verdict scaled_square(const double *x, const double *got, bool wide)
     uint16_t halves[2];
     ug_dtype_store(halves, (float[]){(float)x[0], (float)x[1]}, UG_FP16, 2);
     ug_tensor tensors[2] = {{halves, UG_FP16, 1, {2}, {1}}};
-    ug_verdict verdict = judge_values(
-        &oracle, &(ug_problem){plan, (int64_t[]){2}, UG_FP16, tensors, 1}, 0, UG_FP16, got);
+    ug_verdict verdict =
+        judge_values(&oracle, &(ug_problem){plan, (int64_t[]){2}, UG_FP16, tensors, .repeats = 1},
+                     0, UG_FP16, got);
     ug_plan_free(plan);
     return verdict;
+}
+
+TEST(in_haste_a_product_that_is_far_off_fails_after_fewer_samples)
+{
+    ug_case c = plain_case("lora_merge", UG_FP32, 8, 8);
+    ug_problem problem = problem_of(&c);
+    answer y = evaluate(&oracle, &problem, UG_VALUES, UG_FUSED, 0);
+    float off[y.count];
+    for (int64_t i = 0; i < y.count; i++)
+        off[i] = (float)(1.01 * y.values[i]);
+    ug_tensor got = ug_port_tensor(&problem.plan->graph->results[0], c.sizes, UG_FP32);
+    got.data = off;
+    ug_host_shaker host = ug_shaker_on_host(&oracle);
+    ug_sampled sampled[2];
+    for (int hasty = 0; hasty < 2; hasty++) {
+        problem.hasty = hasty;
+        assert_true(ug_sample_results(&host.shaker, &problem, UG_EAGER, &got, ug_set_of(0),
+                                      &sampled[hasty], UG_UNREAD));
+        assert_true(sampled[hasty].decides && sampled[hasty].standing.state == UG_SPREAD_FAILED);
+    }
+    assert_true(4 * sampled[1].standing.samples <= sampled[0].standing.samples);
+    free(y.values);
 }
 
 TEST(a_stray_nan_or_infinity_is_wrong_at_any_position)
@@ -165,7 +189,7 @@ static ug_tier product(ug_dtype dtype, float a, float b, double got)
     ug_dtype_store(&stored[0], &a, dtype, 1);
     ug_dtype_store(&stored[1], &b, dtype, 1);
     ug_tensor tensors[3] = {{&stored[0], dtype, 1, {1}, {1}}, {&stored[1], dtype, 1, {1}, {1}}};
-    ug_problem problem = {plan, (int64_t[]){1}, dtype, tensors, 1};
+    ug_problem problem = {plan, (int64_t[]){1}, dtype, tensors, .repeats = 1};
     ug_tier tier = judge_values(&oracle, &problem, 0, dtype, &got).tier;
     ug_plan_free(plan);
     return tier;
@@ -202,7 +226,7 @@ static ug_tier infinite_square(float weight)
     uint16_t stored[4];
     ug_dtype_store(stored, (float[]){256, 65504, 1, weight}, UG_FP16, 4);
     ug_tensor tensors[3] = {{stored, UG_FP16, 1, {2}, {1}}, {stored + 2, UG_FP16, 1, {2}, {1}}};
-    ug_problem problem = {plan, (int64_t[]){2}, UG_FP16, tensors, 1};
+    ug_problem problem = {plan, (int64_t[]){2}, UG_FP16, tensors, .repeats = 1};
     ug_tier tier = judge_values(&oracle, &problem, 0, UG_FP16, &(double){INFINITY}).tier;
     ug_plan_free(plan);
     return tier;
@@ -255,6 +279,7 @@ TEST(results_that_are_judged_together_get_their_own_verdicts)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(in_haste_a_product_that_is_far_off_fails_after_fewer_samples),
         cmocka_unit_test(a_stray_nan_or_infinity_is_wrong_at_any_position),
         cmocka_unit_test(beyond_the_range_an_infinity_or_saturation_is_right_given_its_sign),
         cmocka_unit_test(inside_the_range_an_infinity_is_right_only_within_the_budget_of_its_end),

@@ -16,7 +16,7 @@ static void each_result(int count, void (*check)(const computation *))
             ug_error error;
             memset(values.tensors, 0, sizeof values.tensors); /* those not made keep no data */
             require(ug_values_make(&values, &c, plan->graph, &error), "%s", error.message);
-            ug_problem problem = {plan, c.sizes, c.dtype, values.tensors, 1};
+            ug_problem problem = {plan, c.sizes, c.dtype, values.tensors, .repeats = 1};
             UG_EACH_IN (r, ug_graph_results(plan->graph, c.gradients))
                 check(&(computation){backends[round % n_backends], &oracle, &c, &problem, r,
                                      &random});
@@ -56,7 +56,7 @@ TEST(exponentials_are_right_to_four_ulps_and_at_the_ends_of_the_range)
     ug_output(g, "y", ug_exp(ug_input(g, "x", UG_SHAPE(ug_dim_feature(g, "n")))));
     ug_plan *plan = plan_of(g);
     ug_tensor in[2] = {{x, UG_FP64, 1, {COUNT}, {1}}}, out = {y, UG_FP64, 1, {COUNT}, {1}};
-    ug_problem problem = {plan, in->shape, UG_FP32, in, 1};
+    ug_problem problem = {plan, in->shape, UG_FP32, in, .repeats = 1};
     for (ug_backend **each = backends; each < backends + n_backends; each++) {
         assert_true((*each)->compute(*each, &problem, UG_AS_EXACT, 1, &out, &(ug_error){0}));
         for (int i = 0; i < COUNT; i++)
@@ -69,7 +69,7 @@ TEST(a_dimension_that_float32_cannot_count_along_is_refused)
 {
     const ug_plan *plan = ug_op_plan(op_named("embedding"), NULL, &(ug_error){0});
     ug_tensor none[UG_FEW_TENSORS] = {0};
-    ug_problem problem = {plan, (int64_t[]){1, 1 << 25, 1}, UG_BF16, none, 1};
+    ug_problem problem = {plan, (int64_t[]){1, 1 << 25, 1}, UG_BF16, none, .repeats = 1};
     ug_error error;
     assert_false(backends[0]->compute(backends[0], &problem, UG_AS_EAGER, 1, none, &error));
     assert_contains(error.message, "entries is 33554432");

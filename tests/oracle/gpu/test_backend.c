@@ -24,7 +24,7 @@ TEST(every_op_is_exact_in_float64_and_keeps_its_tier_when_rounded_whatever_the_s
             ug_error error;
             memset(values.tensors, 0, sizeof values.tensors); /* those that it lacks stay empty */
             require(ug_values_make(&values, &c, plan->graph, &error), "%s", error.message);
-            ug_problem problem = {plan, c.sizes, c.dtype, values.tensors, 1};
+            ug_problem problem = {plan, c.sizes, c.dtype, values.tensors, .repeats = 1};
             UG_EACH_IN (r, ug_graph_results(plan->graph, c.gradients)) {
                 computation what = {backend, &oracle, &c, &problem, r, &random};
                 check_exact(&what);

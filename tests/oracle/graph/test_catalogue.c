@@ -215,8 +215,8 @@ TEST(a_product_over_several_panels_has_the_budget_of_its_formula)
     const int64_t sizes[] = {257, 259, 258};
     ug_tensor tensors[UG_FEW_TENSORS];
     fill_tensors(tensors, plan->graph, sizes, UG_FP32, &(ug_random){0, 0});
-    answer y =
-        evaluate(&oracle, &(ug_problem){plan, sizes, UG_FP32, tensors, 1}, UG_BUDGETS, UG_FUSED, 0);
+    answer y = evaluate(&oracle, &(ug_problem){plan, sizes, UG_FP32, tensors, .repeats = 1},
+                        UG_BUDGETS, UG_FUSED, 0);
     for (int64_t at = y.count - 1; at >= 0; at -= 13) {
         double sum = 0, magnitude = 0;
         for (int64_t i = 0; i < sizes[2]; i++) {

@@ -31,7 +31,7 @@ static void check_same_results(const ug_case *c, const ug_plan *plan, const ug_p
     for (int t = 0; t < ug_graph_ports(loaded->graph); t++)
         tensors[t] = values.tensors[tensor_named(plan->graph, loaded->graph->tensors[t].name)];
     ug_problem before = ug_case_problem(c, plan, values.tensors);
-    ug_problem after = {loaded, c->sizes, c->dtype, tensors, 1};
+    ug_problem after = {loaded, c->sizes, c->dtype, tensors, .repeats = 1};
     int same = -1;
     UG_EACH_IN (r, ug_graph_results(plan->graph, c->gradients)) {
         while (strcmp(loaded->graph->results[++same].name, plan->graph->results[r].name) != 0)
@@ -153,7 +153,7 @@ TEST(a_scrambled_graph_is_refused_or_else_gives_every_element)
         ug_graph_derive_sizes(graph, sizes);
         ug_tensor tensors[UG_FEW_TENSORS];
         fill_tensors(tensors, graph, sizes, UG_FP16, &random);
-        ug_problem problem = {plan, sizes, UG_FP16, tensors, 1};
+        ug_problem problem = {plan, sizes, UG_FP16, tensors, .repeats = 1};
         UG_EACH_IN (r, ug_graph_results(graph, graph->differentiable)) {
             answer got = evaluate(&oracle, &problem, UG_BUDGETS, UG_EAGER, r);
             for (int64_t i = 0; i < got.count; i++)

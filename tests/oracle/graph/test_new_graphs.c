@@ -11,7 +11,8 @@ static void check_sizes(const ug_plan *plan, int64_t *sizes, ug_random *random, 
         sizes[i] = UG_ROUND_UP(sizes[i], graph->dims[i].multiple);
     ug_graph_derive_sizes(graph, sizes);
     ug_tensor tensors[UG_FEW_TENSORS];
-    ug_problem problem = {plan, sizes, ug_random_bit(random, UG_CASE_DTYPES), tensors, 1};
+    ug_problem problem = {plan, sizes, ug_random_bit(random, UG_CASE_DTYPES), tensors,
+                          .repeats = 1};
     fill_tensors(tensors, graph, sizes, problem.dtype, random);
     check_against_naive(&oracle, &problem, random, what);
     UG_EACH_IN (r, ug_graph_results(graph, graph->differentiable)) {
@@ -152,7 +153,7 @@ TEST(a_detached_value_has_no_gradient)
     ug_tensor tensors[] = {{.data = values, .dtype = UG_FP32},
                            {.data = values + 1, .dtype = UG_FP32},
                            {.data = values + 2, .dtype = UG_FP32}};
-    ug_problem problem = {plan, (int64_t[]){1}, UG_FP32, tensors, 1};
+    ug_problem problem = {plan, (int64_t[]){1}, UG_FP32, tensors, .repeats = 1};
     answer gradient = evaluate(&oracle, &problem, UG_VALUES, UG_FUSED, 1);
     assert_same(gradient.values[0], 14);
     assert_int_equal(plan->graph->differentiable.words[0], 1);
@@ -169,7 +170,7 @@ static ug_tier tier_of_choice(float x, double below, bool exponential, double go
     ug_output(g, "y", exponential ? ug_exp(ug_shift(y, -7)) : y);
     ug_plan *plan = plan_of(g);
     ug_tensor tensors[2] = {{.data = &x, .dtype = UG_FP32}};
-    ug_problem problem = {plan, (int64_t[]){1}, UG_FP32, tensors, 1};
+    ug_problem problem = {plan, (int64_t[]){1}, UG_FP32, tensors, .repeats = 1};
     ug_tier tier = judge_values(&oracle, &problem, 0, UG_FP32, &got).tier;
     ug_plan_free(plan);
     return tier;
