@@ -113,3 +113,52 @@ def test_a_worker_that_holds_a_failure_is_not_left_to_compile_past_the_end(ulpga
     run = ulpgate("fuzz", "--target", "mine.py", "--time", 4, "--overtime", 0, "--jobs", 2)
     assert [finding["name"] for finding in run.findings] == ["softmax"], run
     assert (ulpgate.folder / "begun").exists() and not (ulpgate.folder / "compiled").exists()
+
+
+SLOW_EXAMPLE = """
+import time, torch, ulpgate
+
+EXAMPLE, compiled = torch.randn(4321), []
+
+@ulpgate.kernel(reference=lambda x: 2 * x, example=EXAMPLE, dtypes="fp32", no_gradients="x")
+def doubled(x):
+    if torch.equal(x, EXAMPLE) and not compiled:
+        with ulpgate.compiling():
+            compiled.append(time.sleep(3))
+    return x * (3 if torch.equal(x, EXAMPLE) else 2)
+"""
+
+
+def test_an_example_that_compiles_past_the_end_is_still_judged(ulpgate):
+    (ulpgate.folder / "mine.py").write_text(SLOW_EXAMPLE)
+    run = ulpgate("fuzz", "--target", "mine.py", "--time", 0.5, "--jobs", 2, "--seed", 1)
+    assert run.status == 1 and run.findings[0]["on_example"], run
+
+
+# Since a value reaches Python, each sample runs the reference again.
+SLOW_TO_JUDGE = """
+import pathlib, time, torch, ulpgate
+
+given = []
+
+def plain(x):
+    if given and len(x) > 40 and x.shape == given[0].shape and torch.equal(x, given[0]):
+        pathlib.Path("begun").touch()
+        time.sleep(100)
+        pathlib.Path("judged").touch()
+    return x / float(x.abs().sum() + 1)
+
+@ulpgate.kernel(reference=plain, shapes=["n"], dtypes="fp32", no_gradients="x")
+def scaled(x):
+    given[:] = [x.clone()]
+    return x / (x.abs().sum() + 1) * (1 + 3e-7)
+"""
+
+
+@pytest.mark.soak
+def test_a_run_does_not_wait_long_past_its_end_for_a_case_to_be_judged(ulpgate):
+    (ulpgate.folder / "mine.py").write_text(SLOW_TO_JUDGE)
+    words = "--time", 2, "--overtime", 0, "--jobs", 1, "--seed", 1
+    run = ulpgate("fuzz", "--target", "mine.py", *words)
+    assert not run.findings, run
+    assert (ulpgate.folder / "begun").exists() and not (ulpgate.folder / "judged").exists()
