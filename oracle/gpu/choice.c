@@ -9,6 +9,8 @@
 #include <string.h>
 
 static const double to_open = 1e9, to_compile = 0.6e9, longest_audit = 0.2e9;
+static const double of_samples =
+    30; /* what those of a result that is not `fused` multiply work by */
 
 /* Of graphs that share their kernels. */
 typedef struct account {
@@ -157,7 +159,8 @@ static account *choose(const ug_oracle *oracle, const ug_problem *problem, ug_se
     a->looked_up = true;
     if (a->forgone < to_compile)
         return NULL;
-    if (a->audit == UNTRIED && on_cpu(oracle, problem, results) < longest_audit)
+    double at_worst = ug_may_be_sampled(problem->plan->graph) ? of_samples : 1;
+    if (a->audit == UNTRIED && at_worst * on_cpu(oracle, problem, results) < longest_audit)
         a->audit = DUE;
     return a;
 }
@@ -195,14 +198,27 @@ void ug_oracles_note(const ug_plan *plan, bool worked)
     note_use(worked);
 }
 
-/* Noise that depends on a value magnifies float64's own errors, so samples' scores may part. */
+/* Noise that depends on a value magnifies float64's own errors, so samples' scores may part, and at
+ * the edge of a tier their verdicts too. */
 static bool agree(const ug_verdict *a, const ug_verdict *b)
 {
-    bool same = a->tier == b->tier;
+    bool same = abs((int)a->tier - (int)b->tier) <= (a->sampled && b->sampled);
     for (int tier = 0; tier < UG_WRONG && !a->sampled && !b->sampled; tier++)
         same &= a->scores[tier] == b->scores[tier] ||
                 fabs(a->scores[tier] - b->scores[tier]) <= 1e-4 * (1 + a->scores[tier]);
     return same;
+}
+
+/* Cases like one that has taken many samples are about to follow, from shrinking above all. */
+static void note_samples(const ug_oracle *oracle, const ug_problem *problem, ug_set results,
+                         const ug_verdict *verdicts)
+{
+    bool many = false;
+    UG_EACH_IN (r, results)
+        many |= verdicts[r].sampled && verdicts[r].tier > UG_FUSED;
+    if (many)
+        account_of(problem->plan)->forgone +=
+            of_samples * fmax(saving(oracle, problem, results, false), 0);
 }
 
 bool ug_judge_fastest(ug_oracle *oracle, const ug_problem *problem, const ug_tensor *got,
@@ -214,7 +230,10 @@ bool ug_judge_fastest(ug_oracle *oracle, const ug_problem *problem, const ug_ten
     self.audits = false;
     if (!a && (self.choice != UG_ONLY_GPU || !fits_gpu(problem))) {
         note_use(false);
-        return ug_judge(oracle, problem, got, results, verdicts, error);
+        bool ok = ug_judge(oracle, problem, got, results, verdicts, error);
+        if (ok && self.gpu)
+            note_samples(oracle, problem, results, verdicts);
+        return ok;
     }
     bool worked = ug_gpu_judge_host(self.gpu, problem, got, results, verdicts, error);
     bool stands = worked && !(a && a->audit == DUE);
