@@ -148,7 +148,8 @@ static void print_untold(const json_t *finding)
         count += ug_json_integer_at(other, "untold");
     char text[256];
     UG_FORMAT(text,
-              "%d more with other extreme values. To learn whether this is their cause too, fuzz "
+              "%d more fail alike beyond these conditions. To learn whether this is their cause "
+              "too, fuzz "
               "%s alone.",
               (int)count, ug_json_string_at(finding, "name"));
     if (count)

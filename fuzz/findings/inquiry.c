@@ -110,6 +110,9 @@ static ug_prober tester_of(const ug_inquiry *q, double seconds)
     ug_prober tester = q->prober;
     ug_probe_begin(&tester, to_test);
     tester.hasty = true;
+    /* Its seconds would go on a variant or two, and it takes ten cases to say anything. */
+    tester.frugal =
+        ug_probe_is_hurried(&tester) && tester.pool->shared->variants.ops[q->known.op].named;
     if (tester.deadline > 0) {
         seconds = UG_MIN(seconds, ug_probe_allowance(&tester) / 2);
         tester.deadline = UG_MIN(tester.deadline, ug_now() + seconds);
@@ -127,6 +130,8 @@ ug_hints ug_inquiry_survey(ug_inquiry *q, const ug_known *known, ug_agreement ag
     if (!is_vague || !can_be_tested(q) || known->failure.symptom <= UG_HANG)
         return (ug_hints){0};
     ug_prober surveyor = tester_of(q, seconds_to_survey);
+    if (surveyor.frugal) /* nearly all of its cases would be put off */
+        return (ug_hints){0};
     surveyor.failure = known->failure;
     ug_hints hints = ug_survey(&surveyor, known, &q->shrunk);
     q->prober.broken = surveyor.broken;
@@ -139,7 +144,8 @@ ug_agreement ug_inquiry_test(ug_inquiry *q, ug_predicate *predicate, ug_leeway l
     ug_prober *prober = &q->prober;
     if (!can_be_tested(q))
         return (ug_agreement){0};
-    ug_prober tester = tester_of(q, seconds_to_test);
+    bool crashes = prober->failure.symptom == UG_CRASH; /* each case inside costs a process */
+    ug_prober tester = tester_of(q, seconds_to_test / (crashes ? 2 : 1));
     tester.observations = &q->observations;
     ug_agreement agreement = ug_refine_predicate(&tester, &q->shrunk, predicate, leeway);
     prober->broken = tester.broken;

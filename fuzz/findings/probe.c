@@ -22,6 +22,12 @@ bool ug_probe_may_go_on(const ug_prober *prober)
     return prober->budget > 0 && !prober->broken && !ug_probe_is_out_of_time(prober);
 }
 
+bool ug_probe_could_show(const ug_prober *prober, const ug_case *c, const ug_graph *graph)
+{
+    return prober->failure.symptom <= UG_OVERWRITTEN ||
+           UG_MEET(prober->failure.ports, ug_graph_results(graph, c->gradients));
+}
+
 /* What is wrong in one case only loses digits, or overflows, in another. */
 static bool shows_in_any_way(const ug_prober *prober, const ug_case *c, const ug_graph *graph)
 {

@@ -31,6 +31,8 @@ typedef enum ug_answer { UG_UNKNOWN, UG_PASSES, UG_FAILS } ug_answer;
 /* Settles the case and runs it, unless it is not offered or the budget is spent. The outcome is in
  * the pool's message. */
 ug_answer ug_probe(ug_prober *prober, ug_case *c);
+/* Not if the case does not ask for the gradient that fails. */
+bool ug_probe_could_show(const ug_prober *prober, const ug_case *c, const ug_graph *graph);
 bool ug_probe_may_go_on(const ug_prober *prober);
 bool ug_probe_is_out_of_time(const ug_prober *prober);
 

@@ -33,14 +33,11 @@ static double cost_of(const refiner *r, const ug_case *c)
     return ug_capabilities_cost(&r->prober->pool->caps, c, ug_case_plan(c));
 }
 
-/* Settles it. A case that does not ask for the failing gradient could not show the failure. */
+/* Settles it. */
 static bool suits(const refiner *r, ug_case *c, const ug_predicate *within)
 {
-    const ug_failure *failure = &r->prober->failure;
     const ug_plan *plan = ug_case_settle(c, UG_UNREAD);
-    return plan && cost_of(r, c) <= r->dearest &&
-           (failure->symptom <= UG_OVERWRITTEN ||
-            UG_MEET(failure->ports, ug_graph_results(plan->graph, c->gradients))) &&
+    return plan && cost_of(r, c) <= r->dearest && ug_probe_could_show(r->prober, c, plan->graph) &&
            ug_predicate_holds_roughly(within, c, plan->graph);
 }
 
@@ -132,7 +129,7 @@ static const ug_observation *observe(refiner *r, ug_case *c)
     int before = all->count;
     if (ug_probe(r->prober, c) != UG_UNKNOWN)
         r->variants += r->prober->pool->message.outcome.variants;
-    r->prober->frugal = r->prober->deadline > 0 && r->variants >= MOST_VARIANTS;
+    r->prober->frugal |= r->prober->deadline > 0 && r->variants >= MOST_VARIANTS;
     return all->count > before ? all->items[before] : NULL;
 }
 

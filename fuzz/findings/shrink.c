@@ -390,7 +390,8 @@ void ug_shrink(ug_prober *prober, ug_case *c)
         s.next.gradients = UG_NONE;
         commit(&s);
     }
-    for (int gradients = 1; gradients >= 0 && c->n_tensors > UG_FEW_TENSORS; gradients--)
+    bool by_halves = c->n_tensors > UG_FEW_TENSORS || prober->failure.symptom <= UG_HANG;
+    for (int gradients = 1; gradients >= 0 && by_halves; gradients--)
         shrink_tensors(&s, 0, c->n_tensors, gradients);
     /* First through the variants that are compiled, which takes no time beside one that is not. */
     if (prober->deadline > 0 && !slow && prober->pool->shared->variants.ops[c->op].named) {

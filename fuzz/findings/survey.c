@@ -71,7 +71,6 @@ static ug_answer ask(ug_prober *prober, const ug_known *known, ug_case *c)
 static const ug_plan *draw(surveyor *s, ug_case *c)
 {
     const ug_capabilities *all = &s->prober->pool->caps;
-    const ug_failure *failure = &s->known->failure;
     ug_op_capabilities caps = all->ops[s->known->op];
     caps.cramped = true;
     ug_case_draw(c, s->known->op, &caps, &s->random);
@@ -81,10 +80,7 @@ static const ug_plan *draw(surveyor *s, ug_case *c)
     fitted_caps = all;
     dearest_fit = 3 * ug_capabilities_cost(all, s->shrunk, ug_case_plan(s->shrunk)) + 5e6;
     const ug_plan *plan = ug_case_fit(c, is_affordable, &s->random);
-    return plan && (failure->symptom <= UG_OVERWRITTEN ||
-                    UG_MEET(failure->ports, ug_graph_results(plan->graph, c->gradients)))
-               ? plan
-               : NULL;
+    return plan && ug_probe_could_show(s->prober, c, plan->graph) ? plan : NULL;
 }
 
 static bool takes(const survey_round *r, const ug_case *c, const ug_extremes *measures)

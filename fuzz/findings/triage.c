@@ -57,7 +57,8 @@ static bool is_pressed(const ug_triage *triage)
 
 /* A fault that needs extreme values can be reached by many kinds of them, and a predicate names
  * one. Gives such a finding if the failure differs from it only in degree, and needs such values
- * too; or -1. Shrinking these is slow, since they must keep out of that predicate. */
+ * too; or -1. Shrinking these is slow, since they must keep out of that predicate. Lost digits
+ * would join their finding whatever that gave. */
 static int find_kin(ug_inquiry *q)
 {
     const ug_shared *shared = q->prober.pool->shared;
@@ -67,6 +68,8 @@ static int find_kin(ug_inquiry *q)
         kin++;
     if (kin == shared->n_known)
         return -1;
+    if (shared->known[kin].failure.symptom == UG_LOSSY_VALUES)
+        return kin;
     ug_case plain = q->shrunk;
     ug_case_make_plain(&plain);
     for (int i = 0; i < plain.n_tensors; i++)
@@ -114,7 +117,7 @@ static bool inquire(ug_triage *triage, ug_inquiry *q, const ug_pending *found, b
     /* The gate asks the base instead, since a change may be what has made it slow. */
     if (failure.symptom == UG_HANG && triage->whole && ug_excuse_as_slow(&q->prober, &found->c))
         return *excused = true;
-    int kin = is_pressed(triage) && !found->outcome.broken_off ? find_kin(q) : -1;
+    int kin = is_pressed(triage) ? find_kin(q) : -1;
     if (kin >= 0)
         return ++triage->files.records[kin]->untold > MOST_UNTOLD_KEPT ||
                ug_corpus_add(triage->files.corpus, &found->c, error);

@@ -72,11 +72,14 @@ bool ug_known_is_kin(const ug_known *known, const ug_case *c, const ug_failure *
 {
     const ug_predicate *p = &known->predicate;
     const ug_failure *own = &known->failure;
+    if (known->op != c->op || !is_about_values(own->symptom) ||
+        !is_about_values(failure->symptom) || own->cause != failure->cause ||
+        !UG_MEET(own->ports, failure->ports) || !UG_HAS(p->dtypes, c->dtype))
+        return false;
+    if (own->symptom == UG_LOSSY_VALUES)
+        return failure->symptom == UG_LOSSY_VALUES;
     bool needs_extremes = p->amounts[0].least > 0 || (p->traits & (UG_BIT(UG_MASKED_INPUTS) - 1));
-    return known->op == c->op && needs_extremes && is_about_values(own->symptom) &&
-           is_about_values(failure->symptom) && ug_failure_tier(failure) <= ug_failure_tier(own) &&
-           own->cause == failure->cause && UG_ANY_IN(own->ports) &&
-           UG_FIRST(own->ports) == UG_FIRST(failure->ports) && UG_HAS(p->dtypes, c->dtype) &&
+    return needs_extremes && UG_FIRST(own->ports) == UG_FIRST(failure->ports) &&
            ug_predicate_holds_loosely(p, c);
 }
 

@@ -29,8 +29,9 @@ ug_set ug_known_explains(const ug_known *known, const ug_case *c, const ug_graph
  * blame. A kernel that lacks fp32 cannot show that by passing in it. */
 bool ug_known_overflows(const ug_known *known, const ug_case *c);
 
-/* Whether a finding needs extreme values, and a case beyond its predicate fails first in the same
- * tensor, no worse, and under conditions that differ only in degree. */
+/* Of a case beyond a finding's predicate: whether both only lose digits in one tensor; or else the
+ * finding needs extreme values, and the case fails first in the same tensor, under conditions that
+ * differ only in degree. */
 bool ug_known_is_kin(const ug_known *known, const ug_case *c, const ug_failure *failure);
 
 /* Whether two findings, each with its shrunk case, differ only in degree: in dtypes, thresholds,
