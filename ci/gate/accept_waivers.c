@@ -19,6 +19,17 @@ static void set_predicate(ug_accepting *a, ug_waiver *waiver, const ug_known *kn
     }
 }
 
+/* The sizes of a case that was not shrunk are those at which the search happened to meet its fault.
+ * The next search meets smaller ones. */
+static void leave_room(const ug_waiver *waiver, ug_predicate *predicate)
+{
+    enum { SMALLER = 4 };
+    for (int i = 0; !waiver->fails_when && i < UG_MAX_DIMS; i++) {
+        int64_t *least = &predicate->sizes[i].least;
+        *least = *least >= 2 * SMALLER ? *least / SMALLER : 0;
+    }
+}
+
 static void add(ug_accepting *a, ug_waiver waiver, const ug_case *c)
 {
     if (c) {
@@ -74,6 +85,7 @@ static void waive(ug_accepting *a, const ug_finding *finding)
         waiver.ops = finding->ops;
         waiver.fails_when = finding->fails_when;
         limit_to_finding(a, &waiver, finding);
+        leave_room(&waiver, &known.predicate);
         set_predicate(a, &waiver, &known);
     }
     add(a, waiver, has_case ? &c : NULL);
@@ -285,6 +297,7 @@ static void widen(ug_accepting *a, ug_waiver *waiver, const ug_case_result *c,
         ug_waiver_as_known(waiver, &known)) {
         ug_predicate around;
         ug_predicate_around(&around, parsed, ug_case_plan(parsed)->graph);
+        leave_room(waiver, &around);
         ug_predicate_unite(&known.predicate, &around);
         set_predicate(a, waiver, &known);
     }
@@ -307,6 +320,7 @@ static void waive_case(ug_accepting *a, ug_place series, const ug_case_result *c
         UG_APPEND(a->region, waiver.tensors, damage->tensor);
     ug_known known = {.op = parsed->op};
     ug_predicate_around(&known.predicate, parsed, ug_case_plan(parsed)->graph);
+    leave_room(&waiver, &known.predicate);
     known.predicate.dtypes =
         waiver.tier == UG_LOSSY ? UG_BIT(parsed->dtype) : known.predicate.dtypes;
     set_predicate(a, &waiver, &known);

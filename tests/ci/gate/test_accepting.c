@@ -72,6 +72,7 @@ TEST(a_pinned_case_that_fails_is_recorded_with_its_damage)
 TEST(a_case_that_no_finding_stands_for_is_waived_too)
 {
     LOOSENS("is waived", .based = true, .result = SAMPLE(ZEROS("y"), STEADY_AND_NEW));
+    assert_contains(said, "\"sizes\": {\"width\": {\"least\": 50}}"); /* of a case of 2 by 200 */
     LOOSENS("allows more damage", .waiver = "'limits': {'y': {'columns': 1}}",
             .result = SAMPLE(ZEROS("y"), ""));
     LOOSENS("accepted again", .based = true, .waiver = "'limits': {'y': {}}",
