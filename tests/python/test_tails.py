@@ -4,11 +4,13 @@ import copy
 import ctypes
 import weakref
 
+import pytest
 import torch
 from python_host import ROOT, isolated, write_target
 from support.command import Ulpgate, need_gpu
 from test_reproducers import reproduce
 
+import ulpgate
 from ulpgate.target import poison, tails
 
 KERNELS = ROOT / "tests/python/overrunning_kernels.py"
@@ -106,3 +108,28 @@ def test_pytorch_cannot_tell_that_a_tensor_has_a_tail():
     assert all(torch.equal(y, x) for y in results)
     results += [torch.empty(0), torch.zeros(8, device="meta"), torch.zeros_like(x.to_sparse())]
     assert not tails.overrun({str(place): y for place, y in enumerate(results)})
+
+
+@pytest.mark.parametrize("name", ["output", "grad_x", "x", None])
+def test_assert_matches_sees_a_write_past_an_argument_or_a_result_and_restores_pytorch(name):
+    def stored(values, where):
+        result = torch.empty_like(values).copy_(values) if where != "x" else values
+        if where == name:
+            ctypes.memset(result.data_ptr() + result.nbytes, 0, result.itemsize)
+        return result
+
+    class Doubled(torch.autograd.Function):
+        forward = staticmethod(lambda _, x: stored(2 * stored(x, "x"), "output"))
+        backward = staticmethod(lambda _, grad: stored(2 * grad, "grad_x"))
+
+    def functions():
+        return torch.empty_like, torch.Tensor.new_zeros, torch.UntypedStorage.resize_
+
+    before, args = functions(), (torch.randn(3, 5, requires_grad=True),)
+    if name:
+        with pytest.raises(ulpgate.Finding, match=f"it wrote past the end of {name}$") as raised:
+            ulpgate.assert_matches(Doubled.apply, lambda x: 2 * x, args)
+        assert [each["kind"] for each in raised.value.report["findings"]] == ["out_of_bounds"]
+    else:
+        ulpgate.assert_matches(Doubled.apply, lambda x: 2 * x, args)
+    assert functions() == before

@@ -39,8 +39,12 @@ class Account:
     raised: Exception | None = None
     draws_others: bool = False  # whether the kernel's random numbers may not be the reference's
     overwritten: list[str] = dataclasses.field(default_factory=list)
+    overrun: list[str] = dataclasses.field(default_factory=list)
     verdicts: dict[str, Verdict] = dataclasses.field(default_factory=dict)
     of_reference: dict[str, Verdict] = dataclasses.field(default_factory=dict)
+
+    def _misbehaved(self) -> bool:
+        return bool(self.raised or self.overwritten or self.overrun)
 
     def breached(self) -> list[str]:
         """The results whose values are outside the budgets that are allowed."""
@@ -63,7 +67,7 @@ class Account:
     def refusal(self) -> str | None:
         """Why there is neither a finding nor a pass, if so."""
         tape = self.reference.tape
-        if self.raised or self.overwritten or self._blamed():
+        if self._misbehaved() or self._blamed():
             return None
         if breached := self.breached():
             why = (
@@ -144,7 +148,7 @@ class Account:
 
     def finding(self) -> str | None:
         blamed = self._blamed()
-        if not (self.raised or self.overwritten or blamed):
+        if not (self._misbehaved() or blamed):
             return None
         call = self.reference.call
         arguments = words.listed(
@@ -160,6 +164,11 @@ class Account:
         if self.overwritten:
             way_out = f"if that is by design, pass clobbers={self.overwritten!r}"
             rows.append(words.row("overwrites", f"{words.listed(self.overwritten)}: {way_out}"))
+        if self.overrun:
+            tier, subject = WRONG, subject if blamed else "writes out of bounds"
+            rows.append(
+                words.row("out of bounds", f"it wrote past the end of {words.listed(self.overrun)}")
+            )
         head = [TIERS[tier].upper(), words.of_function(self.kernel), self._case_dtype(), subject]
         return "\n".join(["  ".join(head), *rows])
 
@@ -186,7 +195,7 @@ class Account:
 
     def report(self) -> dict[str, Any]:
         decided = [v.tier for v in self.verdicts.values() if v.is_evidence or v.tier == LOSSY]
-        faults = [WRONG] if self.raised or self.overwritten else []
+        faults = [WRONG] if self._misbehaved() else []
         why, is_judged = self.reference.why_on_cpu, self.refusal() is None
         on_gpu = why is None and any(d.type != "cpu" for d in self.reference.tape.devices)
         result = {
@@ -212,6 +221,8 @@ class Account:
             found.append({"kind": kind, "tier": TIERS[first.tier], "tensors": blamed})
         if self.overwritten:
             found.append({"kind": "overwritten", "tier": "wrong", "tensors": self.overwritten})
+        if self.overrun:
+            found.append({"kind": "out_of_bounds", "tier": "wrong", "tensors": self.overrun})
         return found
 
 
@@ -225,7 +236,7 @@ def examine(
     reference.require_all_seen()
     account = Account(kernel, reference, allowed, undecided)
     try:
-        outcome = reference.run(kernel)
+        outcome = reference.run(kernel, guarded=True)
     except Unsupported as error:
         raise CannotRun(f"the kernel declines these arguments: {error}") from error
     except Exception as error:
@@ -240,6 +251,7 @@ def examine(
         reference.run_as_shipped()
         return account
     account.overwritten = [name for name in outcome.overwritten if name not in clobbers]
+    account.overrun = outcome.overrun
     account.verdicts = reference.judge(outcome)
     for name in outcome.unpaired:
         why = "the reference closes over that tensor, and the kernel uses none with its values"

@@ -13,6 +13,7 @@ from ulpgate.checking import CannotRun
 from ulpgate.reference import closures, modules, nests, spoiling
 from ulpgate.reference.recording import Recorder
 from ulpgate.reference.tape import View
+from ulpgate.target import tails
 from ulpgate.target.arguments import Tensors, counterparts, module_of
 
 Function = Callable[..., Any]
@@ -34,6 +35,7 @@ class Outcome:
     overwritten: list[str]  # what a kernel changed, and the reference did not
     # The results of closed-over tensors for which the kernel has no twin.
     unpaired: list[str] = dataclasses.field(default_factory=list)
+    overrun: list[str] = dataclasses.field(default_factory=list)  # what it wrote past the end of
 
 
 @dataclasses.dataclass
@@ -164,11 +166,12 @@ class Call:
                 self.outside = closures.name_all(self.reference, leaves, tape.skips_writes)
         return Outcome(tape.results, list(gradients), upstream, [])
 
-    def run(self, kernel: Function, like: Outcome) -> Outcome:
+    def run(self, kernel: Function, like: Outcome, guarded: bool = False) -> Outcome:
         """Runs a kernel, with the upstream gradients that the reference had."""
-        with self._lending(kernel, like) as inputs:
+        guarding = tails.for_a_while if guarded else contextlib.nullcontext
+        with self._lending(kernel, like, guarded) as inputs:
             _spoil_for(v for n, v in like.results.items() if n not in like.gradients)
-            with spoiling.fresh_heap():
+            with spoiling.fresh_heap(), guarding():
                 returned = nests.leaves(kernel(*inputs.args, **inputs.kwargs), self._output)
             unpaired = self._pair(inputs, returned, like) if self._closed else []
             changed = {name: leaf for name, leaf in inputs.now().items() if name in like.results}
@@ -182,7 +185,7 @@ class Call:
             }
             if like.upstream:
                 _spoil_for(like.results[name] for name in like.gradients)
-                with spoiling.fresh_heap():
+                with spoiling.fresh_heap(), guarding():
                     results |= self._gradients(ends, sent, inputs.sources)
             now, old = inputs.now(), dict(inputs.old)
             for name, upstream in sent.items():
@@ -190,7 +193,8 @@ class Call:
                 old[self.gradient_name(name)] = like.upstream[name].to(upstream.device)
             kept = [name for name in old if name in now and name not in like.results]
             overwritten = [name for name in kept if _differs(now[name], old[name])]
-        return Outcome(results, like.gradients, like.upstream, overwritten, unpaired)
+            overrun = tails.overrun(results | now | returned) if guarded else []
+        return Outcome(results, like.gradients, like.upstream, overwritten, unpaired, overrun)
 
     def _pair(self, inputs: _Inputs, returned: dict[str, Any], like: Outcome) -> list[str]:
         """Finds what a kernel has just used for the closed-over tensors. Where it has used nothing
@@ -225,7 +229,9 @@ class Call:
         return name
 
     @contextlib.contextmanager
-    def _lending(self, function: Function, like: Outcome | None) -> Iterator[_Inputs]:
+    def _lending(
+        self, function: Function, like: Outcome | None, guarded: bool = False
+    ) -> Iterator[_Inputs]:
         """Each call finds the modules and PyTorch's generators as the caller left them."""
         own, tensors = module_of(function), _tensors(self.arguments)
         involved = [m for m in (self._module, own, *self._passed.values()) if m is not None]
@@ -238,7 +244,7 @@ class Call:
             modules.lent(involved, [*self._closed.values(), *alike]) as old_values,
             torch.random.fork_rng(gpus),
         ):
-            leaves = nests.copies(tensors.values(), keeps_gaps=like is not None)
+            leaves = nests.copies(tensors.values(), keeps_gaps=like is not None, guarded=guarded)
             given = leaves | {
                 id(t): _writable(leaves[id(t)]) for t in tensors.values() if t.grad_fn
             }

@@ -252,9 +252,10 @@ class Reference:
                 masks[name] = ~needed.to(view.storage.device)
         return masks
 
-    def run(self, kernel: Function) -> Outcome:
-        """On copies of the arguments. What the kernel raises passes through."""
-        return self.call.run(kernel, self._like)
+    def run(self, kernel: Function, guarded: bool = False) -> Outcome:
+        """On copies of the arguments. What the kernel raises passes through. With `guarded`, those
+        and what it allocates have guard bytes."""
+        return self.call.run(kernel, self._like, guarded)
 
     def run_as_shipped(self) -> Outcome:
         """The reference as a kernel: with no recorder, and the libraries that PyTorch picks."""

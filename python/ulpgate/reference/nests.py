@@ -9,6 +9,7 @@ from typing import Any
 import torch
 
 from ulpgate.checking import CannotRun
+from ulpgate.target import tails
 
 _ALIGNMENT = 256  # bytes; a copy is as misaligned as its original
 _CLOSED = (type, types.ModuleType, torch.Tensor, torch.nn.Module)
@@ -129,7 +130,9 @@ def write(to: torch.Tensor, values: torch.Tensor) -> None:
     without_repeats(to).copy_(without_repeats(values, like=to))
 
 
-def _copy_sharers(sharers: list[torch.Tensor], keeps_gaps: bool) -> list[torch.Tensor]:
+def _copy_sharers(
+    sharers: list[torch.Tensor], keeps_gaps: bool, guarded: bool
+) -> list[torch.Tensor]:
     """Copies of tensors that lie in one storage."""
     storage = whole_storage(sharers[0], torch.uint8)
     first, end, used = 0, storage.numel(), sum(tensor.nbytes for tensor in sharers)
@@ -140,7 +143,10 @@ def _copy_sharers(sharers: list[torch.Tensor], keeps_gaps: bool) -> list[torch.T
     vast = end - first > max(_VAST, 4 * used)
     if vast and not keeps_gaps and len(sharers) == 1:
         return [sharers[0].detach().clone()]
-    fresh = storage.new_empty(end - first) if vast else storage[first:end].clone()
+    size = end - first
+    fresh = tails.empty_bytes(size, storage.device) if guarded else storage.new_empty(size)
+    if not vast:
+        fresh.copy_(storage[first:end])
     made = []
     for tensor in sharers:
         offset = tensor.storage_offset() - first // tensor.element_size()
@@ -154,10 +160,13 @@ def _copy_sharers(sharers: list[torch.Tensor], keeps_gaps: bool) -> list[torch.T
     return made
 
 
-def copies(tensors: Iterable[torch.Tensor], keeps_gaps: bool) -> dict[int, torch.Tensor]:
+def copies(
+    tensors: Iterable[torch.Tensor], keeps_gaps: bool, guarded: bool = False
+) -> dict[int, torch.Tensor]:
     """A leaf for each, by its id, with the same values, strides and shared memory.
 
-    Without `keeps_gaps`, a few elements that are spread over gigabytes are moved together.
+    Without `keeps_gaps`, a few elements that are spread over gigabytes are moved together. With
+    `guarded`, their memory has a tail.
     """
     groups: dict[int, dict[int, torch.Tensor]] = {}
     for tensor in tensors:
@@ -165,7 +174,7 @@ def copies(tensors: Iterable[torch.Tensor], keeps_gaps: bool) -> dict[int, torch
     made = {}
     for group in groups.values():
         for (key, tensor), fresh in zip(
-            group.items(), _copy_sharers(list(group.values()), keeps_gaps), strict=True
+            group.items(), _copy_sharers(list(group.values()), keeps_gaps, guarded), strict=True
         ):
             if isinstance(tensor, torch.nn.Parameter):
                 fresh = torch.nn.Parameter(fresh, tensor.requires_grad)

@@ -6,10 +6,11 @@ interpreter see the storage that was asked for, and nothing but a stray pointer 
 Reproducers get a copy of this file, so it imports nothing of ulpgate's.
 """
 
+import contextlib
 import ctypes
 import functools
 import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import torch
@@ -25,18 +26,42 @@ _LARGEST = 1 << 28  # bytes of a storage: it is held twice while it grows
 _PATTERNS = (torch.int16, 0x7FA5), (torch.uint8, 0x7F)
 
 _empty, _resize = torch.empty, torch.UntypedStorage.resize_
+_is_lent = False
 
 
 def install(is_paused: Callable[[], bool] = lambda: False) -> None:
     """Call it before the kernel's module imports torch's functions by name."""
     wrap(EMPTY, functools.partial(_guarding, is_paused, False))
     wrap(_ZEROS, functools.partial(_guarding, is_paused, True))
+    torch.UntypedStorage.resize_ = _resize_  # type: ignore[method-assign, assignment]
 
-    def resize_(storage: Any, size: int) -> Any:
-        storage.tail_at = None  # it may come back to the same place and size, without a tail
-        return _resize(storage, size)
 
-    torch.UntypedStorage.resize_ = resize_  # type: ignore[method-assign, assignment]
+@contextlib.contextmanager
+def for_a_while() -> Iterator[None]:
+    """As install(), in a process that is the user's: afterwards PyTorch is as it was."""
+    global _is_lent
+    places = [(_owner_of(name), name) for name in EMPTY + _ZEROS]
+    before = [(o, n, vars(o).get(n)) for o, n in [*places, (torch.UntypedStorage, "resize_")]]
+    was_lent, _is_lent = _is_lent, True
+    try:
+        install(_is_given_back)
+        yield
+    finally:
+        _is_lent = was_lent
+        for owner, name, function in before:
+            if function:
+                setattr(owner, name, function)
+            elif name in vars(owner):
+                delattr(owner, name)
+
+
+def empty_bytes(size: int, device: torch.device) -> torch.Tensor:
+    """With a tail, and without the copy that adding one takes."""
+    tensor = _empty(0, dtype=torch.uint8, device=device)
+    if size and _is_plain(tensor):
+        _grow(tensor.untyped_storage(), size)
+        return tensor.set_(tensor.untyped_storage())
+    return tensor.resize_(size)
 
 
 def wrap(names: Iterable[str], wrapper: Callable[[Allocate], Allocate]) -> None:
@@ -44,7 +69,7 @@ def wrap(names: Iterable[str], wrapper: Callable[[Allocate], Allocate]) -> None:
     # A default device knows the real functions by identity, from a list that is made only once.
     _device_constructors()
     for name in names:
-        owner = torch.Tensor if name.startswith("new_") else torch
+        owner = _owner_of(name)
         setattr(owner, name, wrapper(getattr(owner, name)))
         # TorchScript, where torch still has it, knows its operators by identity.
         if owner is torch and (script := sys.modules.get("torch.jit._builtins")):
@@ -67,6 +92,20 @@ def overrun(results: Mapping[str, object]) -> list[str]:
     return names
 
 
+def _is_given_back() -> bool:
+    return not _is_lent
+
+
+def _owner_of(name: str) -> Any:
+    return torch.Tensor if name.startswith("new_") else torch
+
+
+def _resize_(storage: Any, size: int) -> Any:
+    storage.tail_at = None  # it may come back to the same place and size, without a tail
+    return _resize(storage, size)
+
+
+@functools.cache  # torch.compile and TorchScript know a function by its identity
 def _guarding(is_paused: Callable[[], bool], zeroes: bool, allocate: Allocate) -> Allocate:
     @functools.wraps(allocate)
     def guarded(*arguments: Any, **keywords: Any) -> torch.Tensor:
@@ -85,10 +124,14 @@ def _add_tail(storage: Any, zeroes: bool) -> None:
         return
     if zeroes:  # its old block is freed, and an extension's at::empty must not find zeros there
         storage.fill_(0xFF)
-    _resize(storage, size + _TAIL)
-    ctypes.c_int64.from_address(storage._cdata + _place_of_size()).value = size
+    _grow(storage, size)
     if zeroes:
         storage.fill_(0)
+
+
+def _grow(storage: Any, size: int) -> None:
+    _resize(storage, size + _TAIL)
+    ctypes.c_int64.from_address(storage._cdata + _place_of_size()).value = size
     tail, pattern = _tail(storage)
     tail.fill_(pattern)
     storage.tail_at = _extent(storage)  # PyTorch keeps this object for as long as the storage
