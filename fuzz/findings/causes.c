@@ -145,11 +145,10 @@ static bool blame_alike(const ug_sighting *a, const ug_sighting *b)
 /* Whether b is a NaN in the tensors that a has wrong, for values that a needs too. A variance that
  * cancels for a large mean is negative for some of those, say. A broadcast is only a way to have
  * constant rows, if it also takes certain values. */
-static bool has_values_of(const ug_sighting *b, const ug_sighting *a)
+static bool has_values_of(const ug_sighting *b, needs in_b, const ug_sighting *a, needs in_a)
 {
     const ug_known *wrong = a->known, *nan = b->known;
     const ug_amount *of_a = wrong->predicate.amounts, *of_b = nan->predicate.amounts;
-    needs in_a = needs_of(wrong), in_b = needs_of(nan);
     in_b.strides &= nan->predicate.layouts[of_b->tensor] != UG_BIT(UG_BROADCAST);
     in_b.uneven = in_a.uneven; /* whether a sum comes out below 0 is chance */
     return wrong->failure.symptom == UG_WRONG_VALUES && nan->failure.symptom == UG_NON_FINITE &&
@@ -167,9 +166,9 @@ bool ug_have_one_cause(const ug_sighting *a, const ug_sighting *b)
     if (x->op != y->op || x->stray || y->stray || ug_failure_is_of_setting(&x->failure) ||
         ug_failure_is_of_setting(&y->failure))
         return false;
-    if (has_values_of(a, b) || has_values_of(b, a))
-        return true;
     needs of_x = needs_of(x), of_y = needs_of(y);
+    if (has_values_of(a, of_x, b, of_y) || has_values_of(b, of_y, a, of_x))
+        return true;
     if (!same_in_kind(&of_x, &of_y))
         return false;
     if (of_x.strides)

@@ -220,9 +220,10 @@ ug_set ug_hint_tensors(const ug_hint *hint, const ug_graph *graph)
 
 void ug_hints_amounts(const ug_hints *hints, const ug_graph *graph, ug_amount amounts[2])
 {
-    const float mildest = 1 / 6.0F; /* less only says that the values are not degenerate */
     for (const ug_hint *hint = hints->items; hint < hints->items + hints->count; hint++) {
         quantity q = quantity_of(hint, graph);
+        /* Less only says that the values are not degenerate; but a negative row is unusual. */
+        const float mildest = q.measure == UG_SUNKENNESS ? 0 : 1 / 6.0F;
         if ((q.kind != MEASURE && q.kind != PRODUCT) || q.measure >= UG_EXTREMES ||
             hint->is != UG_AT_LEAST ||
             hint->value < mildest * ug_extreme_beyond_plain(q.measure, &graph->tensors[q.of]))
