@@ -1,7 +1,8 @@
 """A whole library on a GPU, from a cold cache and with default flags, beside release 0.1.
 
-    library.py                  every row: about an hour
+    library.py                  every row: over an hour
     library.py liger --seeds 1  one part
+    library.py --keep FOLDER    keeps each run there, and after an interruption goes on from those
 
 Release 0.1 gets as many workers as this build takes. Without a GPU, --ops names a few to interpret,
 and no goal counts. Exits with 1 if a goal is missed.
@@ -9,7 +10,8 @@ and no goal counts. Exits with 1 if a goal is missed.
 
 import argparse
 import array
-import functools
+import hashlib
+import json
 import os
 import re
 import statistics
@@ -24,7 +26,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 import baseline
 from bugs.newest import FAULTS
 from support import releases
-from support.command import Ulpgate, has_gpu
+from support.command import Run, Ulpgate, has_gpu
 
 # In each worker, notes how many elements the first tensor of each call has.
 SIZES = """
@@ -83,8 +85,24 @@ class Row:
         )
 
 
-def fuzz(build, *words, package=None, target=None):
-    """Gives the run, and the sizes of its calls."""
+def once(arguments, build, words, measure):
+    """What `measure` gives, unless the folder of --keep has that already."""
+    name = " ".join(["ours" if build == baseline.OURS else "0.1", *map(str, words)])
+    path = arguments.keep / f"{hashlib.sha256(name.encode()).hexdigest()[:12]}.json"
+    if not path.exists():
+        print(f"running {name}", flush=True)
+        path.with_suffix(".part").write_text(json.dumps({"name": name, "gave": measure()}))
+        path.with_suffix(".part").rename(path)
+    return json.loads(path.read_text())["gave"]
+
+
+def fuzz(arguments, build, *words, **how):
+    """Gives the run, and the median size of its calls."""
+    report, median = once(arguments, build, words, lambda: fuzz_cold(build, *words, **how))
+    return Run(0, "", "", report), median
+
+
+def fuzz_cold(build, *words, package=None, target=None):
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         (folder / "site").mkdir()
@@ -101,7 +119,7 @@ def fuzz(build, *words, package=None, target=None):
         sizes = array.array(
             "q", (folder / "sizes").read_bytes() if (folder / "sizes").exists() else b""
         )
-    return run, sizes
+    return run.report, statistics.median(sizes or [0])
 
 
 def offered(build, target, package):
@@ -143,26 +161,21 @@ def show_time(name, run):
     print(f"  {name}: {run.report['workers']} workers, {time['variants']} variants; {shares}")
 
 
-@functools.cache
-def run_old(old, *words):
-    return fuzz(old, *words, package="liger-kernel")
-
-
 def compare(arguments, old, seed, ops):
     words = "--target", "liger", "--time", arguments.time, "--seed", seed
-    ours, sizes = fuzz(baseline.OURS, *ops, *words, package="liger-kernel")
-    theirs, their_sizes = run_old(old, *arguments.ops, *words, "--jobs", ours.report["workers"])
-    (found, each), (their_found, their_each) = faults_in(ours), faults_in(theirs)
-    name = f"{len(ops_in(ours))} ops, seed {seed}"
+    ours, median = fuzz(arguments, baseline.OURS, *ops, *words, package="liger-kernel")
+    name, (found, each) = f"{len(ops_in(ours))} ops, seed {seed}", faults_in(ours)
     show_time(name, ours)
     print(f"  missed: {', '.join(f.name for f in FAULTS if f.name not in found)}")
+    words = *arguments.ops, *words, "--jobs", ours.report["workers"]
+    theirs, their_median = fuzz(arguments, old, *words, package="liger-kernel")
+    their_found, their_each = faults_in(theirs)
     yield Row(f"{name}: faults shrunk within 130 s", len(found), len(their_found), 20)
     yield Row("  findings for each cause", each, their_each, most=1.2)
     yield Row("  seconds until all have evidence", until_evidence(ours), None, most=30)
     cases = theirs.total("cases")
     yield Row("  cases", ours.total("cases"), cases, 5 * cases)
-    median = statistics.median(their_sizes)
-    yield Row("  elements of the median case", statistics.median(sizes), median, median)
+    yield Row("  elements of the median case", median, their_median, their_median)
 
 
 def liger(arguments, old):
@@ -182,53 +195,60 @@ def fla(arguments, _):
     ops = offered(baseline.OURS, "fla", "fla-core")
     ops = arguments.ops or [ops[i * len(ops) // 40] for i in range(40)]
     words = [*ops, "--target", "fla", "--time", arguments.time, "--seed", 1]
-    run, _ = fuzz(baseline.OURS, *words, package="fla-core")
+    run, _ = fuzz(arguments, baseline.OURS, *words, package="fla-core")
     show_time("fla", run)
     yield Row(
         f"seconds until {len(ops)} ops of fla have evidence", until_evidence(run), None, most=120
     )
 
 
-def crash(_, old):
+def crash(arguments, old):
     def seconds(build):
         words = "--target", "mine.py", "--time", 8, "--jobs", 1, "--seed", 1
-        run, _ = fuzz(build, *words, target=CRASH)
+        run, _ = fuzz(arguments, build, *words, target=CRASH)
         (finding,) = (each for each in run.findings if each["kind"] == "crash")
         return finding["seconds"] if "38" in finding.get("fails_when", "") else float("inf")
 
     yield Row("seconds to meet and shrink a crash", seconds(baseline.OURS), seconds(old), most=10)
 
 
-def printed_by(build, script, *words):
-    command = [sys.executable, build.source / script, *map(str, words)]
-    done = subprocess.run(
-        command, env=build.environment, stdout=subprocess.PIPE, text=True, check=False
-    )
-    print(done.stdout, end="", flush=True)
-    return done.stdout
+def printed_by(arguments, build, script, *words):
+    def run():
+        command = [sys.executable, build.source / script, *map(str, words)]
+        return subprocess.run(
+            command, env=build.environment, stdout=subprocess.PIPE, text=True, check=False
+        ).stdout
+
+    printed = once(arguments, build, [script, *words], run)
+    print(printed, end="")
+    return printed
 
 
 def figure(pattern, text):
     return float(found[1]) if (found := re.search(pattern, text)) else float("nan")
 
 
-def predicates(_, __):
-    printed = printed_by(baseline.OURS, "tests/bench/predicates.py")
+def predicates(arguments, _):
+    printed = printed_by(arguments, baseline.OURS, "tests/bench/predicates.py")
     yield Row("percent of fresh cases that agree", figure(r"([\d.]+)% of cases", printed), None, 95)
 
 
 def bugs(arguments, old):
     for seed in range(1, arguments.seeds + 1):
         ours, theirs = (
-            figure(r"(\d+) found,", printed_by(build, "tests/bugs/hunt.py", "--seed", seed))
+            figure(
+                r"(\d+) found,", printed_by(arguments, build, "tests/bugs/hunt.py", "--seed", seed)
+            )
             for build in (baseline.OURS, old)
         )
         yield Row(f"known bugs found in time, seed {seed}", ours, theirs, 18)
 
 
-def pull_request(_, old):
+def pull_request(arguments, old):
     ours, theirs = (
-        figure(r"cases on .*: ([\d.]+) s", printed_by(build, "tests/bench/pull_request.py"))
+        figure(
+            r"cases on .*: ([\d.]+) s", printed_by(arguments, build, "tests/bench/pull_request.py")
+        )
         for build in (baseline.OURS, old)
     )
     yield Row("seconds of the pull-request job", ours, theirs, most=90)
@@ -246,14 +266,19 @@ def main():
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--time", type=int, default=120)
     parser.add_argument("--ops", nargs="+", default=[])
+    parser.add_argument("--keep", type=Path, metavar="FOLDER", help="use a new one for new code")
     arguments = parser.parse_args()
+    sys.stdout.reconfigure(line_buffering=True)
     if unknown := set(arguments.parts) - PARTS.keys():
         parser.error(f"no part is named {unknown.pop()}")
     if not has_gpu() and not arguments.ops:
         print("skipped: there is no CUDA GPU")
         return 0
     old = baseline.find(arguments.baseline)
-    rows = [row for part in arguments.parts or PARTS for row in PARTS[part](arguments, old)]
+    with tempfile.TemporaryDirectory() as scratch:
+        arguments.keep = arguments.keep or Path(scratch)
+        arguments.keep.mkdir(parents=True, exist_ok=True)
+        rows = [row for part in arguments.parts or PARTS for row in PARTS[part](arguments, old)]
     print(f"{'':58}{'ours':>10}{'0.1':>10}", *rows, sep="\n")
     return 0 if all(row.is_met for row in rows) or not has_gpu() else 1
 
