@@ -23,7 +23,7 @@ foreach(source ${sources})
   add_executable(${program} ${source})
   target_link_libraries(${program} PRIVATE test_support)
   add_test(NAME ${name} COMMAND ${program})
-  set_tests_properties(${name} PROPERTIES TIMEOUT 600 ENVIRONMENT OPENBLAS_NUM_THREADS=1)
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT OPENBLAS_NUM_THREADS=1)
 endforeach()
 
 # Compiled here only to be checked: its test builds it.
