@@ -89,7 +89,7 @@ double ug_probe_allowance(const ug_prober *prober)
     const ug_shared *shared = prober->pool->shared;
     const ug_search *search = &shared->search;
     return search->seconds > 0 && ug_set_count(&search->ops) > 1
-               ? fmax(least, share * ug_shared_seconds_for_an_op(shared))
+               ? fmax(least, share * search->seconds * shared->jobs / ug_set_count(&search->ops))
                : INFINITY;
 }
 
@@ -105,15 +105,21 @@ bool ug_probe_is_hurried(const ug_prober *prober)
     return prober->deadline > 0 && ug_now() - prober->began > ug_probe_allowance(prober);
 }
 
-/* What a probe would tell is not worth a slow compile of a long row. */
-static bool try_in_time(ug_prober *prober, const ug_case *c, ug_attempt how)
+/* A kernel that holds a whole row in one block can take minutes to compile for a long one. What a
+ * probe would tell is not worth that, and after one such try the like are not compiled at all. */
+static bool try_in_time(ug_prober *prober, const ug_case *c, const ug_graph *graph, ug_attempt how)
 {
+    enum { LONG = 4096 };
+    const double patience = 4;
     ug_pool *pool = prober->pool;
     ug_op_variants *variants = &pool->shared->variants.ops[c->op];
+    int64_t longest = 0;
+    for (int dim = 0; dim < graph->n_dims; dim++)
+        longest = UG_MAX(longest, c->sizes[dim]);
     how.frugal |= prober->deadline > 0 && prober->compiled > ug_probe_allowance(prober);
-    if (prober->deadline > 0 && ug_variants_may_be_slow(variants, c)) {
-        how.frugal |= ug_variants_are_slow(variants, c);
-        how.patience = UG_SLOW_COMPILE;
+    if (prober->deadline > 0 && longest > LONG && !variants->whole) {
+        how.frugal |= variants->slow_from && longest > variants->slow_from / 4;
+        how.patience = patience;
     }
     const double *seconds = pool->shared->slots[prober->slot].seconds;
     double before = seconds[UG_ON_COMPILING], ran = seconds[UG_ON_KERNELS] + seconds[UG_ON_JUDGING];
@@ -122,7 +128,7 @@ static bool try_in_time(ug_prober *prober, const ug_case *c, ug_attempt how)
     prober->compiled += seconds[UG_ON_COMPILING] - before;
     prober->took = prober->deadline > 0 ? seconds[UG_ON_KERNELS] + seconds[UG_ON_JUDGING] - ran : 0;
     if (pool->message.outcome.put_off && !how.frugal)
-        ug_variants_note_slow(variants, c);
+        variants->slow_from = longest;
     return true;
 }
 
@@ -134,7 +140,7 @@ static bool run(ug_prober *prober, const ug_case *c, const ug_graph *graph)
                       .hasty = prober->hasty,
                       .fresh = prober->fresh,
                       .frugal = prober->frugal};
-    if (!try_in_time(prober, c, how))
+    if (!try_in_time(prober, c, graph, how))
         return false;
     bool is_tallied =
         prober->observations && prober->tally && UG_HAS(pool->shared->search.dtypes, c->dtype);

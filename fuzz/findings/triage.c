@@ -50,7 +50,8 @@ static bool is_pressed(const ug_triage *triage)
     double lent = 0;
     for (int slot = 0; slot < shared->jobs; slot++)
         lent += shared->slots[slot].lent;
-    return triage->whole && triage->deadline > 0 && ug_shared_is_crowded(shared) &&
+    return triage->whole && triage->deadline > 0 &&
+           ug_set_count(&shared->search.ops) > shared->jobs &&
            lent > share * shared->jobs * (ug_now() - shared->started);
 }
 

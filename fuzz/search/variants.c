@@ -22,31 +22,6 @@ void ug_variant_add(ug_variants *variants, uint64_t variant)
             &variants->compiled[find(variants, variant)], &(uint64_t){0}, variant);
 }
 
-static int64_t longest_size(const ug_case *c)
-{
-    int64_t longest = 0;
-    for (int dim = 0; dim < ug_op_graph(c->op)->n_dims; dim++)
-        longest = UG_MAX(longest, c->sizes[dim]);
-    return longest;
-}
-
-bool ug_variants_may_be_slow(const ug_op_variants *op, const ug_case *c)
-{
-    enum { LONG = 4096 };
-    return !op->whole && longest_size(c) > LONG;
-}
-
-bool ug_variants_are_slow(const ug_op_variants *op, const ug_case *c)
-{
-    return op->slow_from && ug_variants_may_be_slow(op, c) && longest_size(c) > op->slow_from / 4;
-}
-
-void ug_variants_note_slow(ug_op_variants *op, const ug_case *c)
-{
-    if (ug_variants_may_be_slow(op, c) && !ug_variants_are_slow(op, c))
-        op->slow_from = longest_size(c);
-}
-
 void ug_variants_configure(ug_op_variants *op, ug_case *c, ug_random *random)
 {
     const double share_that_tunes = 0.15, share_of_one = 0.3;

@@ -32,13 +32,6 @@ typedef struct ug_variants {
 bool ug_variant_is_compiled(const ug_variants *variants, uint64_t variant);
 void ug_variant_add(ug_variants *variants, uint64_t variant);
 
-/* A kernel that holds a whole row in one block can take minutes to compile for a long one. Once
- * that has taken so many seconds, the like are slow, and need not be compiled at all. */
-enum { UG_SLOW_COMPILE = 4 };
-bool ug_variants_may_be_slow(const ug_op_variants *op, const ug_case *c);
-bool ug_variants_are_slow(const ug_op_variants *op, const ug_case *c);
-void ug_variants_note_slow(ug_op_variants *op, const ug_case *c);
-
 /* Gives a case the op's next configuration: for all of its kernels, or for one, since they are
  * tuned apart and may have to agree. Now and then it tunes. */
 void ug_variants_configure(ug_op_variants *op, ug_case *c, ug_random *random);

@@ -209,13 +209,6 @@ static double charge(const ug_case *c, const ug_plan *plan, double cost, double 
     return compiled;
 }
 
-/* So that one slow variant could take all of an op's share. */
-static bool has_little_time(const ug_shared *shared)
-{
-    const double enough = 100;
-    return ug_shared_is_crowded(shared) && ug_shared_seconds_for_an_op(shared) < enough;
-}
-
 /* Whether the case was redundant. */
 static bool run(const ug_case *c, const ug_plan *plan, ug_compiles compiles)
 {
@@ -226,11 +219,6 @@ static bool run(const ug_case *c, const ug_plan *plan, ug_compiles compiles)
     int64_t number = shared->runs_begun++;
     if (shared->search.runs && number >= shared->search.runs)
         ug_run_finish();
-
-    ug_op_variants *variants = &shared->variants.ops[c->op];
-    if (compiles == UG_COMPILES_UNCLAIMED && ug_variants_are_slow(variants, c) &&
-        has_little_time(shared))
-        compiles = UG_COMPILES_NONE;
 
     double cost = ug_propose_cost(c, plan), start = ug_now();
     worker->services->compiles = ug_search_is_timed(&shared->search) ? compiles : UG_COMPILES_ALL;
@@ -244,8 +232,6 @@ static bool run(const ug_case *c, const ug_plan *plan, ug_compiles compiles)
     if (unexplained)
         ug_blame_precision(worker, c, plan, shared->timeout);
     double compiled = charge(c, plan, cost, start, compiles == UG_COMPILES_NONE);
-    if (outcome->variants && compiled > UG_SLOW_COMPILE * outcome->variants)
-        ug_variants_note_slow(variants, c);
     if (unexplained && outcome->broken_off) {
         ug_propose_drop();
         report(c, false);

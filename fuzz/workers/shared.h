@@ -146,18 +146,6 @@ double ug_shared_progress(const ug_shared *shared);
 /* Whether all of it has, and any overtime that the quota calls for. */
 bool ug_shared_is_spent(const ug_shared *shared);
 
-/* Whether the search has more ops than workers. */
-static inline bool ug_shared_is_crowded(const ug_shared *shared)
-{
-    return ug_set_count(&shared->search.ops) > shared->jobs;
-}
-
-/* Of one worker, in a timed run. */
-static inline double ug_shared_seconds_for_an_op(const ug_shared *shared)
-{
-    return shared->search.seconds * shared->jobs / ug_set_count(&shared->search.ops);
-}
-
 /* The ports of a failure that no finding accounts for. With `count`, those that do are credited. */
 ug_set ug_shared_unexplained(ug_shared *shared, const ug_case *c, const ug_graph *graph,
                              const ug_failure *failure, bool count);

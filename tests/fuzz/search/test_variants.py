@@ -162,19 +162,3 @@ def test_a_run_does_not_wait_long_past_its_end_for_a_case_to_be_judged(ulpgate):
     run = ulpgate("fuzz", "--target", "mine.py", *words)
     assert not run.findings, run
     assert (ulpgate.folder / "begun").exists() and not (ulpgate.folder / "judged").exists()
-
-
-@pytest.mark.soak
-def test_a_short_run_of_many_ops_compiles_few_long_rows_once_one_has_been_slow(ulpgate):
-    source = TARGET.format(keeps_state=False, period=10**9, rare=None)
-    source = source.replace(
-        "sleep(0.3)", "sleep(4.1 * (name == 'softmax' and max(x.shape) > 4096))"
-    )
-    (ulpgate.folder / "mine.py").write_text(source)
-    sizes = {"rows": 1, "width": 4097}
-    ulpgate.write_case(".ulpgate/corpus/mine/softmax/kept.json", op="softmax", sizes=sizes)
-    words = "--target", "mine.py", "--time", 25, "--jobs", 1, "--seeds", "none", "--seed", 1
-    assert ulpgate("fuzz", *words).status == 0
-    variants = [name.split("-") for name in (ulpgate.folder / "compiled").read_text().split()]
-    long = [name for name, _, *octaves in variants if max(map(int, octaves)) > 12]
-    assert long.count("softmax") == 1 < long.count("swiglu")
