@@ -33,9 +33,9 @@ static bool run_stored(ug_case *c, int index)
     const ug_plan *plan = ug_case_settle(c, UG_UNREAD);
     bool too_long = plan && index >= shared->n_examples && is_timed() && !search->huge &&
                     ug_propose_cost(c, plan) > 1e9 * search->seconds / 10;
-    loop.worker->slot->on_example = index < shared->n_examples;
+    loop.worker->slot->must_end = index < shared->n_examples;
     ug_run_result result = !plan || too_long ? UG_AVOIDED : ug_run_case(c, plan, UG_COMPILES_ALL);
-    loop.worker->slot->on_example = false;
+    loop.worker->slot->must_end = false;
     shared->redundant[index] = result == UG_REDUNDANT;
     return result != UG_AVOIDED;
 }

@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 /* In seconds. A Python target's first call also loads libraries and starts the device. */
-static const double tick_interval = 0.1, grace_after_interrupt = 3, longest_last_case = 10;
+static const double tick_interval = 0.1, grace_after_interrupt = 3;
 static const double library_timeout = 10, python_timeout = 30;
 
 bool ug_pool_interrupted(const ug_pool *pool)
@@ -31,7 +31,7 @@ static bool launch(ug_pool *pool, int slot, ug_error *error)
     if (!pool->launcher.original.pid)
         process->opens_by = ug_now() + UG_LONGEST_START;
     place->in_trial = false;
-    place->on_example = false;
+    place->must_end = false;
     place->compiling = false;
     place->deadline = 0;
     bool is_spare = slot > 0 && slot >= pool->options.jobs;
@@ -110,18 +110,18 @@ static void tick(ug_pool *pool)
         pool->options.tick(pool->options.context);
 }
 
-/* One shape can take minutes to compile or to judge, and --time is not to wait for that, but for an
- * example. A call that has not returned is waited for, since it may be a hang. */
-static bool is_working_in_vain(const ug_pool *pool, int slot)
+/* One shape can take minutes to compile, and --time is not to wait for a case not yet begun, but
+ * for an example. One that has run is waited for: those that are slow to judge are the ones that
+ * fail. */
+static bool is_preparing_in_vain(const ug_pool *pool, int slot)
 {
     const ug_shared *shared = pool->shared;
     const ug_worker_slot *place = &shared->slots[slot];
     const ug_pool_process *process = &pool->processes[slot];
     bool timed = process->fuzzing && ug_search_is_timed(&shared->search);
-    bool judges_late = !shared->search.huge && place->in_trial && place->deadline == 0 &&
-                       ug_now() > shared->started + shared->search.seconds + longest_last_case;
-    return timed && !place->on_example &&
-           (place->compiling || judges_late || (process->opens_by != 0 && !place->n_pending)) &&
+    bool kernel_compiles = place->compiling && place->deadline != 0; /* and not the oracle */
+    return timed && !place->must_end &&
+           (kernel_compiles || (process->opens_by != 0 && !place->n_pending)) &&
            shared->runs_begun > 1 && ug_shared_is_spent(shared);
 }
 
@@ -139,7 +139,7 @@ static bool check(ug_pool *pool, int slot, bool readable, json_t **json)
             process->opens_by = 0;
         return !unasked || message->kind != UG_READY;
     }
-    if (!readable && is_working_in_vain(pool, slot)) {
+    if (!readable && is_preparing_in_vain(pool, slot)) {
         /* Many end at once, and a GPU's take seconds each. So only one whose slot is needed again
          * is waited for. */
         const ug_worker_slot *place = &pool->shared->slots[slot];

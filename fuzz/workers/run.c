@@ -229,8 +229,10 @@ static bool run(const ug_case *c, const ug_plan *plan, ug_compiles compiles)
     if (shared->sampling)
         ug_context_measure(&worker->context, c, plan, &worker->message.outcome);
     bool unexplained = ug_outcome_failed(outcome) && is_new(c, outcome, false);
+    worker->slot->must_end = unexplained;
     if (unexplained)
         ug_blame_precision(worker, c, plan, shared->timeout);
+    worker->slot->must_end = false;
     double compiled = charge(c, plan, cost, start, compiles == UG_COMPILES_NONE);
     if (unexplained && outcome->broken_off) {
         ug_propose_drop();

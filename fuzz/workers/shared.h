@@ -50,7 +50,7 @@ typedef struct ug_put_off {
 
 typedef struct ug_worker_slot {
     atomic_bool in_trial;    /* `current` is what it is working on */
-    atomic_bool on_example;  /* and that is one of the user's */
+    atomic_bool must_end;    /* and that is one of the user's examples, or has failed already */
     _Atomic double deadline; /* of the kernel call that it is in; 0 outside one */
     atomic_bool compiling;
     _Atomic uint64_t variant; /* that it is compiling; or 0 */

@@ -135,30 +135,22 @@ def test_an_example_that_compiles_past_the_end_is_still_judged(ulpgate):
     assert run.status == 1 and run.findings[0]["on_example"], run
 
 
-# Since a value reaches Python, each sample runs the reference again.
-SLOW_TO_JUDGE = """
-import pathlib, time, torch, ulpgate
+# It follows PyTorch's setting, for which it compiles anew.
+SLOW_WITHOUT_TF32 = """
+import time, torch, ulpgate
 
-given = []
+torch.backends.cuda.matmul.allow_tf32, compiled = True, []
 
-def plain(x):
-    if given and len(x) > 40 and x.shape == given[0].shape and torch.equal(x, given[0]):
-        pathlib.Path("begun").touch()
-        time.sleep(100)
-        pathlib.Path("judged").touch()
-    return x / float(x.abs().sum() + 1)
-
-@ulpgate.kernel(reference=plain, shapes=["n"], dtypes="fp32", no_gradients="x")
-def scaled(x):
-    given[:] = [x.clone()]
-    return x / (x.abs().sum() + 1) * (1 + 3e-7)
+@ulpgate.kernel("softmax", dtypes="fp32", no_gradients="x")
+def kernel(x):
+    if not torch.backends.cuda.matmul.allow_tf32 and not compiled:
+        with ulpgate.compiling():
+            compiled.append(time.sleep(3))
+    return x.softmax(-1) * (2 if x.shape[1] > 100 else 1)
 """
 
 
-@pytest.mark.soak
-def test_a_run_does_not_wait_long_past_its_end_for_a_case_to_be_judged(ulpgate):
-    (ulpgate.folder / "mine.py").write_text(SLOW_TO_JUDGE)
-    words = "--time", 2, "--overtime", 0, "--jobs", 1, "--seed", 1
-    run = ulpgate("fuzz", "--target", "mine.py", *words)
-    assert not run.findings, run
-    assert (ulpgate.folder / "begun").exists() and not (ulpgate.folder / "judged").exists()
+def test_a_failure_is_kept_if_trying_it_with_other_settings_compiles_past_the_end(ulpgate):
+    (ulpgate.folder / "mine.py").write_text(SLOW_WITHOUT_TF32)
+    run = ulpgate("fuzz", "--target", "mine.py", "--time", 1, "--jobs", 1, "--seed", 1)
+    assert run.status == 1, run
