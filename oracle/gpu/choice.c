@@ -159,8 +159,7 @@ static account *choose(const ug_oracle *oracle, const ug_problem *problem, ug_se
     a->looked_up = true;
     if (a->forgone < to_compile)
         return NULL;
-    double at_worst = ug_may_be_sampled(problem->plan->graph) ? of_samples : 1;
-    if (a->audit == UNTRIED && at_worst * on_cpu(oracle, problem, results) < longest_audit)
+    if (a->audit == UNTRIED && on_cpu(oracle, problem, results) < longest_audit)
         a->audit = DUE;
     return a;
 }
@@ -198,11 +197,10 @@ void ug_oracles_note(const ug_plan *plan, bool worked)
     note_use(worked);
 }
 
-/* Noise that depends on a value magnifies float64's own errors, so samples' scores may part, and at
- * the edge of a tier their verdicts too. */
+/* Noise that depends on a value magnifies float64's own errors, so samples' scores may part. */
 static bool agree(const ug_verdict *a, const ug_verdict *b)
 {
-    bool same = abs((int)a->tier - (int)b->tier) <= (a->sampled && b->sampled);
+    bool same = a->tier == b->tier;
     for (int tier = 0; tier < UG_WRONG && !a->sampled && !b->sampled; tier++)
         same &= a->scores[tier] == b->scores[tier] ||
                 fabs(a->scores[tier] - b->scores[tier]) <= 1e-4 * (1 + a->scores[tier]);
