@@ -372,11 +372,11 @@ class Reference:
 
     @functools.cached_property
     def _repeats(self) -> bool:
-        """Whether an input or an upstream gradient has few values, many times each. So has what a
-        long table of few indices gathers."""
+        """Whether an input or an upstream gradient has few values, many times each. So have the
+        floats that a long table of few integers gathers or becomes."""
         tensors = [*self.call.inputs.values(), *self._like.upstream.values()]
         asked = [t for t in tensors if is_float(t.dtype) and not t.is_complex() and t.numel() >= 64]
-        if any(step.gathers_by() >= 4096 for step in self.tape.steps):
+        if any(step.repeats_by() >= 4096 for step in self.tape.steps):
             tables = (t for t in tensors if t.dtype in (torch.int32, torch.int64))
             asked += [t for t in tables if t.numel() >= 4096]
         return any(operators.has_few_values(t, 2**16) for t in asked)

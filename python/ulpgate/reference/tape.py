@@ -105,15 +105,19 @@ class Step:
         found = flat_results([named.get(name) for name in _SELECTORS])
         return [each for each in found if type(each) is Operand]
 
-    def gathers_by(self) -> int:
-        """The length of the table by which it may copy floats many times over; or 0. Labels, which
-        pick one element from each row, copy none twice."""
-        if not (self.operator.copies and self.operator.indexes and self.results):
+    def repeats_by(self) -> int:
+        """The length of the integers that it makes floats of, or gathers them by, so that those
+        repeat as the integers do; or 0. Labels pick one element from each row, and none twice."""
+        operator, made = self.operator, self.outputs()
+        if not (made and is_float(made[0].dtype)):
             return 0
-        source, result = self.operands[0], self.outputs()[0]
-        table = max((math.prod(self.operands[i].shape) for i in self.selectors()), default=0)
-        may_repeat = math.prod(result.shape) > min(table, math.prod(source.shape))
-        return table if is_float(result.dtype) and may_repeat else 0
+        tables = (view for view in self.operands if view.dtype in (torch.int32, torch.int64))
+        length = max((math.prod(view.shape) for view in tables), default=0)
+        if not (operator.copies and operator.indexes):
+            return length if operator.casts or operator.pointwise else 0
+        source = self.operands[0].shape
+        by_labels = len(source) > 1 and math.prod(made[0].shape) <= length < math.prod(source)
+        return 0 if by_labels else length
 
     def outputs(self) -> list[View]:
         """What it makes or writes."""

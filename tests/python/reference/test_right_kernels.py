@@ -365,14 +365,17 @@ def test_a_long_product_of_few_values_may_round_one_way_where_its_terms_cancel()
         ulpgate.assert_matches(lambda x, w: 2 * (w @ x), lambda x, w: w @ x, args)
 
 
-def test_few_values_that_a_long_table_gathers_may_round_one_way_too():
+@pytest.mark.parametrize("length", [3, 2**18])
+@pytest.mark.parametrize("terms", [lambda x, at: x[at], lambda x, at: (at.float() + 1) * x[0]])
+def test_few_values_that_a_long_table_gathers_may_round_one_way_too(terms, length):
     def in_order(x, table):
-        return torch.from_numpy(x[table].numpy().cumsum()[-1:])
+        return torch.from_numpy(terms(x, table).numpy().cumsum()[-1:])
 
     def reference(x, table):
-        return x[table].sum(0, keepdim=True)
+        return terms(x, table).sum(0, keepdim=True)
 
-    args = torch.tensor([0.37, 0.11, 0.93]), torch.arange(3).repeat_interleave(2**16)
+    x = torch.cat([torch.tensor([0.37, 0.11, 0.93]), torch.linspace(1, 2, length - 3)])
+    args = x, torch.arange(3).repeat_interleave(2**16)
     ulpgate.assert_matches(in_order, reference, args)
     with pytest.raises(ulpgate.Finding):
         ulpgate.assert_matches(lambda *args: 1.05 * reference(*args), reference, args)
