@@ -204,9 +204,11 @@ def mine(x):
 def test_every_process_draws_the_same_while_it_loads_and_its_own_numbers_afterwards(ulpgate, pause):
     (ulpgate.folder / "mine.py").write_text(DRAWS.format(pause=pause))
     words = "--target", "mine.py", "--runs", 40, "--seed", 1, "--device", "cpu"
-    assert ulpgate("fuzz", *words).findings and ulpgate("fuzz", *words).findings
+    for corpus in ("first", "second"):
+        assert ulpgate("fuzz", *words, "--corpus", corpus).findings
     loads, calls = ((ulpgate.folder / f).read_text().splitlines() for f in ("loads", "calls"))
     assert len(loads) > 1 == len(set(loads))
-    assert len(calls) > 20 and all(
-        len(set(each)) > len(calls) - 2 for each in zip(*map(str.split, calls), strict=True)
-    )
+    first = calls[: len(calls) // 2]
+    assert len(first) > 20 and calls == 2 * first  # a counted run repeats
+    for drawn in zip(*map(str.split, first), strict=True):
+        assert len(set(drawn)) == len(first)
