@@ -20,11 +20,12 @@ static void set_predicate(ug_accepting *a, ug_waiver *waiver, const ug_known *kn
 }
 
 /* The sizes of a case that was not shrunk are those at which the search happened to meet its fault.
- * The next search meets smaller ones. */
+ * The next search meets smaller ones. But it does not run the cases of a crash or a hang. */
 static void leave_room(const ug_waiver *waiver, ug_predicate *predicate)
 {
     enum { SMALLER = 4 };
-    for (int i = 0; !waiver->fails_when && i < UG_MAX_DIMS; i++) {
+    bool is_roomy = !waiver->fails_when && waiver->symptom > UG_HANG;
+    for (int i = 0; is_roomy && i < UG_MAX_DIMS; i++) {
         int64_t *least = &predicate->sizes[i].least;
         *least = *least >= 2 * SMALLER ? *least / SMALLER : 0;
     }

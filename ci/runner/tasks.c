@@ -49,7 +49,9 @@ json_t *ug_session_add(ug_session *s, json_t *jobs, ug_lane *lane, const char *k
                   s->config->call_timeout > 0 ? json_real(s->config->call_timeout) : NULL, "device",
                   json_array_get(devices, lane->dealt % UG_MAX(json_array_size(devices), 1))));
     ug_auto_text only = {0};
-    if (name && strcmp(kind, "model") != 0)
+    /* An op that does not load must not be the only one, or its target would not. */
+    const json_t *caps = name ? ug_json_at(lane->prepared[of_base], "ops", name) : NULL;
+    if (caps && strcmp(kind, "model") != 0 && !ug_json_flag_at(caps, "unloaded"))
         ug_text_add(&only, " %s", name);
     UG_EACH_ITEM (op, only.length ? NULL : lane->target->ops)
         ug_text_add(&only, " %s", json_string_value(op));
@@ -207,14 +209,16 @@ static bool write_queue(stage *g, backing *b, const json_t *job, const char *fil
     json_auto_t *queue =
         ug_json_pick(json_object_get(job, "spec"), "target argument device memory timeout history");
     ug_auto_text only = {0};
+    bool needs_all = false;
     json_object_update_new(queue,
                            json_pack("{so sf s[]}", "taker", json_string_nocheck(b->result.text),
                                      "limit", limit_of(g->session, job), "queue"));
     UG_EACH_ITEM (queued, b->jobs) {
         json_array_append(json_object_get(queue, "queue"), json_object_get(queued, "result"));
         ug_text_add(&only, "%s", ug_json_string_at(json_object_get(queued, "spec"), "only"));
+        needs_all |= !ug_json_at(queued, "spec", "only");
     }
-    json_object_set_new(queue, "only", ug_json_text(ug_text_get(&only)));
+    json_object_set_new(queue, "only", needs_all ? NULL : ug_json_text(ug_text_get(&only)));
     return ug_json_save(file, queue, error);
 }
 

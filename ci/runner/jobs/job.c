@@ -89,7 +89,8 @@ static void describe_caps(const ug_pool *pool, json_t *report)
     json_t *ops = ug_json_member(report, "ops", JSON_OBJECT);
     for (int op = 0; op < ug_op_count(); op++)
         json_object_set_new(ops, ug_op_at(op)->name,
-                            json_pack("{si sb si so}", "nodes", ug_op_graph(op)->n_nodes, "listed",
+                            json_pack("{si sb sb si so}", "nodes", ug_op_graph(op)->n_nodes,
+                                      "unloaded", pool->caps.ops[op].unloaded, "listed",
                                       pool->caps.ops[op].listed, "dtypes",
                                       (int)pool->caps.ops[op].dtypes, "note",
                                       ug_json_text(pool->caps.ops[op].note)));

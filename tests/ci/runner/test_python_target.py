@@ -92,3 +92,29 @@ def test_failures_of_many_ops_are_confirmed_with_one_load_of_the_target(fresh):
     assert len(set(confirmed)) == len(run.findings) == 3, run
     rounds = max(map(confirmed.count, confirmed))
     assert len((fresh.folder / "loads").read_text().split()) == 2 + rounds  # to prepare, and replay
+
+
+REPAIRED = """
+import torch, ulpgate
+
+ulpgate.kernel("relu_squared", no_gradients="x")(lambda x: x.relu() ** 2)
+
+@ulpgate.kernel(reference=lambda x: {reference}, example=torch.randn(8), dtypes="fp32")
+def tripled(x):
+    return x * 4
+"""
+
+
+@pytest.mark.soak
+def test_a_fault_in_an_op_that_the_base_cannot_load_is_a_finding_and_no_error(fresh):
+    def commit(reference):
+        (fresh.folder / "mine.py").write_text(REPAIRED.format(reference=reference))
+        fresh.commit(reference)
+
+    fresh.configure(targets="mine.py", ops=None, dtypes="fp32", fuzz_runs=None, fuzz_time=0)
+    commit("x.nonesuch()")
+    base = fresh.checkout("main")
+    commit("x * 3")
+    run = fresh.ci("--base", base, "--jobs", 8)
+    assert [finding["name"] for finding in run.findings] == ["tripled"], run
+    assert run.status == 1 and not any("failure" in job for job in run.report["jobs"]), run
