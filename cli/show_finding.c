@@ -141,16 +141,15 @@ static void print_others(const json_t *finding)
         cli_field("same cause", ug_text_get(&text));
 }
 
-static void print_untold(const json_t *finding)
+static void print_similar(const json_t *finding)
 {
-    int64_t count = ug_json_integer_at(finding, "untold");
+    int64_t count = ug_json_integer_at(finding, "similar");
     UG_EACH_ITEM (other, json_object_get(finding, "also"))
-        count += ug_json_integer_at(other, "untold");
+        count += ug_json_integer_at(other, "similar");
     char text[256];
     UG_FORMAT(text,
-              "%d more fail alike beyond these conditions. To learn whether this is their cause "
-              "too, fuzz "
-              "%s alone.",
+              "%d outside these conditions, which there was no time to shrink. They may show "
+              "another bug: fuzz %s alone.",
               (int)count, ug_json_string_at(finding, "name"));
     if (count)
         cli_field("similar cases", text);
@@ -176,7 +175,7 @@ void cli_print_finding(const json_t *finding, const json_t *environment)
     print_if_there("mostly where", finding, "mostly_where");
     print_configurations(finding);
     print_others(finding);
-    print_untold(finding);
+    print_similar(finding);
     if (json_object_get(finding, "on_example"))
         cli_field("your example",
                   json_is_true(json_object_get(finding, "on_example"))

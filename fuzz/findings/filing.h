@@ -10,7 +10,7 @@ typedef struct ug_filed {
     ug_observations observations;
     ug_agreement agreement;
     ug_hints hints;
-    int untold; /* failures beyond its predicate that there was no time to tell from it */
+    int similar; /* failures beyond its predicate that there was no time to tell from it */
 } ug_filed;
 
 /* Records are numbered as the shared state's `known` are. */

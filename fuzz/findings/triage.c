@@ -6,9 +6,9 @@
 #include "fuzz/findings/causes.h"
 
 enum {
-    MOST_UNTOLD_KEPT = 4, /* in the corpus, for each finding */
-    MOST_STALLS = 2,      /* of one op, that are put down to the machine */
-    MOST_FOR_AN_OP = 8    /* past that many, its further failures are not told apart */
+    MOST_SIMILAR_KEPT = 4, /* in the corpus, for each finding */
+    MOST_STALLS = 2,       /* of one op, that are put down to the machine */
+    MOST_FOR_AN_OP = 8     /* past that many, its further failures are not told apart */
 };
 
 static bool has_too_many(const ug_shared *shared, int op)
@@ -119,7 +119,7 @@ static bool inquire(ug_triage *triage, ug_inquiry *q, const ug_pending *found, b
         return *excused = true;
     int kin = is_pressed(triage) ? find_kin(q) : -1;
     if (kin >= 0)
-        return ++triage->files.records[kin]->untold > MOST_UNTOLD_KEPT ||
+        return ++triage->files.records[kin]->similar > MOST_SIMILAR_KEPT ||
                ug_corpus_add(triage->files.corpus, &found->c, error);
     ug_answer again = ug_inquiry_confirm(q);
     if (again == UG_PASSES && failure.symptom == UG_HANG &&
@@ -226,8 +226,8 @@ json_t *ug_triage_findings(const ug_triage *triage)
     for (int i = 0; i < shared->n_known; i++) {
         ug_filed *record = triage->files.records[i];
         json_object_set_new(record->json, "cases", json_integer(shared->hits[i]));
-        if (record->untold)
-            json_object_set_new(record->json, "untold", json_integer(record->untold));
+        if (record->similar)
+            json_object_set_new(record->json, "similar", json_integer(record->similar));
         if (UG_ANY_IN(shared->known[i].failure.ports))
             sightings[count++] =
                 (ug_sighting){&shared->known[i], &record->shrunk, &record->hints, record->json};

@@ -72,12 +72,12 @@ bool ug_known_is_kin(const ug_known *known, const ug_case *c, const ug_failure *
 {
     const ug_predicate *p = &known->predicate;
     const ug_failure *own = &known->failure;
-    if (known->op != c->op || !is_about_values(own->symptom) ||
-        !is_about_values(failure->symptom) || own->cause != failure->cause ||
-        !UG_MEET(own->ports, failure->ports) || !UG_HAS(p->dtypes, c->dtype))
+    if (known->op != c->op || !is_about_values(own->symptom) || own->symptom != failure->symptom ||
+        own->cause != failure->cause || !UG_MEET(own->ports, failure->ports) ||
+        !UG_HAS(p->dtypes, c->dtype))
         return false;
     if (own->symptom == UG_LOSSY_VALUES)
-        return failure->symptom == UG_LOSSY_VALUES;
+        return true;
     bool needs_extremes = p->amounts[0].least > 0 || (p->traits & (UG_BIT(UG_MASKED_INPUTS) - 1));
     return needs_extremes && UG_FIRST(own->ports) == UG_FIRST(failure->ports) &&
            ug_predicate_holds_loosely(p, c);

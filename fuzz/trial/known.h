@@ -30,8 +30,8 @@ ug_set ug_known_explains(const ug_known *known, const ug_case *c, const ug_graph
 bool ug_known_overflows(const ug_known *known, const ug_case *c);
 
 /* Of a case beyond a finding's predicate: whether both only lose digits in one tensor; or else the
- * finding needs extreme values, and the case fails first in the same tensor, under conditions that
- * differ only in degree. */
+ * finding needs extreme values, and the case has its symptom first in the same tensor, under
+ * conditions that differ only in degree. */
 bool ug_known_is_kin(const ug_known *known, const ug_case *c, const ug_failure *failure);
 
 /* Whether two findings, each with its shrunk case, differ only in degree: in dtypes, thresholds,

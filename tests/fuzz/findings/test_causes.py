@@ -208,5 +208,5 @@ def test_a_crowded_run_only_counts_other_extreme_values_but_shrinks_another_size
     words = "--target", "mine.py", "--corpus", "corpus", "--seeds", "none", "--seed", 1
     run = ulpgate("fuzz", *ops, *words, "--time", 10, "--jobs", 1)
     assert any("1234" in finding["fails_when"] for finding in run.findings), run
-    counted = sum(finding.get("untold", 0) for finding in run.findings)
+    counted = sum(finding.get("similar", 0) for finding in run.findings)
     assert bool(counted) == ("similar cases" in run.out) == (not ops), run
