@@ -63,7 +63,8 @@ def lora_configs():
     listed = {"target_modules": ["q_proj"], "modules_to_save": ["lm_head"], "use_rslora": True}
     listed |= {"layers_to_transform": [0], "layers_pattern": "layers", "exclude_modules": ["x"]}
     patterns = {"rank_pattern": {"q_.*": 4}, "alpha_pattern": {"layers.0.*": 2}, "use_dora": False}
-    return [plain | listed, plain | patterns | {"target_modules": ".*(q|v)_proj"}]
+    mistyped = plain | listed | {"layers_pattern": ["layers", 16]}
+    return [plain | listed, plain | patterns | {"target_modules": ".*(q|v)_proj"}, mistyped]
 
 
 def indexes():

@@ -93,6 +93,7 @@ json_t *ug_lora_config_load(const char *path, ug_error *error)
                       check_settings(config, "lora_alpha", "alpha_pattern", false, error) &&
                       check_modules(config, "target_modules", error) &&
                       check_modules(config, "exclude_modules", error) &&
+                      check_modules(config, "layers_pattern", error) &&
                       check_modules(config, "modules_to_save", error)))))
         return config;
     ug_error_place(error, "%s", path);
