@@ -1,11 +1,12 @@
 """A whole library on a GPU, from a cold cache and with default flags, beside release 0.1.
 
-    library.py                  every row: over an hour
+    library.py                  every row: about an hour
     library.py liger --seeds 1  one part
     library.py --keep FOLDER    keeps each run there, and after an interruption goes on from those
 
-Release 0.1 gets as many workers as this build takes. Without a GPU, --ops names a few to interpret,
-and no goal counts. Exits with 1 if a goal is missed.
+Release 0.1 gets as many workers as this build takes. A run that is 80 s past its time is
+interrupted. Without a GPU, --ops names a few to interpret, and no goal counts. Exits with 1 if a
+goal is missed.
 """
 
 import argparse
@@ -14,6 +15,7 @@ import hashlib
 import json
 import os
 import re
+import signal
 import statistics
 import subprocess
 import sys
@@ -28,6 +30,7 @@ from bugs.newest import FAULTS
 from support import releases
 from support.command import Run, Ulpgate, has_gpu
 
+OVERDUE = 80  # seconds
 # In each worker, notes how many elements the first tensor of each call has.
 SIZES = """
 import functools, os, sys
@@ -98,11 +101,12 @@ def once(arguments, build, words, measure):
 
 def fuzz(arguments, build, *words, **how):
     """Gives the run, and the median size of its calls."""
-    report, median = once(arguments, build, words, lambda: fuzz_cold(build, *words, **how))
+    limit = arguments.time + OVERDUE
+    report, median = once(arguments, build, words, lambda: fuzz_cold(build, limit, *words, **how))
     return Run(0, "", "", report), median
 
 
-def fuzz_cold(build, *words, package=None, target=None):
+def fuzz_cold(build, limit, *words, package=None, target=None):
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         (folder / "site").mkdir()
@@ -113,7 +117,13 @@ def fuzz_cold(build, *words, package=None, target=None):
         variables = {"PYTHONPATH": os.pathsep.join(map(str, filter(None, path)))}
         variables |= {"TRITON_CACHE_DIR": folder / "triton", "ULPGATE_CACHE": folder / "cache"}
         ulpgate = Ulpgate(folder, build.folder)
-        run = ulpgate("fuzz", *words, **variables)
+        process = ulpgate.start("fuzz", *words, **variables)
+        try:
+            process.communicate(timeout=limit)
+        except subprocess.TimeoutExpired:
+            print(f"  interrupted after {limit} s")
+            process.send_signal(signal.SIGINT)
+        run = ulpgate.finish(process)
         if not run.report or not run.report["results"]:
             sys.exit(str(run))
         sizes = array.array(
@@ -161,13 +171,17 @@ def show_time(name, run):
     print(f"  {name}: {run.report['workers']} workers, {time['variants']} variants; {shares}")
 
 
+def their_seed(arguments, seed):
+    return min(seed, arguments.baseline_seeds or seed)
+
+
 def compare(arguments, old, seed, ops):
-    words = "--target", "liger", "--time", arguments.time, "--seed", seed
-    ours, median = fuzz(arguments, baseline.OURS, *ops, *words, package="liger-kernel")
+    words = "--target", "liger", "--time", arguments.time, "--seed"
+    ours, median = fuzz(arguments, baseline.OURS, *ops, *words, seed, package="liger-kernel")
     name, (found, each) = f"{len(ops_in(ours))} ops, seed {seed}", faults_in(ours)
     show_time(name, ours)
     print(f"  missed: {', '.join(f.name for f in FAULTS if f.name not in found)}")
-    words = *arguments.ops, *words, "--jobs", ours.report["workers"]
+    words = *arguments.ops, *words, their_seed(arguments, seed), "--jobs", ours.report["workers"]
     theirs, their_median = fuzz(arguments, old, *words, package="liger-kernel")
     their_found, their_each = faults_in(theirs)
     yield Row(f"{name}: faults shrunk within 130 s", len(found), len(their_found), 20)
@@ -212,43 +226,38 @@ def crash(arguments, old):
     yield Row("seconds to meet and shrink a crash", seconds(baseline.OURS), seconds(old), most=10)
 
 
-def printed_by(arguments, build, script, *words):
+def figure(arguments, build, pattern, script, *words):
+    """The number that a build's own script prints."""
+
     def run():
         command = [sys.executable, build.source / script, *map(str, words)]
-        return subprocess.run(
+        printed = subprocess.run(
             command, env=build.environment, stdout=subprocess.PIPE, text=True, check=False
         ).stdout
+        print(printed, end="")
+        found = re.search(pattern, printed)
+        return float(found[1]) if found else sys.exit(f"{script} ended before its figure")
 
-    printed = once(arguments, build, [script, *words], run)
-    print(printed, end="")
-    return printed
-
-
-def figure(pattern, text):
-    return float(found[1]) if (found := re.search(pattern, text)) else float("nan")
+    return once(arguments, build, [script, *words], run)
 
 
 def predicates(arguments, _):
-    printed = printed_by(arguments, baseline.OURS, "tests/bench/predicates.py")
-    yield Row("percent of fresh cases that agree", figure(r"([\d.]+)% of cases", printed), None, 95)
+    share = figure(arguments, baseline.OURS, r"([\d.]+)% of cases", "tests/bench/predicates.py")
+    yield Row("percent of fresh cases that agree", share, None, 95)
 
 
 def bugs(arguments, old):
+    """Each hunt has two workers, and shares the GPU with the others."""
+    hunt = r"(\d+) found,", "tests/bugs/hunt.py", "--parallel", 7, "--jobs", 2, "--seed"
     for seed in range(1, arguments.seeds + 1):
-        ours, theirs = (
-            figure(
-                r"(\d+) found,", printed_by(arguments, build, "tests/bugs/hunt.py", "--seed", seed)
-            )
-            for build in (baseline.OURS, old)
-        )
+        ours = figure(arguments, baseline.OURS, *hunt, seed)
+        theirs = figure(arguments, old, *hunt, their_seed(arguments, seed))
         yield Row(f"known bugs found in time, seed {seed}", ours, theirs, 18)
 
 
 def pull_request(arguments, old):
     ours, theirs = (
-        figure(
-            r"cases on .*: ([\d.]+) s", printed_by(arguments, build, "tests/bench/pull_request.py")
-        )
+        figure(arguments, build, r"cases on .*: ([\d.]+) s", "tests/bench/pull_request.py")
         for build in (baseline.OURS, old)
     )
     yield Row("seconds of the pull-request job", ours, theirs, most=90)
@@ -264,6 +273,7 @@ def main():
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"default all: {', '.join(PARTS)}")
     parser.add_argument("--baseline", default=baseline.RELEASE, help="a commit or a build folder")
     parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--baseline-seeds", type=int, help="its last stands for later ones")
     parser.add_argument("--time", type=int, default=120)
     parser.add_argument("--ops", nargs="+", default=[])
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="use a new one for new code")
