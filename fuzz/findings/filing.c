@@ -118,6 +118,7 @@ static void absorb_others(const ug_files *files, ug_shared *shared, int index)
         widen(known, other);
         other->failure.ports = UG_NONE;
         shared->hits[index] += shared->hits[i];
+        files->records[index]->similar += files->records[i]->similar;
     }
 }
 
