@@ -160,7 +160,7 @@ static bool try_case(const ug_case *c, const ug_plan *plan, bool repeat)
     ug_worker *worker = self.worker;
     const ug_outcome *outcome = &worker->message.outcome;
     bool hasty =
-        is_expected_to_fail(c, plan->graph, UG_WRONG_VALUES) && ug_may_be_sampled(plan->graph);
+        ug_may_be_sampled(plan->graph) && is_expected_to_fail(c, plan->graph, UG_WRONG_VALUES);
     worker->context.hasty = hasty;
     ug_worker_try(worker, c, plan, repeat, worker->shared->timeout);
     worker->context.hasty = false;
