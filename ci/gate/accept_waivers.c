@@ -208,13 +208,12 @@ static void survey_cases(ug_accepting *a, ug_waiver *waiver, const ug_scene *old
 /* Where a fault depends on the values, the sizes at which it was first met are accidents. */
 static void drop_thresholds(ug_accepting *a, ug_waiver *waiver, bool size_varies)
 {
-    const uint32_t of_degree = UG_BIT(UG_MASKED_INPUTS) - 1;
     const char *words = waiver->fails_when;
     ug_known known;
     if (!ug_waiver_as_known(waiver, &known) ||
-        !(size_varies || (known.predicate.traits & of_degree)))
+        !(size_varies || (known.predicate.traits & UG_TRAITS_OF_DEGREE)))
         return;
-    known.predicate.traits &= ~of_degree;
+    known.predicate.traits &= ~UG_TRAITS_OF_DEGREE;
     for (int i = 0; i < UG_MAX_DIMS; i++)
         known.predicate.sizes[i].least = known.predicate.sizes[i].most = 0;
     set_predicate(a, waiver, &known);

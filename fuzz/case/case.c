@@ -64,6 +64,13 @@ void ug_case_make_plain(ug_case *c)
     c->n_literals = 0;
 }
 
+void ug_case_make_values_plain(ug_case *c, int tensor)
+{
+    uint8_t layout = c->recipes[tensor].layout;
+    c->recipes[tensor] = ug_plain_recipe(&ug_op_graph(c->op)->tensors[tensor]);
+    c->recipes[tensor].layout = layout;
+}
+
 void ug_case_of_example(ug_case *c, int op, int example)
 {
     const ug_graph *graph = ug_op_graph(op);

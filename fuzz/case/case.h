@@ -67,6 +67,8 @@ void ug_case_init(ug_case *c, int op, ug_dtype dtype);
 /* Gives every tensor plain values and its usual layout. */
 void ug_case_make_plain(ug_case *c);
 ug_recipe ug_plain_recipe(const ug_port *port);
+/* Gives one tensor plain values, in the layout that it has. */
+void ug_case_make_values_plain(ug_case *c, int tensor);
 
 /* An outline's example of that number, from 1; and the number of the one that a case is, or 0. */
 void ug_case_of_example(ug_case *c, int op, int example);

@@ -205,7 +205,7 @@ bool ug_predicate_holds_loosely(const ug_predicate *predicate, const ug_case *c)
     loose.configurations = UINT64_MAX;
     loose.relation.kind = UG_UNRELATED;
     loose.factors = loose.differing = 0;
-    loose.traits &= ~(UG_BIT(UG_MASKED_INPUTS) - 1);
+    loose.traits &= ~UG_TRAITS_OF_DEGREE;
     for (int i = 0; i < c->n_tensors; i++)
         loose.layouts[i] |= (uint8_t)~UG_BIT(UG_CONTIGUOUS);
     for (int i = 0; i < graph->n_options; i++)

@@ -13,7 +13,6 @@ typedef enum ug_trait {
     UG_ZERO_INPUTS,
     UG_LARGE_UPSTREAM,
     UG_SMALL_UPSTREAM,
-    /* The ones above are matters of degree. */
     UG_MASKED_INPUTS,
     UG_IGNORED_LABELS,
     UG_UPSTREAM_NOT_ONES,
@@ -27,6 +26,9 @@ typedef enum ug_trait {
     UG_ONLY_SOME,
     UG_TRAITS
 } ug_trait;
+
+/* The traits before that one are matters of degree. */
+enum { UG_TRAITS_OF_DEGREE = (1 << UG_MASKED_INPUTS) - 1 };
 
 /* In JSON, and in words. */
 typedef struct ug_trait_info {

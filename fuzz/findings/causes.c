@@ -5,8 +5,6 @@
 
 #include <ctype.h>
 
-static const uint32_t of_degree = UG_BIT(UG_MASKED_INPUTS) - 1;
-
 /* What is unusual about a finding's cases. */
 typedef struct needs {
     /* In kind. */
@@ -27,12 +25,12 @@ static needs needs_of(const ug_known *known)
     const ug_predicate *p = &known->predicate;
     const ug_graph *graph = ug_op_graph(known->op);
     needs n = {.configuration = p->configurations != UINT64_MAX,
-               .traits = p->traits & ~of_degree & ~UG_BIT(UG_ONLY_SOME),
+               .traits = p->traits & ~UG_TRAITS_OF_DEGREE & ~UG_BIT(UG_ONLY_SOME),
                .uneven = p->relation.kind ? UG_BIT(p->relation.left) : 0,
                .order = p->order,
                .without_gradient = p->without_gradient,
                .narrow_dtype = !UG_HAS(p->dtypes, UG_FP32),
-               .magnitudes = p->traits & of_degree,
+               .magnitudes = p->traits & UG_TRAITS_OF_DEGREE,
                .long_dims = p->least_product > LONG ? p->factors : 0};
     for (int i = 0; i < ug_graph_ports(graph); i++)
         n.strides |= !UG_HAS(p->layouts[i], UG_CONTIGUOUS);

@@ -121,7 +121,7 @@ static bool quantify(const fitter *f)
     const ug_observation *shrunk = f->all->items[0];
     const ug_amount old = f->predicate->amounts[0];
     ug_predicate loose = *f->predicate, best;
-    loose.traits &= ~((UG_BIT(UG_MASKED_INPUTS) - 1) | UG_BIT(UG_IGNORED_LABELS));
+    loose.traits &= ~(UG_TRAITS_OF_DEGREE | UG_BIT(UG_IGNORED_LABELS));
     if (loose.traits == f->predicate->traits && old.least <= 0)
         return false;
     loose.amounts[0] = (ug_amount){0};

@@ -216,8 +216,7 @@ static void learn_values(learner *l, ug_set given)
         if (own->pattern == plain.pattern && own->scale == plain.scale && own->mean == plain.mean &&
             !own->example && own->accent == UG_NO_ACCENT)
             continue;
-        plain.layout = own->layout;
-        begin(l)->recipes[i] = plain;
+        ug_case_make_values_plain(begin(l), i);
         ask(l, -1, "plain values in %s", port->name);
     }
     if (!UG_ANY_IN(l->base->gradients))

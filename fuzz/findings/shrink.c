@@ -167,8 +167,7 @@ static void shrink_recipe(shrinker *s, int tensor)
 {
     ug_recipe plain = ug_plain_recipe(&s->graph->tensors[tensor]),
               *recipe = &s->next.recipes[tensor];
-    plain.layout = s->best->recipes[tensor].layout;
-    begin(s)->recipes[tensor] = plain;
+    ug_case_make_values_plain(begin(s), tensor);
     if (commit_with_luck(s))
         return;
     begin(s)->recipes[tensor].accent = UG_NO_ACCENT;

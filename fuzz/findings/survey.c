@@ -171,8 +171,7 @@ static bool is_idle(surveyor *s, const ug_hints *hints, int tensor)
         ug_case c;
         ug_extremes measures;
         ug_case_copy(&c, &each->c);
-        c.recipes[tensor] = ug_plain_recipe(&ug_op_graph(c.op)->tensors[tensor]);
-        c.recipes[tensor].layout = each->c.recipes[tensor].layout;
+        ug_case_make_values_plain(&c, tensor);
         ug_case_measure(&c, &measures);
         ug_answer answer =
             ug_hints_hold(hints, &c, &measures) ? UG_UNKNOWN : ask(s->prober, s->known, &c);

@@ -71,9 +71,8 @@ static int find_kin(ug_inquiry *q)
     if (shared->known[kin].failure.symptom == UG_LOSSY_VALUES)
         return kin;
     ug_case plain = q->shrunk;
-    ug_case_make_plain(&plain);
     for (int i = 0; i < plain.n_tensors; i++)
-        plain.recipes[i].layout = q->shrunk.recipes[i].layout;
+        ug_case_make_values_plain(&plain, i);
     ug_prober prober = q->prober;
     prober.budget = 1;
     prober.hasty = true;

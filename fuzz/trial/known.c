@@ -78,7 +78,7 @@ bool ug_known_is_kin(const ug_known *known, const ug_case *c, const ug_failure *
         return false;
     if (own->symptom == UG_LOSSY_VALUES)
         return true;
-    bool needs_extremes = p->amounts[0].least > 0 || (p->traits & (UG_BIT(UG_MASKED_INPUTS) - 1));
+    bool needs_extremes = p->amounts[0].least > 0 || (p->traits & UG_TRAITS_OF_DEGREE);
     return needs_extremes && UG_FIRST(own->ports) == UG_FIRST(failure->ports) &&
            ug_predicate_holds_loosely(p, c);
 }
