@@ -2,6 +2,7 @@
 
 import copy
 import ctypes
+import importlib
 import weakref
 
 import pytest
@@ -133,3 +134,20 @@ def test_assert_matches_sees_a_write_past_an_argument_or_a_result_and_restores_p
     else:
         ulpgate.assert_matches(Doubled.apply, lambda x: 2 * x, args)
     assert functions() == before
+
+
+def test_assert_matches_guards_what_a_function_imported_by_name_allocates(tmp_path, monkeypatch):
+    (tmp_path / "by_name.py").write_text(
+        "import ctypes\n"
+        "from torch import empty_like as fresh\n"
+        "def kernel(x):\n"
+        "    y = fresh(x).copy_(2 * x)\n"
+        "    ctypes.memset(y.data_ptr() + y.nbytes, 0, 4)\n"
+        "    return y\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    module = importlib.import_module("by_name")
+    before = module.fresh
+    with pytest.raises(ulpgate.Finding, match=r"it wrote past the end of output$"):
+        ulpgate.assert_matches(module.kernel, lambda x: 2 * x, (torch.randn(3, 5),))
+    assert module.fresh is before

@@ -11,6 +11,7 @@ import ctypes
 import functools
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from types import ModuleType
 from typing import Any
 
 import torch
@@ -26,6 +27,7 @@ _LARGEST = 1 << 28  # bytes of a storage: it is held twice while it grows
 _PATTERNS = (torch.int16, 0x7FA5), (torch.uint8, 0x7F)
 
 _empty, _resize = torch.empty, torch.UntypedStorage.resize_
+_PLAIN = {name: getattr(torch, name) for name in EMPTY + _ZEROS if not name.startswith("new_")}
 _is_lent = False
 
 
@@ -42,9 +44,14 @@ def for_a_while() -> Iterator[None]:
     global _is_lent
     places = [(_owner_of(name), name) for name in EMPTY + _ZEROS]
     before = [(o, n, vars(o).get(n)) for o, n in [*places, (torch.UntypedStorage, "resize_")]]
+    imported = _imported_by_name(len(sys.modules), len(vars(sys.modules["__main__"])))
+    imported = [(m, alias, n) for m, alias, n in imported if vars(m).get(alias) is _PLAIN[n]]
+    before += [(module, alias, _PLAIN[name]) for module, alias, name in imported]
     was_lent, _is_lent = _is_lent, True
     try:
         install(_is_given_back)
+        for module, alias, name in imported:
+            setattr(module, alias, getattr(torch, name))
         yield
     finally:
         _is_lent = was_lent
@@ -90,6 +97,19 @@ def overrun(results: Mapping[str, object]) -> list[str]:
     for tail, pattern in map(tails.__getitem__, names):
         tail.fill_(pattern)  # the kernel may keep the tensor for its next call
     return names
+
+
+@functools.lru_cache(maxsize=1)
+def _imported_by_name(*_counts: int) -> list[tuple[ModuleType, str, str]]:
+    """Each module that has one of torch's functions, with its name there and in torch."""
+    names = {id(function): name for name, function in _PLAIN.items()}
+    return [
+        (module, alias, names[id(value)])
+        for path, module in list(sys.modules.items())
+        if type(module) is ModuleType and path.partition(".")[0] not in {"torch", "ulpgate"}
+        for alias, value in list(vars(module).items())
+        if id(value) in names
+    ]
 
 
 def _is_given_back() -> bool:
