@@ -137,10 +137,10 @@ static void note_coarse_outputs(json_t *notes, const json_t *results, const char
          ug_text_get(&which), ug_text_get(&where));
 }
 
-static void note_configurations(json_t *notes, const json_t *results, const char *name)
+static void note_configurations(json_t *notes, const json_t *report, const char *name)
 {
     const json_t *least = NULL;
-    UG_EACH_ITEM (result, results) {
+    UG_EACH_ITEM (result, json_object_get(report, "results")) {
         const json_t *counts = json_object_get(result, "configurations");
         int64_t tried = ug_json_integer_at(counts, "tried");
         if (ug_json_is(result, "name", name) && tried < ug_json_integer_at(counts, "known") &&
@@ -148,8 +148,9 @@ static void note_configurations(json_t *notes, const json_t *results, const char
             least = counts;
     }
     if (least)
-        note(notes, name, "%lld of its %lld autotuned configurations were tried; give more --time",
-             ug_json_integer_at(least, "tried"), ug_json_integer_at(least, "known"));
+        note(notes, name, "%lld of its %lld autotuned configurations were tried; give more --%s",
+             ug_json_integer_at(least, "tried"), ug_json_integer_at(least, "known"),
+             json_object_get(report, "time") ? "time" : "runs");
 }
 
 /* What is said once for all of an op's dtypes. */
@@ -164,7 +165,7 @@ static void note_op(json_t *notes, const json_t *report, const char *name)
             break;
         }
     note_coarse_outputs(notes, results, name);
-    note_configurations(notes, results, name);
+    note_configurations(notes, report, name);
     UG_EACH_ITEM (result, results)
         if (ug_json_is(result, "name", name))
             UG_EACH_MEMBER (dim, most, json_object_get(result, "slow_past"))

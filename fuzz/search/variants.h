@@ -20,6 +20,7 @@ typedef struct ug_op_variants {
     atomic_int turn;           /* of those */
     _Atomic int64_t slow_from; /* a size at which it has been too slow to compile; or 0 */
     atomic_bool tried[UG_MAX_CONFIGURATIONS];
+    atomic_bool doubted[UG_MAX_CONFIGURATIONS]; /* it was declined before it was ever tried */
 } ug_op_variants;
 
 typedef struct ug_variants {

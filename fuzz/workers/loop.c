@@ -24,6 +24,15 @@ static bool is_timed(void)
     return ug_search_is_timed(&loop.worker->shared->search);
 }
 
+/* An example is waited for, even past the run's time. */
+static ug_run_result run_to_its_end(const ug_case *c, const ug_plan *plan)
+{
+    loop.worker->slot->must_end = true;
+    ug_run_result result = plan ? ug_run_case(c, plan, UG_COMPILES_ALL) : UG_AVOIDED;
+    loop.worker->slot->must_end = false;
+    return result;
+}
+
 /* False if it is passed over. */
 static bool run_stored(ug_case *c, int index)
 {
@@ -31,11 +40,12 @@ static bool run_stored(ug_case *c, int index)
     const ug_search *search = &shared->search;
     ug_case_copy(c, ug_stored_case(&shared->backlog, index));
     const ug_plan *plan = ug_case_settle(c, UG_UNREAD);
-    bool too_long = plan && index >= shared->n_examples && is_timed() && !search->huge &&
-                    ug_propose_cost(c, plan) > 1e9 * search->seconds / 10;
-    loop.worker->slot->must_end = index < shared->n_examples;
-    ug_run_result result = !plan || too_long ? UG_AVOIDED : ug_run_case(c, plan, UG_COMPILES_ALL);
-    loop.worker->slot->must_end = false;
+    ug_run_result result = UG_AVOIDED;
+    if (index < shared->n_examples)
+        result = run_to_its_end(c, plan);
+    else if (plan && (!is_timed() || search->huge ||
+                      ug_propose_cost(c, plan) <= 1e9 * search->seconds / 10))
+        result = ug_run_case(c, plan, UG_COMPILES_ALL);
     shared->redundant[index] = result == UG_REDUNDANT;
     return result != UG_AVOIDED;
 }
@@ -105,12 +115,37 @@ static bool must_wait(ug_set untroubled)
     return true;
 }
 
+/* Tuning launches every configuration, so one that never compiles fails every first call. But it
+ * only declines the search's cases. An example cannot be declined, and tells the two apart. */
+static void doubt_configuration(ug_case *c)
+{
+    ug_shared *shared = loop.worker->shared;
+    ug_op_variants *variants = &shared->variants.ops[c->op];
+    const ug_outcome *outcome = &loop.worker->message.outcome;
+    uint16_t number = c->configuration;
+    if (!outcome->declined || outcome->put_off || !number || number >= outcome->tuned.most ||
+        c->tuned_kernel || variants->tried[number] ||
+        atomic_exchange(&variants->doubted[number], true))
+        return;
+    for (int i = 0; i < shared->n_examples; i++) {
+        const ug_case *example = ug_stored_case(&shared->backlog, i);
+        if (example->op == c->op) {
+            ug_case_copy(c, example);
+            c->configuration = number;
+            run_to_its_end(c, ug_case_settle(c, UG_UNREAD));
+            return;
+        }
+    }
+}
+
 static void run_proposal(ug_case *c, const ug_plan *plan, ug_compiles compiles)
 {
-    if (plan && (compiles == UG_COMPILES_ALL || !ug_run_would_only_fail(c, plan)))
-        ug_run_case(c, plan, compiles);
-    else if (!plan && loop.worker->shared->search.huge)
+    if (plan && (compiles == UG_COMPILES_ALL || !ug_run_would_only_fail(c, plan))) {
+        if (ug_run_case(c, plan, compiles) != UG_AVOIDED)
+            doubt_configuration(c);
+    } else if (!plan && loop.worker->shared->search.huge) {
         ug_run_pass_over(c->op);
+    }
     ug_propose_drop();
 }
 

@@ -65,6 +65,14 @@ def negated(x):
     y = torch.zeros(x.shape)
     negate[(1,)](x.contiguous(), y, len(x))
     return y
+
+uneven = triton.autotune(blocks(16, 24, 32), key=["n"])(copy.fn)
+
+@ulpgate.kernel(reference=lambda x: x.clone(), example=(torch.randn(40),))
+def copied(x):
+    y = torch.empty(x.shape)
+    uneven[grid(x)](x.contiguous(), y, len(x))
+    return y
 """
 WORDS = "--target", "mine.py", "--device", "cpu"
 
@@ -98,6 +106,18 @@ def test_a_choice_that_is_kept_for_a_size_that_it_does_not_fit_is_found(ulpgate,
     (ulpgate.folder / "mine.py").write_text(TARGET)
     run = ulpgate("fuzz", "negated", *WORDS, "--runs", 60, "--seed", 1, FAULT=fault)
     assert run.status == fault, run
+    for finding in run.findings:
+        assert ulpgate.reproduce(finding, FAULT=1).status == 1
+        assert ulpgate.reproduce(finding, FAULT=0).status == 0
+
+
+@pytest.mark.parametrize("seed", [2, 3])
+def test_a_configuration_that_never_compiles_is_a_finding(ulpgate, seed):
+    (ulpgate.folder / "mine.py").write_text(TARGET)
+    run = ulpgate("fuzz", "copied", *WORDS, "--runs", 30, "--seed", seed, FAULT=1)
+    (finding,) = run.findings
+    assert finding["kind"] == "exception" and "power of 2" in finding["message"], run
+    assert finding["on_example"] and finding["case"]["autotuner"]["configuration"] == 1
 
 
 @pytest.mark.soak

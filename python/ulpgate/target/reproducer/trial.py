@@ -186,16 +186,25 @@ def _pinned(finding: Finding) -> Line:
     if finding.tunes:  # there must be a choice, or it would launch nothing to time it
         how += " * 2, cache={}, cache_results=False, early_config_prune=None, perf_model=None"
         how += ", do_bench=lambda launch, **_: launch() or [0.0] * 3"
+    fitting = "[c for c in left if str(c) == picked.get(tuner.base_fn.__name__)]"
+    choice = [Line(f"configs = {fitting} or left")]
+    if finding.earlier:
+        choice = [
+            Line("key = id(tuner), repr([(tuner.nargs | k).get(name) for name in tuner.keys])"),
+            Line(f"_kept[key] = {fitting} or _kept.get(key)", "tuning keeps its choice for a key"),
+            Line("configs = _kept[key] or left"),
+        ]
     body = [
         Line(f"picked = {{{picked}}}"),
         Line("tuner.nargs = dict(zip(tuner.arg_names, a)); left = tuner.prune_configs(k)"),
-        Line("configs = [c for c in left if str(c) == picked.get(tuner.base_fn.__name__)] or left"),
+        *choice,
         Line(
             f"with unittest.mock.patch.multiple(tuner, {how})",
             body=[Line("return _run(tuner, *a, **k)")],
         ),
     ]
-    header = "def pinned(tuner, *a, _run=triton.runtime.Autotuner.run, **k)"
+    kept = "_kept={}, " * bool(finding.earlier)
+    header = f"def pinned(tuner, *a, _run=triton.runtime.Autotuner.run, {kept}**k)"
     return Line(header, "to the configuration that failed", body)
 
 
