@@ -2,6 +2,7 @@
 #include "fuzz/findings/inquiry.h"
 
 #include "base/process.h"
+#include "fuzz/case/earlier.h"
 #include "fuzz/findings/finding.h"
 #include "oracle/graph/outline.h"
 
@@ -18,15 +19,23 @@ void ug_inquiry_free(ug_inquiry *q)
     ug_observations_cut(&q->observations, 0);
 }
 
-/* Most faults that show in a sequence of calls show in its last alone. */
+/* Most faults that show in a sequence of calls show in its last alone. A crash or a hang may also
+ * be that of an earlier one. */
 static void drop_needless_order(ug_inquiry *q)
 {
     ug_case alone = q->shrunk;
     alone.order = UG_ALONE;
-    q->prober.budget = 1;
     bool is_sequence = ug_order_is_history(q->shrunk.order) || q->shrunk.order == UG_SIDE_STREAM;
-    if (is_sequence && ug_probe(&q->prober, &alone) == UG_FAILS)
-        q->shrunk = alone;
+    const ug_op_capabilities *caps = &q->prober.pool->caps.ops[alone.op];
+    for (int earlier = 0; is_sequence; earlier++) {
+        q->prober.budget = 1;
+        if (ug_probe(&q->prober, &alone) == UG_FAILS) {
+            q->shrunk = alone;
+            return;
+        }
+        is_sequence = q->prober.failure.symptom <= UG_HANG &&
+                      ug_earlier_call(&q->shrunk, caps, earlier, &alone);
+    }
 }
 
 ug_answer ug_inquiry_confirm(ug_inquiry *q)

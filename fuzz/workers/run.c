@@ -2,6 +2,7 @@
 #include "fuzz/workers/run.h"
 
 #include "base/process.h"
+#include "fuzz/case/earlier.h"
 #include "fuzz/search/coverage.h"
 #include "fuzz/search/propose.h"
 #include "fuzz/workers/precision.h"
@@ -110,6 +111,16 @@ static bool tests_crash(const ug_known *known, const ug_case *c, const ug_graph 
     return self.tested != 0;
 }
 
+static bool earlier_call_meets(const ug_known *known, const ug_case *c)
+{
+    static ug_case earlier;
+    const ug_plan *plan;
+    for (int i = 0; (plan = ug_earlier_call(c, &self.worker->caps.ops[c->op], i, &earlier)); i++)
+        if (ug_predicate_covers(&known->predicate, &earlier, plan->graph))
+            return true;
+    return false;
+}
+
 /* A crash costs a new worker, and a hang its time-out: neither is worth seeing often. */
 static bool is_fatal(const ug_case *c, const ug_plan *plan)
 {
@@ -117,12 +128,13 @@ static bool is_fatal(const ug_case *c, const ug_plan *plan)
     ug_shared *shared = worker->shared;
     for (int i = -shared->n_waived, n = shared->n_known; i < n; i++) {
         const ug_known *known = i < 0 ? &shared->waived[-1 - i] : &shared->known[i];
-        if (known->op != c->op || known->failure.symptom > UG_HANG || known->stray ||
-            !ug_predicate_covers(&known->predicate, c, plan->graph) ||
-            tests_crash(known, c, plan->graph))
+        if (known->op != c->op || known->failure.symptom > UG_HANG || known->stray)
+            continue;
+        bool covers = ug_predicate_covers(&known->predicate, c, plan->graph);
+        if (covers ? tests_crash(known, c, plan->graph) : !earlier_call_meets(known, c))
             continue;
         ug_tally_cell(&worker->slot->tally, c->op, c->dtype)->avoided++;
-        if (shared->sampling) {
+        if (shared->sampling && covers) {
             ug_outcome_clear(&worker->message.outcome);
             ug_outcome_add(&worker->message.outcome, known->failure.symptom, 0, "it was not run");
             if (ug_sampler_takes(&shared->sampler, c, &worker->message.outcome))

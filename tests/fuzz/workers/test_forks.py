@@ -44,6 +44,15 @@ def processes(ulpgate, file):
     return set(map(int, path.read_text().split())) if path.exists() else set()
 
 
+def test_a_crash_in_an_earlier_call_is_that_calls_own(ulpgate):
+    sizes = {"rows": 1, "width": 37}
+    ulpgate.write_case("corpus/case.json", op="softmax", sizes=sizes, order="after_larger")
+    words = "softmax", *write(ulpgate, crashes=True), "--corpus", "corpus", "--seeds", "none"
+    assert ulpgate("replay", "corpus", *words[1:3]).status == 1
+    (finding,) = ulpgate("fuzz", *words, "--runs", 20, "--seed", 1).findings
+    assert finding["fails_when"] == "width is at least 38"
+
+
 def test_a_target_is_loaded_once_however_often_it_crashes(ulpgate):
     run = ulpgate("fuzz", "softmax", *write(ulpgate, crashes=True), "--runs", 40, "--seed", 1)
     (finding,) = run.findings
