@@ -10,6 +10,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from types import ModuleType
@@ -62,7 +63,7 @@ def check(
     replay: cases, findings or folders of them, to run instead of fuzzing.
     dtypes, device: as for the command's --dtype and --device.
 
-    Raises Finding, or CannotRun.
+    Raises Finding, or CannotRun. Warns of cases that the kernel declined other than by Unsupported.
     """
     __tracebackhide__ = True  # pytest then shows the test's own line
     if replay is not None and any(each is not None for each in (time, runs, seed, corpus)):
@@ -117,6 +118,13 @@ def check(
         finding = Finding(account)
         finding.report = report
         raise finding
+    for result in report["results"]:
+        if re.match(r"\w+Error\b", reason := result.get("declined_reason", "")):
+            warnings.warn(
+                f"{result['name']} raised on {result['declined']} {result['dtype']} case(s), "
+                f"which were not checked; the first with {reason}",
+                stacklevel=2,
+            )
     return dict(report)
 
 

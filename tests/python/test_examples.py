@@ -335,6 +335,13 @@ def test_wrong():
         ulpgate.check(kernel, reference=reference, example=example, runs=60, seed=1)
     assert os.system(found.value.report["findings"][0]["reproduce"]) >> 8 == 1
 
+def test_declines():
+    def kernel(x):
+        a, b = x
+        return torch.stack([a, b])
+    with pytest.warns(UserWarning, match="not checked; the first with ValueError: .* to unpack"):
+        ulpgate.check(kernel, torch.clone, (torch.randn(2, 4),), runs=20, seed=1)
+
 def test_local_class():
     class Local(torch.nn.ReLU): ...
     with pytest.raises(ulpgate.CannotRun, match="top level of a module"):
@@ -349,7 +356,7 @@ def test_local_class():
         capture_output=True,
         text=True,
     )
-    assert done.returncode == 0 and "3 passed" in done.stdout, done.stdout
+    assert done.returncode == 0 and "4 passed" in done.stdout, done.stdout
 
 
 def test_list_prints_what_was_inferred(ulpgate):
