@@ -276,10 +276,10 @@ static void describe_measure(ug_text *text, const ug_hint *hint, quantity q, con
     /* Before the name, before the figure, and after it; for at least so extreme, and at most. */
     static const char *const words[UG_VALUE_MEASURES][2][3] = {
         [UG_MAGNITUDE] = {{"", "reaches ±", ""}, {"", "stays within ±", ""}},
-        [UG_HEIGHT] = {{"", "goes up to ", ""}, {"", "never goes above ", ""}},
-        [UG_DEPTH] = {{"", "goes down to ", ""}, {"", "never goes below ", ""}},
+        [UG_HEIGHT] = {{"", "reaches ", " or more"}, {"", "never goes above ", ""}},
+        [UG_DEPTH] = {{"", "reaches ", " or less"}, {"", "never goes below ", ""}},
         [UG_SUNKENNESS] = {{"a row of ", "never goes above ", ""},
-                           {"every row of ", "goes up to ", ""}},
+                           {"every row of ", "reaches ", " or more"}},
         [UG_SPAN] = {{"a row of ", "spans at least ", ""}, {"no row of ", "spans more than ", ""}},
         [UG_OFFSET] = {{"a row of ", "has a mean of at least ", " times its deviation"},
                        {"no row of ", "has a mean of over ", " times its deviation"}},

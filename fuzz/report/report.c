@@ -61,7 +61,7 @@ static const char *why_skipped(const ug_cell *cell, const ug_pool *pool, int op,
     if ((caps->unloaded || !UG_HAS(caps->dtypes, dtype)) && caps->note[0])
         return caps->note;
     const ug_outline *outline = ug_op_graph(op)->outline;
-    if (!UG_HAS(caps->dtypes, dtype) && outline && outline->n_examples)
+    if (!UG_HAS(caps->dtypes, dtype) && caps->listed && outline && outline->n_examples)
         return UG_ONLY_EXAMPLES_DTYPES;
     if (!UG_HAS(caps->dtypes, dtype))
         return caps->dtypes ? "the target does not offer this dtype"

@@ -245,7 +245,7 @@ def examine(
         if wants_gpu(error) and not torch.cuda.is_available():
             raise CannotRun(
                 f"the kernel needs a GPU, and there is none: {describe(error)}\n"
-                "ulpgate.check runs Triton's kernels on the CPU"
+                "For Triton on the CPU, set TRITON_INTERPRET=1, or use ulpgate.check"
             ) from error
         account.raised = error
         reference.run_as_shipped()
