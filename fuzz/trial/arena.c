@@ -10,6 +10,7 @@
 /* A guard is a multiple of the alignment. Host memory is mapped apart from the heap, with room on
  * both sides, so that a kernel that strays far does not damage the worker. */
 enum { GUARD_BYTES = UG_ALIGNMENT, MOAT_BYTES = 1 << 20 };
+enum { MOST_KEPT_BYTES = 1 << 28 }; /* for small cases, of a device that other workers share */
 
 static size_t region_last(const ug_arena_region *region)
 {
@@ -188,7 +189,8 @@ bool ug_arena_prepare(ug_arena *arena)
     size_t needed = arena->used + arena->shift;
     if (!arena->device->allocate && arena->host_limit > 0 && (double)needed > arena->host_limit)
         return false;
-    if (needed > arena->capacity) {
+    bool hoards = arena->device->allocate && arena->capacity > UG_MAX(8 * needed, MOST_KEPT_BYTES);
+    if (needed > arena->capacity || hoards) {
         release(arena);
         if (!acquire(arena, UG_ROUND_UP(needed + arena->used / 8, (size_t)MOAT_BYTES))) {
             arena->failed = arena->resident; /* the oracle may be what has the room */

@@ -2,6 +2,7 @@
 
 import ctypes
 import sys
+import time
 from collections.abc import Mapping
 
 import torch
@@ -11,6 +12,8 @@ from ulpgate.api import PutOff, Unsupported
 from ulpgate.target import abi, dlpack, poison, tails
 
 _DL_CUDA, _DL_ROCM = 2, 10
+_MOST_CACHED = 1 << 29  # bytes
+_BETWEEN_TRIMS = 0.1  # seconds, since asking the allocator takes as long as a small case
 
 
 class _Overran(Exception):
@@ -61,6 +64,7 @@ class Accelerator(Cpu):
         self.torch, self.where = device, where
         self._backend = getattr(torch, device.type)
         self._blocks: dict[int, torch.Tensor] = {}
+        self._next_trim = 0.0
         self._probe = torch.zeros(1, dtype=torch.int32, device=device)
         self.table = abi.Device(
             size=ctypes.sizeof(abi.Device),
@@ -116,9 +120,19 @@ class Accelerator(Cpu):
             # A failed launch that an extension left unchecked surfaces only at the next launch.
             self._probe.add_(1)
             self._backend.synchronize(self.torch)
+            self._trim()
         except BaseException as error:
             return self.report(error, message)
         return abi.DONE
+
+    def _trim(self) -> None:
+        """PyTorch would keep the memory of a worker's largest case from all the other workers."""
+        if time.monotonic() < self._next_trim:
+            return
+        self._next_trim = time.monotonic() + _BETWEEN_TRIMS
+        backend, device = self._backend, self.torch
+        if backend.memory_reserved(device) - backend.memory_allocated(device) > _MOST_CACHED:
+            backend.empty_cache()
 
 
 def make_current(wanted: str | None) -> torch.device:

@@ -221,3 +221,26 @@ def test_every_process_draws_the_same_while_it_loads_and_its_own_numbers_afterwa
     assert len(first) > 20 and calls == 2 * first  # a counted run repeats
     for drawn in zip(*map(str.split, first), strict=True):
         assert len(set(drawn)) == len(first)
+
+
+HOARDS = """
+import time, torch, ulpgate
+
+@ulpgate.kernel("softmax", dtypes="fp32", no_gradients="x")
+def mine(x):
+    print(torch.cuda.memory_reserved() >> 20, file=open("held", "a"))
+    if len(x) > 2:
+        scratch = torch.empty(1 << 31, dtype=torch.uint8, device=x.device)
+    time.sleep(0.2)
+    return x.softmax(-1)
+"""
+
+
+def test_a_worker_gives_a_gpu_back_the_memory_of_a_large_case(ulpgate):
+    need_gpu()
+    (ulpgate.folder / "mine.py").write_text(HOARDS)
+    for name, rows in {"a": 1 << 15, "b": 2, "c": 1}.items():
+        ulpgate.write_case(f"{name}.json", op="softmax", sizes={"rows": rows, "width": 4096})
+    run = ulpgate("replay", "a.json", "b.json", "c.json", "--target", "mine.py")
+    held = list(map(int, (ulpgate.folder / "held").read_text().split()))
+    assert run.status == 0 and max(held) >= 512 > held[-1], (held, run)
