@@ -82,10 +82,8 @@ class Row:
 
     def __str__(self):
         goal = f"at least {self.least:g}" if self.least else f"at most {self.most:g}"
-        theirs = "-" if self.theirs is None else f"{self.theirs:,.4g}"
-        return f"{self.name:58}{self.ours:>10,.4g}{theirs:>10}   {goal}" + "  MISSED" * (
-            not self.is_met
-        )
+        ours, theirs = ("-" if n is None else f"{round(n, 2):,g}" for n in (self.ours, self.theirs))
+        return f"{self.name:58}{ours:>10}{theirs:>10}   {goal}" + "  MISSED" * (not self.is_met)
 
 
 def once(arguments, build, words, measure):
@@ -247,11 +245,14 @@ def predicates(arguments, _):
 
 
 def bugs(arguments, old):
-    """Each hunt has two workers, and shares the GPU with the others."""
-    hunt = r"(\d+) found,", "tests/bugs/hunt.py", "--parallel", 7, "--jobs", 2, "--seed"
+    def found(build, seed):
+        """Hunts share the GPU, but a huge one takes a third of an H100's memory."""
+        hunt = r"(\d+) found,", "tests/bugs/hunt.py", "--seed", seed, "--only"
+        small = figure(arguments, build, *hunt, "not-huge", "--parallel", 8, "--jobs", 2)
+        return small + figure(arguments, build, *hunt, "huge", "--parallel", 2, "--jobs", 1)
+
     for seed in range(1, arguments.seeds + 1):
-        ours = figure(arguments, baseline.OURS, *hunt, seed)
-        theirs = figure(arguments, old, *hunt, their_seed(arguments, seed))
+        ours, theirs = found(baseline.OURS, seed), found(old, their_seed(arguments, seed))
         yield Row(f"known bugs found in time, seed {seed}", ours, theirs, 18)
 
 

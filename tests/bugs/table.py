@@ -42,7 +42,8 @@ class Bug:
 
     def is_found_by(self, finding):
         return (
-            self.shown_by(finding)
+            finding["shrunk"]
+            and self.shown_by(finding)
             and all(re.search(part, finding["fails_when"]) for part in self.when)
             and not re.search(self.unless, finding["fails_when"])
             and all(re.search(part, finding["summary"]) for part in self.case)
