@@ -128,10 +128,10 @@ bool ug_propose_compiled(ug_case *c, ug_set ops, const ug_plan **plan)
 }
 
 /* A quota that is slow to fill shares the run with the search, and has the overtime to itself. */
-bool ug_propose_is_owed(ug_set ops, double progress, int *op, ug_dtype *dtype)
+bool ug_propose_is_owed(ug_set ops, bool undecided, double progress, int *op, ug_dtype *dtype)
 {
     enum { URGENT_TRIES = 16, URGENT_IF_UNDECIDED = 48 };
-    if (!ug_quota_next(self.quota, ops, op, dtype))
+    if (!ug_quota_next(self.quota, ops, undecided, op, dtype))
         return false;
     const ug_quota_entry *entry = &self.quota->entries[*op][*dtype];
     return progress >= 1 ||

@@ -27,8 +27,8 @@ typedef struct ug_proposer {
 void ug_propose_start(const ug_proposer *proposer);
 
 /* Whether the quota has the next case, and then for which of `ops` and which dtype. `progress` is
- * the share of the run that has gone. */
-bool ug_propose_is_owed(ug_set ops, double progress, int *op, ug_dtype *dtype);
+ * the share of the run that has gone, and `undecided` is as for ug_quota_next(). */
+bool ug_propose_is_owed(ug_set ops, bool undecided, double progress, int *op, ug_dtype *dtype);
 
 /* One of those that have not had their share of the time. */
 int ug_propose_op(ug_set ops);

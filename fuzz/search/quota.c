@@ -92,7 +92,7 @@ bool ug_quota_claim(ug_quota *quota, ug_set ops, int *op, ug_dtype *dtype)
     return false;
 }
 
-bool ug_quota_next(const ug_quota *quota, ug_set ops, int *op, ug_dtype *dtype)
+bool ug_quota_next(const ug_quota *quota, ug_set ops, bool undecided, int *op, ug_dtype *dtype)
 {
     int best = INT_MAX;
     UG_EACH_IN (each, ops) {
@@ -102,7 +102,7 @@ bool ug_quota_next(const ug_quota *quota, ug_set ops, int *op, ug_dtype *dtype)
             int place =
                 entry->tries + (entry->wanted.count > entry->evidenced.count ? 0 : HEAD_START);
             if ((lacks || entry->cases_owed > 0) && !entry->failed && entry->tries < MOST_TRIES &&
-                place < best) {
+                place < best && !(undecided && ug_quota_is_decided(entry))) {
                 best = place;
                 *op = each;
                 *dtype = in;

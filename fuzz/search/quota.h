@@ -53,8 +53,8 @@ bool ug_quota_take_lead(ug_quota *quota, int op, ug_dtype dtype, ug_case *c);
  * op comes once before any comes again. */
 bool ug_quota_claim(ug_quota *quota, ug_set ops, int *op, ug_dtype *dtype);
 
-/* Of those ops, finds the op and dtype whose turn it is. False if nothing is owed, or
- * only what a thousand tries have not given. */
-bool ug_quota_next(const ug_quota *quota, ug_set ops, int *op, ug_dtype *dtype);
+/* Of those ops, finds the op and dtype whose turn it is, perhaps only among the undecided. False if
+ * nothing is owed, or only what a thousand tries have not given. */
+bool ug_quota_next(const ug_quota *quota, ug_set ops, bool undecided, int *op, ug_dtype *dtype);
 
 #endif

@@ -223,9 +223,8 @@ static void run_next(ug_case *c)
     double progress = ug_shared_progress(shared);
     /* The quota comes after the stored cases, but for what has no evidence at all. */
     ug_set owed = progress < 1 ? own_among(shared->ops_open) : shared->ops_open;
-    if ((progress >= backlog_share || is_timed()) &&
-        ug_propose_is_owed(owed, progress, &op, &dtype) &&
-        (progress >= backlog_share || !ug_quota_is_decided(&shared->quota.entries[op][dtype])))
+    bool is_early = progress < backlog_share;
+    if ((!is_early || is_timed()) && ug_propose_is_owed(owed, is_early, progress, &op, &dtype))
         run_proposal(c, ug_propose_owed(c, op, dtype), UG_COMPILES_ALL);
     else if (ug_propose_compiled(c, own_among(ops), &plan))
         run_proposal(c, plan, UG_COMPILES_NONE);

@@ -63,7 +63,7 @@ bool ug_shared_is_spent(const ug_shared *shared)
     return ug_shared_progress(shared) >= 1 &&
            (search->runs || shared->backlog_taken >= shared->n_examples) &&
            (search->runs || ug_now() >= shared->started + search->seconds + search->overtime ||
-            !ug_quota_next(&shared->quota, shared->ops_open, &op, &dtype));
+            !ug_quota_next(&shared->quota, shared->ops_open, false, &op, &dtype));
 }
 
 ug_set ug_shared_unexplained(ug_shared *shared, const ug_case *c, const ug_graph *graph,
