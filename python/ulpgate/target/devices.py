@@ -1,5 +1,6 @@
 """The device that a Python target runs on: its memory for C, and what its errors mean."""
 
+import contextlib
 import ctypes
 import sys
 import time
@@ -12,7 +13,7 @@ from ulpgate.api import PutOff, Unsupported
 from ulpgate.target import abi, dlpack, poison, tails
 
 _DL_CUDA, _DL_ROCM = 2, 10
-_MOST_CACHED = 1 << 29  # bytes
+_MOST_CACHED = 1 << 28  # bytes
 _BETWEEN_TRIMS = 0.1  # seconds, since asking the allocator takes as long as a small case
 
 
@@ -96,6 +97,8 @@ class Accelerator(Cpu):
 
     def _deallocate(self, address: int | None) -> None:
         self._blocks.pop(address or 0, None)
+        with contextlib.suppress(Exception):  # the next call reports a lost device
+            self._trim()  # or the next block, which lives long, could pin a large cached one
 
     def _upload(self, handle: int, offset: int, source: int, count: int, message: int) -> int:
         try:
@@ -120,15 +123,14 @@ class Accelerator(Cpu):
             # A failed launch that an extension left unchecked surfaces only at the next launch.
             self._probe.add_(1)
             self._backend.synchronize(self.torch)
-            self._trim()
+            if time.monotonic() >= self._next_trim:
+                self._trim()
         except BaseException as error:
             return self.report(error, message)
         return abi.DONE
 
     def _trim(self) -> None:
         """PyTorch would keep the memory of a worker's largest case from all the other workers."""
-        if time.monotonic() < self._next_trim:
-            return
         self._next_trim = time.monotonic() + _BETWEEN_TRIMS
         backend, device = self._backend, self.torch
         if backend.memory_reserved(device) - backend.memory_allocated(device) > _MOST_CACHED:
