@@ -50,6 +50,13 @@ def is_as_eager(finding):
     return worst[0]["got"] == worst[0].get("eager")
 
 
+def is_averaged(finding):
+    """Compiled views can give each element of a broadcast input the mean of their gradients."""
+    worst, name = finding.get("evidence", {}).get("worst", ()), finding["tensor"] or ""
+    needs_it = f"{name.removeprefix('grad_')} is broadcast" in finding.get("fails_when", "")
+    return name.startswith("grad_") and needs_it and len({each["got"] for each in worst}) == 1
+
+
 @pytest.mark.parametrize(
     ("source", "way", "part", "parts", "runs"),
     [(s, way, part, parts, runs) for s, way, parts, runs in PLAN for part in range(parts)],
@@ -62,7 +69,8 @@ def test_every_finding_is_a_fault_of_pytorch(ulpgate, source, way, part, parts, 
     if run.findings:
         print(run.out)
         if way == "compiled":  # which cannot be repaired, but may have the very error of eager
-            assert all(is_as_eager(each) or is_beyond_pytorch(each) for each in run.findings), run
+            excuses = is_as_eager, is_beyond_pytorch, is_averaged
+            assert all(any(holds(each) for holds in excuses) for each in run.findings), run
             how["way"] = "eager"
         repaired = json.dumps(how | {"repaired": True})
         words = [".ulpgate/findings", "--target", TARGET, "--device", DEVICE]

@@ -114,8 +114,19 @@ def in_parts(operate, op, args, kwargs):
         return op(*args, **kwargs) if results is NotImplemented else results
 
 
+def without_cancelling(backward, args, kwargs):
+    """Fused attention's backward pass takes exp(score - lse), which huge scores spoil."""
+    forward = torch.ops.aten._scaled_dot_product_flash_attention_for_cpu
+    floats = tree_map_only(torch.Tensor, torch.Tensor.double, (args, kwargs))
+    (upstream, q, k, v, _, _, *rest), options = floats
+    results = backward(upstream, q, k, v, *forward(q, k, v, *rest, **options), *rest, **options)
+    return tuple(each.to(args[1].dtype) for each in results)
+
+
 def mended(op, args, kwargs):
     """A finding that this takes away is a fault of PyTorch's, with strides or in 16 bits."""
+    if "flash_attention_for_cpu_backward" in op.__name__ and args[5].abs().max() > 2**16:
+        return without_cancelling(op, args, kwargs)
     if op is torch.ops.aten.native_batch_norm_backward.default or op.__name__.startswith(PRODUCTS):
         args = tree_map_only(torch.Tensor, lambda t: t.clone(memory_format=DENSE), args)
     return plain.rounding_once(op, args, kwargs)
