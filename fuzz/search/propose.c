@@ -18,6 +18,7 @@ static int unused;                              /* proposals since a case last r
 typedef struct ladder {
     int rung;
     double spent, due; /* their cost, and what the op must have spent before the next */
+    double began;      /* the op's running time before the last */
 } ladder;
 
 static ladder large[UG_MAX_OPS], wide[UG_MAX_OPS], lengthy[UG_MAX_OPS];
@@ -188,6 +189,7 @@ static const ug_plan *climb(ladder *l, const ug_case *c, double cost, double sha
     if (self.schedule->by_op[c->op] <= l->due)
         return NULL;
     climbed = l;
+    l->began = self.schedule->running_of[c->op];
     l->spent += cost;
     l->rung++;
     return ug_case_plan(c);
@@ -236,10 +238,12 @@ static const ug_plan *propose_long(ug_case *c, int op, const ug_op_capabilities 
         return NULL;
     for (int tries = 0; tries < graph->n_dims * UG_COUNT(sizes); tries++, l->rung++) {
         int dim = l->rung % graph->n_dims;
+        int64_t size = sizes[l->rung / graph->n_dims % UG_COUNT(sizes)];
+        if ((double)size * self.schedule->along[op][dim] > dearest_rung)
+            continue;
         for (int thin = 0; thin <= 1 && graph->dims[dim].kind <= UG_DIM_COUNT; thin++) {
             ug_case_draw(c, op, caps, &climbing);
-            ug_case_make_long(c, dim, sizes[l->rung / graph->n_dims % UG_COUNT(sizes)], thin,
-                              &climbing);
+            ug_case_make_long(c, dim, size, thin, &climbing);
             double cost = cost_of_rung(c);
             if (cost <= dearest_rung / 10 || (thin && cost < INFINITY))
                 return climb(l, c, cost, share);
@@ -328,6 +332,11 @@ void ug_propose_note(const ug_case *c, const ug_outcome *outcome, double compile
         compiling.time += 1e9 * compiled;
         if (climbed)
             climbed->spent += 1e9 * compiled;
+    }
+    if (climbed == &lengthy[c->op] && outcome && UG_ANY_IN(outcome->judged)) {
+        int dim = (climbed->rung - 1) % ug_op_graph(c->op)->n_dims;
+        ug_schedule_measure_along(self.schedule, c->op, dim, c->sizes[dim],
+                                  self.schedule->running_of[c->op] - climbed->began);
     }
     if (last == REVISITED)
         ug_revisit_note(c, put_off || (compiles && !self.variants->ops[c->op].named),

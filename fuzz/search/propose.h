@@ -17,7 +17,7 @@ typedef struct ug_proposer {
     bool huge;
     bool cramped; /* it draws no vast tensor */
     double memory_limit;
-    const ug_schedule *schedule;
+    ug_schedule *schedule;
     ug_guide_store *guides; /* may be null */
     ug_variants *variants;
     ug_kept_cases *kept;

@@ -24,12 +24,27 @@ void ug_schedule_measure(ug_schedule *schedule, int op, double rows, double spen
     *quickest = *quickest > 0 ? fminf(*quickest, (float)spent) : (float)spent;
 }
 
+/* Infinite in a run that does not measure. */
+static double overhead_of(const ug_schedule *schedule, int op)
+{
+    const float *quickest = schedule->quickest[op];
+    double overhead = INFINITY;
+    for (int octave = 0; octave < UG_ROW_OCTAVES; octave++)
+        overhead = quickest[octave] > 0 ? fmin(overhead, quickest[octave]) : overhead;
+    return overhead;
+}
+
+void ug_schedule_measure_along(ug_schedule *schedule, int op, int dim, int64_t size, double spent)
+{
+    const double beyond_noise = 0.1e9, over_overhead = 8;
+    bool is_slow = spent > fmax(beyond_noise, over_overhead * overhead_of(schedule, op));
+    schedule->along[op][dim] = is_slow ? (float)(spent / (double)size) : 0;
+}
+
 double ug_schedule_expects(const ug_schedule *schedule, int op, double rows, double cost)
 {
     const float *quickest = schedule->quickest[op];
-    double overhead = INFINITY, per_row = INFINITY;
-    for (int octave = 0; octave < UG_ROW_OCTAVES; octave++)
-        overhead = quickest[octave] > 0 ? fmin(overhead, quickest[octave]) : overhead;
+    double overhead = overhead_of(schedule, op), per_row = INFINITY;
     /* Below 16 rows, the noise of the overhead would pass for their cost. */
     for (int octave = 4; octave < UG_ROW_OCTAVES; octave++)
         if (quickest[octave] > 0)

@@ -97,6 +97,18 @@ TEST(one_slow_case_of_many_rows_does_not_make_every_row_dear)
     assert_same(ug_schedule_expects(&s, 0, 2, 1e6), 1e6);
 }
 
+TEST(an_axis_is_dear_only_while_a_timed_case_that_is_long_along_it_is_clearly_slow)
+{
+    ug_schedule s = {.least_cost = 1e6};
+    ug_schedule_measure_along(&s, 0, 1, 64, 0.64e9);
+    assert_same(s.along[0][1], 0);
+    ug_schedule_measure(&s, 0, 1, 5e6);
+    ug_schedule_measure_along(&s, 0, 1, 64, 0.64e9);
+    assert_same(s.along[0][1], 1e7);
+    ug_schedule_measure_along(&s, 0, 1, 128, 0.05e9);
+    assert_same(s.along[0][1], 0);
+}
+
 TEST(each_op_has_two_workers_beside_the_first_and_each_worker_its_share)
 {
     for (int jobs = 4; jobs <= 64; jobs += 3) {
@@ -147,6 +159,8 @@ int main(void)
         cmocka_unit_test(a_large_case_waits_until_small_ones_have_paid_for_it),
         cmocka_unit_test(a_case_of_minutes_is_never_afforded),
         cmocka_unit_test(ops_get_equal_time_however_dear_their_cases_are),
+        cmocka_unit_test(
+            an_axis_is_dear_only_while_a_timed_case_that_is_long_along_it_is_clearly_slow),
         cmocka_unit_test(each_op_has_two_workers_beside_the_first_and_each_worker_its_share),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
