@@ -45,11 +45,6 @@ def is_beyond_pytorch(finding):
     return finding["kind"] == "crash" or worst[0].get("eager") in ("nan", "inf", "-inf")
 
 
-def is_as_eager(finding):
-    worst = finding.get("evidence", {}).get("worst") or [{"got": 0}]
-    return worst[0]["got"] == worst[0].get("eager")
-
-
 def is_averaged(finding):
     """Compiled views can give each element of a broadcast input the mean of their gradients."""
     worst, name = finding.get("evidence", {}).get("worst", ()), finding["tensor"] or ""
@@ -68,13 +63,16 @@ def test_every_finding_is_a_fault_of_pytorch(ulpgate, source, way, part, parts, 
     run = fuzz(ulpgate, TARGET, runs, RIGHT_KERNELS=json.dumps(how))
     if run.findings:
         print(run.out)
-        if way == "compiled":  # which cannot be repaired, but may have the very error of eager
-            excuses = is_as_eager, is_beyond_pytorch, is_averaged
-            assert all(any(holds(each) for holds in excuses) for each in run.findings), run
+        words = ["--target", TARGET, "--device", DEVICE]
+        if (
+            way == "compiled"
+        ):  # which cannot be repaired, but runs eagerly past its limit of variants
             how["way"] = "eager"
+            for each in run.findings:
+                eager = ulpgate("replay", each["folder"], *words, RIGHT_KERNELS=json.dumps(how))
+                assert eager.findings or is_beyond_pytorch(each) or is_averaged(each), run
         repaired = json.dumps(how | {"repaired": True})
-        words = [".ulpgate/findings", "--target", TARGET, "--device", DEVICE]
-        again = ulpgate("replay", *words, RIGHT_KERNELS=repaired)
+        again = ulpgate("replay", ".ulpgate/findings", *words, RIGHT_KERNELS=repaired)
         assert again.total("cases") >= len(run.findings), again
         assert all(map(is_beyond_pytorch, again.findings)), again
 
