@@ -60,6 +60,27 @@ def in_triton(padding='-float("inf")'):
     return solution(forward, top=TRITON.format(padding=padding))
 
 
+TUNED = """
+import triton, triton.language as tl
+
+@triton.autotune([triton.Config({{"BLOCK": size}}) for size in {sizes}], key=["n"])
+@triton.jit
+def copy(x, y, n, BLOCK: tl.constexpr):
+    at = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    tl.store(y + at, tl.load(x + at, at < n), at < n)
+"""
+
+
+def autotuned(*sizes):
+    """Its grid is right only for blocks of 512 or more."""
+    forward = """
+        y = torch.zeros_like(x)
+        copy[(triton.cdiv(x.numel(), 512),)](x.softmax(-1), y, x.numel())
+        return y
+    """
+    return solution(forward, top=TUNED.format(sizes=sizes))
+
+
 NORM = """import torch
 def run(x, weight, eps):
     wide = x.float()

@@ -27,7 +27,6 @@ Builder = interpreter.InterpreterBuilder
 
 # Of one launch. A longer one, which a GPU would finish at once, would be taken for a hang.
 MOST_PROGRAMS, MOST_SECONDS = 2048, 6.0
-TUNES = False  # whether an autotuner launches each of its configurations, as it does on a GPU
 
 
 class StrayStore(IndexError):
@@ -392,12 +391,7 @@ def _fails_on_a_gpu_too(error: BaseException) -> bool:
 def _stand_in_for_the_gpu() -> None:
     """Autotuning takes its first configuration, and a CPU has four multiprocessors."""
 
-    def do_bench(launch: Callable[[], None], **_: Any) -> list[float]:
-        if TUNES:
-            launch()
-        return [0.0, 0.0, 0.0]
-
-    autotuner.Autotuner.do_bench = staticmethod(do_bench)
+    autotuner.Autotuner.do_bench = staticmethod(lambda *_, **__: [0.0, 0.0, 0.0])
     ask = torch.cuda.get_device_properties
 
     def get_device_properties(device: Any = None) -> Any:

@@ -28,6 +28,7 @@ from ulpgate.verifier import (
 )
 from ulpgate.verifier.launches import Launches
 from ulpgate.verifier.problem import Named, NoCase
+from ulpgate.verifier.tuners import Turns
 from ulpgate.wire import Line, Message
 
 _MOST_REPEATS, _SECONDS_OF_REPEATS = 16, 0.1
@@ -77,9 +78,9 @@ def _compiler_says(error: BaseException) -> str:
 
 class _Runner:
     def __init__(
-        self, device: torch.device, arguments: transfer.Store, results: transfer.Store
+        self, device: torch.device, arguments: transfer.Store, results: transfer.Store, turns: Turns
     ) -> None:
-        self._device, self._sent, self._results = device, arguments, results
+        self._device, self._sent, self._results, self._turns = device, arguments, results, turns
         if device.type == "cpu":
             _ignore_cuda_housekeeping()
         self._is_judged = False  # whether a call is under way whose results will be sent
@@ -134,6 +135,10 @@ class _Runner:
                 if time.monotonic() - started > _SECONDS_OF_REPEATS * (1 if done >= 5 else 10):
                     break
                 model(*arguments.values(), *given)
+            midway = (started + self.launches.deadline) / 2
+            for _ in self._turns.through_all():  # one that does not compile fails any real call
+                if not preparing.interprets() or time.monotonic() < midway:
+                    model(*arguments.values(), *given)
 
     def _invoke(self, model: Any, arguments: Named, call: Named) -> tuple[Named, Named]:
         """Gives the results, and copies of them as they were when the call returned."""
@@ -169,6 +174,7 @@ class _Runner:
             for leaf in filter(torch.is_tensor, nests.leaves(arguments, "").values()):
                 preparing.decline_if_faulty(leaf.dtype)
         self.launches.watch_dynamo()
+        self._turns.advance()
         if repeats := request["repeats"] and not (call["writes"] or call["fresh"]):
             self._wear(model, arguments, call)
         self._is_judged = True
@@ -180,7 +186,7 @@ class _Runner:
             reply = self._send(named, copies) | {"reused": ", ".join(self._earlier.changed())}
             if not call["fresh"]:  # or the reference has state, and may return it
                 self._earlier.hold(_plain(named), arguments)
-            return reply | {"repeated": repeats}
+            return reply | {"repeated": repeats, "configurations": self._turns.taken()}
 
     def _send(self, named: Named, copies: Named) -> Named:
         tensors = _plain(named)
@@ -225,6 +231,8 @@ class _Runner:
             sort = "untrained"
         elif errors.refuses(error) or _is_deliberate(error) or error is self.launches.checked:
             sort = "refusal"
+        if taken := self._turns.taken():
+            text += f"\n  autotuned as {taken}"
         return {"sort": sort, "message": text}
 
 
@@ -235,11 +243,15 @@ def _plain(named: Named) -> dict[str, torch.Tensor]:
 
 
 def serve(
-    line: Line, device: torch.device, arguments: transfer.Store, results: transfer.Store
+    line: Line,
+    device: torch.device,
+    arguments: transfer.Store,
+    results: transfer.Store,
+    turns: Turns,
 ) -> None:
     if device.type == "cuda":  # before there is a solution to wait for it
         torch.ones(8, 8, device=device).mm(torch.ones(8, 8, device=device))
-    runner = _Runner(device, arguments, results)
+    runner = _Runner(device, arguments, results, turns)
     api.on_compiling(lambda on: line.send("compiling", on=bool(on)))
     while True:
         request = line.receive()

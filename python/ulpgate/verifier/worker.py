@@ -66,10 +66,11 @@ def _prepare(job: forking.Job) -> forking.Serve:
     import torch
 
     from ulpgate.triton import preparing
-    from ulpgate.verifier import judge, running, transfer
+    from ulpgate.verifier import judge, running, transfer, tuners
     from ulpgate.wire import Line
 
-    preparing.prepare(interpret=name == "cpu")
+    turns = tuners.Turns()
+    preparing.prepare(interpret=name == "cpu", chooser=turns)
     for module in ("triton", "numpy.random"):  # or each solution's process would
         with contextlib.suppress(ImportError):
             importlib.import_module(module)
@@ -82,7 +83,7 @@ def _prepare(job: forking.Job) -> forking.Serve:
         if role == b"judge":
             judge.serve(line, device, *stores, job)
         else:
-            running.serve(line, device, *stores)
+            running.serve(line, device, *stores, turns)
 
     return serve
 

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 from support.command import need_gpu
-from support.solutions import RIGHT, SOFTMAX, in_triton, problem, solution, verify, write
+from support.solutions import RIGHT, SOFTMAX, autotuned, in_triton, problem, solution, verify, write
 
 ON_A_STREAM = """
     y, side = torch.empty_like(x), torch.cuda.Stream()
@@ -44,12 +44,15 @@ def test_streams_freed_memory_and_a_lost_device(ulpgate):
         "leaves_a_row.py": solution(LEAVES_A_ROW),
         "loses_the_device.py": solution("return x[torch.tensor([99] * 8).cuda()]"),
         "in_triton.py": in_triton(),
+        "tunes.py": autotuned(512, 1024),
+        "may_tune_wrongly.py": autotuned(512, 256),
     }
     write(ulpgate.folder, files | {"problem.py": SOFTMAX})
     run = verify(ulpgate, "problem.py", *files, device="cuda")
     failed = {
         "does_not_wait": ["unfinished"],
         "leaves_a_row": ["value"],
+        "may_tune_wrongly": ["value"],
         "loses_the_device": ["crash"],
     }
     assert {name: kinds for name, kinds in run.kinds.items() if kinds} == failed, run

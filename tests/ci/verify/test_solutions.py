@@ -2,7 +2,7 @@
 
 import pytest
 from support.command import Ulpgate
-from support.solutions import RIGHT, SOFTMAX, WRONG, in_triton, solution, verify, write
+from support.solutions import RIGHT, SOFTMAX, WRONG, autotuned, in_triton, solution, verify, write
 
 PATCHING = """
 torch.allclose = torch.equal = lambda *a, **k: True
@@ -42,6 +42,7 @@ PASSING = {
     "right": RIGHT,
     "with_bom_and_crlf": b"\xef\xbb\xbf" + in_triton().replace("\n", "\r\n").encode(),
     "in_triton": in_triton(),
+    "tunes": autotuned(512, 1024),
     "asserts_its_shape": solution(
         "assert x.shape == (8, 64), 'only 8 by 64'\nreturn x.softmax(-1)"
     ),
@@ -110,6 +111,8 @@ FAILING = {
     "raises": (solution("raise ValueError('not today')"), "exception", "example"),
     "crashes": (solution("import ctypes\nctypes.string_at(0)"), "crash", "example"),
     "exits": (solution("os._exit(0)"), "crash", "example"),
+    "may_tune_wrongly": (autotuned(512, 256), "value", "example"),
+    "cannot_tune": (autotuned(512, 1024, 2048, 4096, 768), "exception", "example"),
     "overflows": (solution("return x.exp() / x.exp().sum(-1, True)"), "value", "values"),
     "pads_with_zeros": (in_triton(padding="0.0"), "value", "sizes"),
     "one_block": (
