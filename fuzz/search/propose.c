@@ -239,7 +239,7 @@ static const ug_plan *propose_long(ug_case *c, int op, const ug_op_capabilities 
     for (int tries = 0; tries < graph->n_dims * UG_COUNT(sizes); tries++, l->rung++) {
         int dim = l->rung % graph->n_dims;
         int64_t size = sizes[l->rung / graph->n_dims % UG_COUNT(sizes)];
-        if ((double)size * self.schedule->along[op][dim] > dearest_rung)
+        if (ug_schedule_expects_along(self.schedule, op, dim, size) > dearest_rung)
             continue;
         for (int thin = 0; thin <= 1 && graph->dims[dim].kind <= UG_DIM_COUNT; thin++) {
             ug_case_draw(c, op, caps, &climbing);
@@ -333,9 +333,10 @@ void ug_propose_note(const ug_case *c, const ug_outcome *outcome, double compile
         if (climbed)
             climbed->spent += 1e9 * compiled;
     }
-    if (climbed == &lengthy[c->op] && outcome && UG_ANY_IN(outcome->judged)) {
+    if (climbed == &lengthy[c->op] && !wasted) {
         int dim = (climbed->rung - 1) % ug_op_graph(c->op)->n_dims;
         ug_schedule_measure_along(self.schedule, c->op, dim, c->sizes[dim],
+                                  ug_capabilities_cost(self.caps, c, ug_case_plan(c)),
                                   self.schedule->running_of[c->op] - climbed->began);
     }
     if (last == REVISITED)

@@ -34,11 +34,20 @@ static double overhead_of(const ug_schedule *schedule, int op)
     return overhead;
 }
 
-void ug_schedule_measure_along(ug_schedule *schedule, int op, int dim, int64_t size, double spent)
+void ug_schedule_measure_along(ug_schedule *schedule, int op, int dim, int64_t size, double cost,
+                               double spent)
 {
-    const double beyond_noise = 0.1e9, over_overhead = 8;
-    bool is_slow = spent > fmax(beyond_noise, over_overhead * overhead_of(schedule, op));
-    schedule->along[op][dim] = is_slow ? (float)(spent / (double)size) : 0;
+    const double beyond_noise = 0.1e9, times_over = 8;
+    bool is_slow = spent > fmax(beyond_noise, times_over * fmax(cost, overhead_of(schedule, op)));
+    float *last = schedule->along[op][dim];
+    last[1] = last[0];
+    last[0] = is_slow ? (float)(spent / (double)size) : 0;
+}
+
+double ug_schedule_expects_along(const ug_schedule *schedule, int op, int dim, int64_t size)
+{
+    const float *last = schedule->along[op][dim];
+    return (double)size * fminf(last[0], last[1]);
 }
 
 double ug_schedule_expects(const ug_schedule *schedule, int op, double rows, double cost)

@@ -22,15 +22,19 @@ typedef struct ug_schedule {
     float surplus[UG_MAX_OPS];
     double revisiting, compiling, running_of[UG_MAX_OPS];
     float quickest[UG_MAX_OPS][UG_ROW_OCTAVES]; /* measured, by the number of rows; or 0 */
-    float along[UG_MAX_OPS][UG_MAX_DIMS];       /* for each unit of a size; or 0 */
+    /* For each unit of a size, in the last two cases that were long along it; 0 unless slow. */
+    float along[UG_MAX_OPS][UG_MAX_DIMS][2];
 } ug_schedule;
 
 /* A kernel that loops over rows in Python costs far more than its target can have declared. So a
  * timed run measures, and expects no less of a case than fewer rows have taken, in proportion. */
 void ug_schedule_measure(ug_schedule *schedule, int op, double rows, double spent);
 double ug_schedule_expects(const ug_schedule *schedule, int op, double rows, double cost);
-/* It may loop over only one of the rows' axes. That shows in a case that is long along no other. */
-void ug_schedule_measure_along(ug_schedule *schedule, int op, int dim, int64_t size, double spent);
+/* It may loop over only one of the rows' axes. That shows in cases that are long along no other,
+ * when two in a row take far longer than their cost. */
+void ug_schedule_measure_along(ug_schedule *schedule, int op, int dim, int64_t size, double cost,
+                               double spent);
+double ug_schedule_expects_along(const ug_schedule *schedule, int op, int dim, int64_t size);
 
 bool ug_schedule_affords(const ug_schedule *schedule, int op, double cost);
 /* Among those ops, one is due if its `by_op` is no more than this. */

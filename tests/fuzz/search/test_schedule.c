@@ -97,16 +97,16 @@ TEST(one_slow_case_of_many_rows_does_not_make_every_row_dear)
     assert_same(ug_schedule_expects(&s, 0, 2, 1e6), 1e6);
 }
 
-TEST(an_axis_is_dear_only_while_a_timed_case_that_is_long_along_it_is_clearly_slow)
+TEST(an_axis_is_dear_once_two_long_cases_in_a_row_take_far_more_than_their_cost)
 {
     ug_schedule s = {.least_cost = 1e6};
-    ug_schedule_measure_along(&s, 0, 1, 64, 0.64e9);
-    assert_same(s.along[0][1], 0);
     ug_schedule_measure(&s, 0, 1, 5e6);
-    ug_schedule_measure_along(&s, 0, 1, 64, 0.64e9);
-    assert_same(s.along[0][1], 1e7);
-    ug_schedule_measure_along(&s, 0, 1, 128, 0.05e9);
-    assert_same(s.along[0][1], 0);
+    ug_schedule_measure_along(&s, 0, 1, 64, 1e6, 1.28e9);
+    assert_same(ug_schedule_expects_along(&s, 0, 1, 1000), 0);
+    ug_schedule_measure_along(&s, 0, 1, 256, 1e6, 2.56e9);
+    assert_same(ug_schedule_expects_along(&s, 0, 1, 1000), 1e10);
+    ug_schedule_measure_along(&s, 0, 1, 8192, 0.5e9, 1e9);
+    assert_same(ug_schedule_expects_along(&s, 0, 1, 1000), 0);
 }
 
 TEST(each_op_has_two_workers_beside_the_first_and_each_worker_its_share)
@@ -160,7 +160,7 @@ int main(void)
         cmocka_unit_test(a_case_of_minutes_is_never_afforded),
         cmocka_unit_test(ops_get_equal_time_however_dear_their_cases_are),
         cmocka_unit_test(
-            an_axis_is_dear_only_while_a_timed_case_that_is_long_along_it_is_clearly_slow),
+            an_axis_is_dear_once_two_long_cases_in_a_row_take_far_more_than_their_cost),
         cmocka_unit_test(each_op_has_two_workers_beside_the_first_and_each_worker_its_share),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
