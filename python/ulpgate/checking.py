@@ -63,7 +63,7 @@ def check(
     replay: cases, findings or folders of them, to run instead of fuzzing.
     dtypes, device: as for the command's --dtype and --device.
 
-    Raises Finding, or CannotRun. Warns of cases that the kernel declined other than by Unsupported.
+    Raises Finding, or CannotRun. Warns of the cases that a kernel with a reference declined.
     """
     __tracebackhide__ = True  # pytest then shows the test's own line
     if replay is not None and any(each is not None for each in (time, runs, seed, corpus)):
@@ -118,11 +118,13 @@ def check(
         finding = Finding(account)
         finding.report = report
         raise finding
+    # A mistake can raise what declines a case of a kernel with a reference.
+    has_reference = reference is not None or any(d.own for d in api.declarations_of(kernel))
     for result in report["results"]:
-        if re.match(r"\w+Error\b", reason := result.get("declined_reason", "")):
+        if has_reference and result["declined"]:
             warnings.warn(
-                f"{result['name']} raised on {result['declined']} {result['dtype']} case(s), "
-                f"which were not checked; the first with {reason}",
+                f"{result['name']} declined {result['declined']} {result['dtype']} case(s), which "
+                f"were not checked; the first with {result['declined_reason']}",
                 stacklevel=2,
             )
     return dict(report)
