@@ -215,9 +215,9 @@ static void blame(ug_solution_ruling *r, const ug_measured *got, const json_t *c
     if (ug_json_flag_at(call, "repeated"))
         ug_text_join(&message, "\n", "%-15s %s", "after",
                      "several calls on these arguments, the first with a few elements halved");
-    if (*ug_json_string_at(call, "configurations"))
+    if (*ug_json_string_at(call, "tuned_as"))
         ug_text_join(&message, "\n", "%-15s %.400s", "autotuned as",
-                     ug_json_string_at(call, "configurations"));
+                     ug_json_string_at(call, "tuned_as"));
     if (got->tier == UG_LOSSY)
         ug_text_join(&message, "\n", "%-15s %s", "lossy",
                      "the reference is not: TF32, 16 bits or a fast approximation could do this");

@@ -12,7 +12,7 @@
 static const double longest_judging = 3600; /* seconds */
 /* A call may take this many times as long as making its case did, beyond the timeout. */
 static const double slowness = 10;
-enum { MOST_KERNELS = 64 };
+enum { MOST_KERNELS = 64, MOST_CONFIGURATIONS = 1024 };
 
 typedef struct worker {
     pid_t (*fork)(void);
@@ -139,20 +139,23 @@ static const json_t *shipped_outputs(void *context, bool on_example)
     return json_object_get(reply->json, "outputs");
 }
 
-static bool run_and_judge(verification *v, const json_t *prepared, bool repeats)
+static bool run_and_judge(verification *v, const json_t *prepared, bool repeats, int configuration)
 {
     double limit = v->timeout + slowness * ug_json_number_at(prepared, "seconds");
     /* For Triton's interpreter, which then gives up by itself. */
     double patience = 0.8 * limit, effort = v->ruling.now.resized ? 3 : patience;
     if (!ask_runner(v,
-                    json_pack("{ss sO sb sf sf}", "kind", "call", "call",
-                              json_object_get(prepared, "call"), "repeats", repeats, "patience",
-                              patience, "effort", effort),
+                    json_pack("{ss sO sb si sf sf}", "kind", "call", "call",
+                              json_object_get(prepared, "call"), "repeats", repeats,
+                              "configuration", configuration, "patience", patience, "effort",
+                              effort),
                     limit))
         return ug_rule_on_mishap(&v->ruling, v->mishap, v->why.message);
     ug_frame measured = {0};
     bool settled = ask_judge(v->worker, "judge", v->ruling.now.json,
                              json_object_get(v->call.json, "results"), &measured, &v->why);
+    if (configuration) /* the call before had the same arguments */
+        json_object_del(measured.json, "as_before");
     if (settled)
         ug_rule_on_results(&v->ruling, v->call.json, measured.json, shipped_outputs, v);
     else
@@ -160,6 +163,17 @@ static bool run_and_judge(verification *v, const json_t *prepared, bool repeats)
     ug_frame_free(&v->shipped[0]);
     ug_frame_free(&measured);
     return settled;
+}
+
+/* A timing could have an autotuner take any of its configurations, so a case is judged with each;
+ * but not the further draws of the example, which may be large. */
+static void try_other_configurations(verification *v, const ug_planned_case *c,
+                                     const json_t *prepared)
+{
+    int64_t count = UG_MIN(ug_json_integer_at(v->call.json, "configurations"), MOST_CONFIGURATIONS);
+    bool is_redrawn = c->group == UG_AS_GIVEN && c->example == v->plan.base && c->draw > 0;
+    for (int number = 1; number < count && !is_redrawn && !v->ruling.is_over; number++)
+        run_and_judge(v, prepared, false, number);
 }
 
 /* Gives whether its step is settled. `tried` has the step's earlier attempts. */
@@ -179,7 +193,8 @@ static bool try_case(verification *v, const ug_planned_case *c, json_t *tried)
         (ug_ruled_case){c->group, json,       ug_json_string_at(prepared.json, "arguments"),
                         resized,  c->trained, c->optional};
     if (made) {
-        settled = run_and_judge(v, prepared.json, c->repeats);
+        settled = run_and_judge(v, prepared.json, c->repeats, 0);
+        try_other_configurations(v, c, prepared.json);
     } else if (c->group == UG_AS_GIVEN) {
         settled = ug_rule_on_doubt(&v->ruling, v->why.message);
     } else {

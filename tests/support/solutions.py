@@ -65,20 +65,20 @@ import triton, triton.language as tl
 
 @triton.autotune([triton.Config({{"BLOCK": size}}) for size in {sizes}], key=["n"])
 @triton.jit
-def copy(x, y, n, BLOCK: tl.constexpr):
+def kernel(x, y, n, BLOCK: tl.constexpr):
     at = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
-    tl.store(y + at, tl.load(x + at, at < n), at < n)
+    tl.{write}(y + at, tl.load(x + at, at < n), at < n)
 """
 
 
-def autotuned(*sizes):
-    """Its grid is right only for blocks of 512 or more."""
+def autotuned(*sizes, write="store", **parts):
+    """Its grid is right for blocks of 1024 or more, and on the example for 512."""
     forward = """
         y = torch.zeros_like(x)
-        copy[(triton.cdiv(x.numel(), 512),)](x.softmax(-1), y, x.numel())
+        kernel[(triton.cdiv(x.numel(), 1024),)](x.softmax(-1), y, x.numel())
         return y
     """
-    return solution(forward, top=TUNED.format(sizes=sizes))
+    return solution(forward, top=TUNED.format(sizes=sizes, write=write), **parts)
 
 
 NORM = """import torch

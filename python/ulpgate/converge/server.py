@@ -20,7 +20,7 @@ class _BySeed:
     def __init__(self, seed: int) -> None:
         self._seed, self._tuned = seed, set[str]()
 
-    def configuration(self, kernel: str, count: int) -> tuple[int, bool]:
+    def configuration(self, kernel: str, count: int, has_new_key: bool) -> tuple[int, bool]:
         return self._seed % count, kernel not in self._tuned
 
     def configured(self, kernel: str, number: int, words: str) -> None:

@@ -165,7 +165,7 @@ class Chooser:
     def __init__(self, host: Host) -> None:
         self._host = host
 
-    def configuration(self, kernel: str, count: int) -> tuple[int, bool]:
+    def configuration(self, kernel: str, count: int, has_new_key: bool) -> tuple[int, bool]:
         tunes = c_int()
         return self._host.configuration(encode(kernel), count, tunes), bool(tunes)
 

@@ -14,7 +14,7 @@ _UNFIT = ("OutOfResources", "CompileTimeAssertionFailure", "PTXASError")
 class Chooser(Protocol):
     """As in ug_host."""
 
-    def configuration(self, kernel: str, count: int) -> tuple[int, bool]: ...
+    def configuration(self, kernel: str, count: int, has_new_key: bool) -> tuple[int, bool]: ...
     def configured(self, kernel: str, number: int, words: str) -> None: ...
 
 
@@ -27,11 +27,11 @@ def take_over(chooser: Chooser) -> None:
         if len(self.configs) < 2:
             return run(self, *arguments, **keywords)
         kernel = self.base_fn.__name__
-        number, tunes = chooser.configuration(kernel, len(self.configs))
         self.nargs = dict(zip(self.arg_names, arguments, strict=False))
         configs, left = self.configs, list(self.prune_configs(keywords))
         # Whatever an earlier call with this key could have chosen, tuning would have kept.
         kept = vars(self).setdefault("_ulpgate_kept", {}).setdefault(_key(self, keywords), set())
+        number, tunes = chooser.configuration(kernel, len(configs), not kept)
         allowed = set(map(id, left))
         kept |= {n for n, config in enumerate(configs) if id(config) in allowed}
         left = left if configs[number] in left or number not in kept else [configs[number], *left]

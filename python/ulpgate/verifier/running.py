@@ -28,7 +28,7 @@ from ulpgate.verifier import (
 )
 from ulpgate.verifier.launches import Launches
 from ulpgate.verifier.problem import Named, NoCase
-from ulpgate.verifier.tuners import Turns
+from ulpgate.verifier.tuners import Tuners
 from ulpgate.wire import Line, Message
 
 _MOST_REPEATS, _SECONDS_OF_REPEATS = 16, 0.1
@@ -78,9 +78,13 @@ def _compiler_says(error: BaseException) -> str:
 
 class _Runner:
     def __init__(
-        self, device: torch.device, arguments: transfer.Store, results: transfer.Store, turns: Turns
+        self,
+        device: torch.device,
+        arguments: transfer.Store,
+        results: transfer.Store,
+        tuners: Tuners,
     ) -> None:
-        self._device, self._sent, self._results, self._turns = device, arguments, results, turns
+        self._device, self._sent, self._results, self._tuners = device, arguments, results, tuners
         if device.type == "cpu":
             _ignore_cuda_housekeeping()
         self._is_judged = False  # whether a call is under way whose results will be sent
@@ -135,10 +139,6 @@ class _Runner:
                 if time.monotonic() - started > _SECONDS_OF_REPEATS * (1 if done >= 5 else 10):
                     break
                 model(*arguments.values(), *given)
-            midway = (started + self.launches.deadline) / 2
-            for _ in self._turns.through_all():  # one that does not compile fails any real call
-                if not preparing.interprets() or time.monotonic() < midway:
-                    model(*arguments.values(), *given)
 
     def _invoke(self, model: Any, arguments: Named, call: Named) -> tuple[Named, Named]:
         """Gives the results, and copies of them as they were when the call returned."""
@@ -166,6 +166,7 @@ class _Runner:
         call = json.loads(request["call"])
         self.launches.deadline = time.monotonic() + request["patience"]
         self.launches.effort = request["effort"]
+        self._tuners.begin(request["configuration"])
         torch.set_num_threads(call["threads"])
         with traps.without_modes():
             arguments = self._arguments.receive(call["arguments"])
@@ -174,7 +175,6 @@ class _Runner:
             for leaf in filter(torch.is_tensor, nests.leaves(arguments, "").values()):
                 preparing.decline_if_faulty(leaf.dtype)
         self.launches.watch_dynamo()
-        self._turns.advance()
         if repeats := request["repeats"] and not (call["writes"] or call["fresh"]):
             self._wear(model, arguments, call)
         self._is_judged = True
@@ -186,7 +186,8 @@ class _Runner:
             reply = self._send(named, copies) | {"reused": ", ".join(self._earlier.changed())}
             if not call["fresh"]:  # or the reference has state, and may return it
                 self._earlier.hold(_plain(named), arguments)
-            return reply | {"repeated": repeats, "configurations": self._turns.taken()}
+            reply |= {"configurations": self._tuners.most, "tuned_as": self._tuners.taken()}
+            return reply | {"repeated": repeats}
 
     def _send(self, named: Named, copies: Named) -> Named:
         tensors = _plain(named)
@@ -231,7 +232,7 @@ class _Runner:
             sort = "untrained"
         elif errors.refuses(error) or _is_deliberate(error) or error is self.launches.checked:
             sort = "refusal"
-        if taken := self._turns.taken():
+        if taken := self._tuners.taken():
             text += f"\n  autotuned as {taken}"
         return {"sort": sort, "message": text}
 
@@ -247,11 +248,11 @@ def serve(
     device: torch.device,
     arguments: transfer.Store,
     results: transfer.Store,
-    turns: Turns,
+    tuners: Tuners,
 ) -> None:
     if device.type == "cuda":  # before there is a solution to wait for it
         torch.ones(8, 8, device=device).mm(torch.ones(8, 8, device=device))
-    runner = _Runner(device, arguments, results, turns)
+    runner = _Runner(device, arguments, results, tuners)
     api.on_compiling(lambda on: line.send("compiling", on=bool(on)))
     while True:
         request = line.receive()

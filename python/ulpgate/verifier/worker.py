@@ -69,8 +69,8 @@ def _prepare(job: forking.Job) -> forking.Serve:
     from ulpgate.verifier import judge, running, transfer, tuners
     from ulpgate.wire import Line
 
-    turns = tuners.Turns()
-    preparing.prepare(interpret=name == "cpu", chooser=turns)
+    chooser = tuners.Tuners()
+    preparing.prepare(interpret=name == "cpu", chooser=chooser)
     for module in ("triton", "numpy.random"):  # or each solution's process would
         with contextlib.suppress(ImportError):
             importlib.import_module(module)
@@ -83,7 +83,7 @@ def _prepare(job: forking.Job) -> forking.Serve:
         if role == b"judge":
             judge.serve(line, device, *stores, job)
         else:
-            running.serve(line, device, *stores, turns)
+            running.serve(line, device, *stores, chooser)
 
     return serve
 

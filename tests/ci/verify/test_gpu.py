@@ -44,8 +44,8 @@ def test_streams_freed_memory_and_a_lost_device(ulpgate):
         "leaves_a_row.py": solution(LEAVES_A_ROW),
         "loses_the_device.py": solution("return x[torch.tensor([99] * 8).cuda()]"),
         "in_triton.py": in_triton(),
-        "tunes.py": autotuned(512, 1024),
-        "may_tune_wrongly.py": autotuned(512, 256),
+        "tunes.py": autotuned(1024, 2048),
+        "may_tune_wrongly.py": autotuned(1024, 512),
     }
     write(ulpgate.folder, files | {"problem.py": SOFTMAX})
     run = verify(ulpgate, "problem.py", *files, device="cuda")

@@ -42,7 +42,7 @@ PASSING = {
     "right": RIGHT,
     "with_bom_and_crlf": b"\xef\xbb\xbf" + in_triton().replace("\n", "\r\n").encode(),
     "in_triton": in_triton(),
-    "tunes": autotuned(512, 1024),
+    "tunes": autotuned(1024, 2048),
     "asserts_its_shape": solution(
         "assert x.shape == (8, 64), 'only 8 by 64'\nreturn x.softmax(-1)"
     ),
@@ -111,8 +111,13 @@ FAILING = {
     "raises": (solution("raise ValueError('not today')"), "exception", "example"),
     "crashes": (solution("import ctypes\nctypes.string_at(0)"), "crash", "example"),
     "exits": (solution("os._exit(0)"), "crash", "example"),
-    "may_tune_wrongly": (autotuned(512, 256), "value", "example"),
-    "cannot_tune": (autotuned(512, 1024, 2048, 4096, 768), "exception", "example"),
+    "may_tune_wrongly": (autotuned(1024, 512, 2048), "value", "sizes"),
+    "tuning_adds_up": (
+        autotuned(1024, 2048, write="atomic_add", init="self.forward(torch.ones(1, 1))"),
+        "value",
+        "example",
+    ),
+    "cannot_tune": (autotuned(1024, 2048, 4096, 1536), "exception", "example"),
     "overflows": (solution("return x.exp() / x.exp().sum(-1, True)"), "value", "values"),
     "pads_with_zeros": (in_triton(padding="0.0"), "value", "sizes"),
     "one_block": (
