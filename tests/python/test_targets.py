@@ -218,11 +218,21 @@ def test_new_tensors_follow_the_default_device_and_codes_are_poisoned_too():
 
 @isolated
 def test_an_accelerators_copies_work_at_any_address_with_the_cpu_standing_in():
-    target = Target("torch")
+    target, cached = Target("torch"), [1 << 30]
+    vars(torch.cpu).update(
+        memory_reserved=lambda _: sum(cached),
+        memory_allocated=lambda _: 0,
+        empty_cache=cached.clear,
+    )
     stand_in = devices.Accelerator(torch.device("cpu"), dlpack.HOST, "stand-in")
     target.device = stand_in.table
     assert_right(target, "rope", *sample("rope", torch.bfloat16))
-    assert stand_in.table.allocate(3) % 256 == 0
+    assert not cached
+    block = stand_in.table.allocate(3)
+    assert block % 256 == 0
+    cached.append(1 << 30)
+    stand_in.table.deallocate(block)
+    assert not cached
     assert stand_in.table.allocate(1 << 60) is None
 
     stand_in.is_lost = lambda: True
