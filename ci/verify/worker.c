@@ -5,6 +5,7 @@
 #include "base/json_lists.h"
 #include "base/macros.h"
 #include "ci/verify/ruling.h"
+#include "fuzz/search/variants.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -12,7 +13,7 @@
 static const double longest_judging = 3600; /* seconds */
 /* A call may take this many times as long as making its case did, beyond the timeout. */
 static const double slowness = 10;
-enum { MOST_KERNELS = 64, MOST_CONFIGURATIONS = 1024 };
+enum { MOST_KERNELS = 64 };
 
 typedef struct worker {
     pid_t (*fork)(void);
@@ -170,7 +171,8 @@ static bool run_and_judge(verification *v, const json_t *prepared, bool repeats,
 static void try_other_configurations(verification *v, const ug_planned_case *c,
                                      const json_t *prepared)
 {
-    int64_t count = UG_MIN(ug_json_integer_at(v->call.json, "configurations"), MOST_CONFIGURATIONS);
+    int64_t count =
+        UG_MIN(ug_json_integer_at(v->call.json, "configurations"), UG_MAX_CONFIGURATIONS);
     bool is_redrawn = c->group == UG_AS_GIVEN && c->example == v->plan.base && c->draw > 0;
     for (int number = 1; number < count && !is_redrawn && !v->ruling.is_over; number++)
         run_and_judge(v, prepared, false, number);

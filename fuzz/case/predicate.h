@@ -27,7 +27,7 @@ typedef enum ug_trait {
     UG_TRAITS
 } ug_trait;
 
-/* The traits before that one are matters of degree. */
+/* The traits before UG_MASKED_INPUTS are matters of degree. */
 enum { UG_TRAITS_OF_DEGREE = (1 << UG_MASKED_INPUTS) - 1 };
 
 /* In JSON, and in words. */

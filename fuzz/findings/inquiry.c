@@ -23,19 +23,20 @@ void ug_inquiry_free(ug_inquiry *q)
  * be that of an earlier one. */
 static void drop_needless_order(ug_inquiry *q)
 {
+    if (!ug_order_is_history(q->shrunk.order) && q->shrunk.order != UG_SIDE_STREAM)
+        return;
     ug_case alone = q->shrunk;
     alone.order = UG_ALONE;
-    bool is_sequence = ug_order_is_history(q->shrunk.order) || q->shrunk.order == UG_SIDE_STREAM;
     const ug_op_capabilities *caps = &q->prober.pool->caps.ops[alone.op];
-    for (int earlier = 0; is_sequence; earlier++) {
+    int earlier = 0;
+    do {
         q->prober.budget = 1;
         if (ug_probe(&q->prober, &alone) == UG_FAILS) {
             q->shrunk = alone;
             return;
         }
-        is_sequence = q->prober.failure.symptom <= UG_HANG &&
-                      ug_earlier_call(&q->shrunk, caps, earlier, &alone);
-    }
+    } while (q->prober.failure.symptom <= UG_HANG &&
+             ug_earlier_call(&q->shrunk, caps, earlier++, &alone));
 }
 
 ug_answer ug_inquiry_confirm(ug_inquiry *q)

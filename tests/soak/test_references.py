@@ -64,9 +64,7 @@ def test_every_finding_is_a_fault_of_pytorch(ulpgate, source, way, part, parts, 
     if run.findings:
         print(run.out)
         words = ["--target", TARGET, "--device", DEVICE]
-        if (
-            way == "compiled"
-        ):  # which cannot be repaired, but runs eagerly past its limit of variants
+        if way == "compiled":  # which has no repairs, but runs eagerly past its limit of variants
             how["way"] = "eager"
             for each in run.findings:
                 eager = ulpgate("replay", each["folder"], *words, RIGHT_KERNELS=json.dumps(how))
