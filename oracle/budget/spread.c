@@ -75,14 +75,20 @@ static void set_floors(ug_spread *spread, const double *totals)
 
 /* The floor is for a few elements. Were it for many, a mask of -1e9 would hide all the others, or
  * large rows a small one. Gradients keep it, for the reason above, and those elements are counted.
+ *
+ * In 16 bits the floor would also hide an optimizer's whole step, which shows only in the few
+ * weights near 0. Unmixed elements take no error from each other, so there not even a few get it.
  */
 static bool score_elements(ug_spread *spread, double *totals, ug_error *error)
 {
-    spread->pass.allowance.reach = INFINITY;
-    if (!run(spread, UG_SCORE, totals, error))
-        return false;
-    if (spread->beside > 0 || totals[UG_TERM_DWARFED] <= (double)spread->pass.count / 256)
-        return true;
+    bool is_gradient = spread->beside > 0;
+    if (is_gradient || !spread->is_unmixed || spread->dtype->bits != 16) {
+        spread->pass.allowance.reach = INFINITY;
+        if (!run(spread, UG_SCORE, totals, error))
+            return false;
+        if (is_gradient || totals[UG_TERM_DWARFED] <= (double)spread->pass.count / 256)
+            return true;
+    }
     spread->pass.allowance.reach = UG_OWN_REACH / 2.0;
     return run(spread, UG_SCORE, totals, error);
 }
@@ -171,6 +177,11 @@ void ug_spread_holds(ug_spread *spread, ug_spread_sort sort)
 {
     if (spread->pass.allowance.sort != UG_MEASURES)
         spread->pass.allowance.sort = sort;
+}
+
+void ug_spread_set_unmixed(ug_spread *spread)
+{
+    spread->is_unmixed = true;
 }
 
 void ug_spread_open(ug_spread *spread, ug_tier tier, double beside)

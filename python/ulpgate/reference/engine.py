@@ -308,8 +308,7 @@ class Reference:
         dtype, size = dtype or exact.dtype, exact.values.nan_to_num(0, 0, 0).abs().mean()
         gross = torch.where(exact.values == 0, size + 1, exact.values * 65)
         gross = gross.fill_(math.nan) if is_code(dtype) else gross  # which is on neither side
-        sort = self._sort_of_codes(name, basis)
-        spread = native.Spread(gross, exact.values, dtype, self._has_nan_input, sort)
+        spread = self._spread(name, basis, gross, dtype, self._has_nan_input)
         spread.open(EAGER, self.gradient_size if name in self.gradients else 0)
         with contextlib.suppress(CannotRun):
             verdicts.sample(EAGER, {name: spread}, self._sampler(basis))
@@ -366,9 +365,14 @@ class Reference:
         spoilt = copied[0] & (nests.bits_of(got.detach()).to(exact.device) != copied[1])
         return verdicts.of_copies(spread, spoilt) if spoilt.any() else None
 
-    def _sort_of_codes(self, name: str, basis: _Basis) -> int:
+    def _spread(
+        self, name: str, basis: _Basis, got: torch.Tensor, dtype: torch.dtype, needs_nan: bool
+    ) -> native.Spread:
+        view = self.tape.results.get(name)
         is_ranked = basis.choices is not None and name in basis.choices.places
-        return native.CODES if is_ranked else codes.sort_of(self.tape.results.get(name))
+        sort = native.CODES if is_ranked else codes.sort_of(view)
+        is_unmixed = isinstance(view, View) and not view.storage.is_mixed
+        return native.Spread(got, basis.exact[name].values, dtype, needs_nan, sort, is_unmixed)
 
     @functools.cached_property
     def _repeats(self) -> bool:
@@ -425,12 +429,12 @@ class Reference:
         if tensor.layout != torch.strided:
             tensor = tensor.to_dense()
         nests.require_plain(tensor, f"the kernel's {name}")
-        values, sort = exact.laid_out(tensor), self._sort_of_codes(name, basis)
-        start = functools.partial(native.Spread, values, exact.values, dtype or exact.dtype)
-        spread = start(False, sort)
+        values = exact.laid_out(tensor)
+        start = functools.partial(self._spread, name, basis, values, dtype or exact.dtype)
+        spread = start(needs_nan=False)
         # So far only an exact NaN can be undecided, and without one no input need be searched.
         if spread.standing.undecided and name not in self.gradients and self._has_nan_input:
-            return start(True, sort)
+            return start(needs_nan=True)
         return spread
 
     def _sampler(self, basis: _Basis) -> Sampler:

@@ -1,5 +1,7 @@
 """Planted faults are caught, in the tier that they belong to."""
 
+import functools
+
 import pytest
 import torch
 import torch.nn.functional as F
@@ -208,6 +210,29 @@ def test_large_elements_do_not_hide_many_small_ones(dtype):
     assert tier(lambda x: masked(x * 1.5), masked, draw(16, 16, dtype=dtype)) not in PASSES
     x = torch.cat([draw(15, 64), draw(1, 64) - 18]).to(dtype)
     assert "all in output[15, :]" in str(finding(last_row_lost, torch.exp, x))
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
+@pytest.mark.parametrize("rate", [1e-3, 1e-4])
+def test_a_small_step_shows_in_the_weights_near_zero(dtype, rate):
+    def clipped(p, g, factor=1):
+        return p - factor * rate * g * (300 / g.float().norm()).clamp(max=1).to(g.dtype)
+
+    def adam(p, g, m, v, factor=1):
+        m.lerp_(g, 0.1)
+        v.mul_(0.99).addcmul_(g, g, value=0.01)
+        p.addcdiv_(m, v.sqrt() + 1e-4, value=-factor * rate * 10)
+
+    def folded(p, g):
+        return (p * (1 / rate / 8) - g / 8) * (8 * rate)
+
+    p, g, m, v = draw(4, 2**16, dtype=dtype)
+    assert tier(in_float32(clipped), clipped, p, g) == "fused"
+    assert tier(folded, lambda p, g: p - rate * g, p, g) in PASSES
+    for factor in (0, -1):
+        assert tier(functools.partial(clipped, factor=factor), clipped, p, g) not in PASSES
+        spoilt = tiers(functools.partial(adam, factor=factor), adam, p, g, m / 8, v.square() + 1)
+        assert {name for name in spoilt if spoilt[name] not in PASSES} == {"p"}
 
 
 def test_an_exact_infinity_is_the_only_right_value():
