@@ -13,20 +13,6 @@ from ulpgate.target import opening
 _SUPERVISOR = 3  # its socket
 
 
-class _BySeed:
-    """Chooses for autotuners. To time Liger's experts would compile 240 kernels, and a timing on a
-    shared GPU would choose by chance. A first call is still launched as if they tuned."""
-
-    def __init__(self, seed: int) -> None:
-        self._seed, self._tuned = seed, set[str]()
-
-    def configuration(self, kernel: str, count: int, has_new_key: bool) -> tuple[int, bool]:
-        return self._seed % count, kernel not in self._tuned
-
-    def configured(self, kernel: str, number: int, words: str) -> None:
-        self._tuned.add(kernel)
-
-
 def prepare(device: str | None, seed: int = 0) -> str:
     """Imports torch and transformers without starting a GPU, and gives the device to use."""
     os.environ["HF_HUB_OFFLINE"] = "1"
@@ -35,11 +21,13 @@ def prepare(device: str | None, seed: int = 0) -> str:
     import torch
 
     from ulpgate.target import table
-    from ulpgate.triton import preparing
+    from ulpgate.triton import preparing, tuners
 
     device = device or ("cuda" if torch.cuda.is_available() else "cpu")
     table.configure_torch()
-    preparing.prepare(interpret=device == "cpu", chooser=_BySeed(seed))  # transformers imports it
+    # To time Liger's experts would compile 240 kernels, and a shared GPU would choose by chance.
+    chooser = tuners.Tuners(seed)
+    preparing.prepare(interpret=device == "cpu", chooser=chooser)  # transformers imports it
     try:
         importlib.import_module("transformers.models.llama.modeling_llama")
     except ImportError as error:

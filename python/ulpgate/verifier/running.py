@@ -16,6 +16,7 @@ from ulpgate import api, errors
 from ulpgate.reference import nests, spoiling
 from ulpgate.target import tails
 from ulpgate.triton import preparing
+from ulpgate.triton.tuners import Tuners
 from ulpgate.verifier import (
     definitions,
     formats,
@@ -28,7 +29,6 @@ from ulpgate.verifier import (
 )
 from ulpgate.verifier.launches import Launches
 from ulpgate.verifier.problem import Named, NoCase
-from ulpgate.verifier.tuners import Tuners
 from ulpgate.wire import Line, Message
 
 _MOST_REPEATS, _SECONDS_OF_REPEATS = 16, 0.1

@@ -65,8 +65,8 @@ def _prepare(job: forking.Job) -> forking.Serve:
     name = _choose(job.get("device"))
     import torch
 
-    from ulpgate.triton import preparing
-    from ulpgate.verifier import judge, running, transfer, tuners
+    from ulpgate.triton import preparing, tuners
+    from ulpgate.verifier import judge, running, transfer
     from ulpgate.wire import Line
 
     chooser = tuners.Tuners()

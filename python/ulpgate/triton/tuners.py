@@ -1,11 +1,11 @@
-"""Has a solution's autotuners take the configuration that a call asks for."""
+"""Has every autotuner take the configuration of one number, and notes which that was."""
 
 
 class Tuners:
     """A tuning.Chooser. A launch with a new key is as if it tuned, which can spoil it."""
 
-    def __init__(self) -> None:
-        self.begin(0)
+    def __init__(self, number: int = 0) -> None:
+        self.begin(number)
 
     def begin(self, number: int) -> None:
         self._number = number
