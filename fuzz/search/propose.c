@@ -18,7 +18,6 @@ static int unused;                              /* proposals since a case last r
 typedef struct ladder {
     int rung;
     double spent, due; /* their cost, and what the op must have spent before the next */
-    double began;      /* the op's running time before the last */
 } ladder;
 
 static ladder large[UG_MAX_OPS], wide[UG_MAX_OPS], lengthy[UG_MAX_OPS];
@@ -189,7 +188,6 @@ static const ug_plan *climb(ladder *l, const ug_case *c, double cost, double sha
     if (self.schedule->by_op[c->op] <= l->due)
         return NULL;
     climbed = l;
-    l->began = self.schedule->running_of[c->op];
     l->spent += cost;
     l->rung++;
     return ug_case_plan(c);
@@ -322,22 +320,22 @@ void ug_propose_drop(void)
     climbed = NULL;
 }
 
-void ug_propose_note(const ug_case *c, const ug_outcome *outcome, double compiled)
+void ug_propose_note(const ug_case *c, const ug_outcome *outcome, ug_case_time took)
 {
-    const double least_compile = 0.005; /* some kernels only say that they might */
+    const double least_compile = 5e6; /* some kernels only say that they might */
     bool wasted = !outcome || outcome->declined || ug_outcome_failed(outcome);
-    bool put_off = outcome && outcome->put_off, compiles = compiled > least_compile;
+    bool put_off = outcome && outcome->put_off, compiles = took.compiling > least_compile;
     if (compiles && outcome && outcome->variants) {
         compiling.cases++;
-        compiling.time += 1e9 * compiled;
+        compiling.time += took.compiling;
         if (climbed)
-            climbed->spent += 1e9 * compiled;
+            climbed->spent += took.compiling;
     }
     if (climbed == &lengthy[c->op] && !wasted) {
         int dim = (climbed->rung - 1) % ug_op_graph(c->op)->n_dims;
         ug_schedule_measure_along(self.schedule, c->op, dim, c->sizes[dim],
                                   ug_capabilities_cost(self.caps, c, ug_case_plan(c)),
-                                  self.schedule->running_of[c->op] - climbed->began);
+                                  took.running);
     }
     if (last == REVISITED)
         ug_revisit_note(c, put_off || (compiles && !self.variants->ops[c->op].named),

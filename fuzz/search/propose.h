@@ -43,9 +43,14 @@ bool ug_propose_compiled(ug_case *c, ug_set ops, const ug_plan **plan);
 
 /* For a proposal that is not going to run. */
 void ug_propose_drop(void);
-/* Any case that was tried, with the seconds for which it compiled; or, with no outcome, one that
- * was avoided because it would crash. */
-void ug_propose_note(const ug_case *c, const ug_outcome *outcome, double compiled);
+
+/* In nanoseconds. A run that must not read a clock has estimates, and no compiling. */
+typedef struct ug_case_time {
+    double running, compiling;
+} ug_case_time;
+
+/* Any case that was tried; or, with no outcome, one that was avoided because it would crash. */
+void ug_propose_note(const ug_case *c, const ug_outcome *outcome, ug_case_time took);
 
 /* In nanoseconds. */
 double ug_propose_cost(const ug_case *c, const ug_plan *plan);

@@ -199,26 +199,25 @@ static void sample(const ug_case *c, const ug_plan *plan, bool sure)
     ug_worker_sample(c, false);
 }
 
-/* Gives the seconds that went to compiling; 0 in a run that must not read a clock. */
-static double charge(const ug_case *c, const ug_plan *plan, double cost, double start,
-                     bool revisits)
+static ug_case_time charge(const ug_case *c, const ug_plan *plan, double cost, double start,
+                           bool revisits)
 {
     const double of_a_known_failure = 3; /* so that other ops get the time */
     ug_schedule *schedule = &self.worker->slot->schedule;
     const ug_outcome *outcome = &self.worker->message.outcome;
     if (self.worker->shared->search.runs) {
         ug_schedule_charge(schedule, c->op, cost, cost);
-        return 0;
+        return (ug_case_time){.running = cost};
     }
-    double compiled = UG_MAX(self.worker->services->compiled, 0);
-    double spent = 1e9 * (ug_now() - start - compiled);
+    double compiled = 1e9 * UG_MAX(self.worker->services->compiled, 0);
+    double spent = 1e9 * (ug_now() - start) - compiled;
     (revisits ? ug_schedule_charge_revisit : ug_schedule_charge)(schedule, c->op, cost, spent);
-    ug_schedule_charge_compiling(schedule, c->op, 1e9 * compiled);
+    ug_schedule_charge_compiling(schedule, c->op, compiled);
     if (UG_ANY_IN(outcome->judged))
         ug_schedule_measure(schedule, c->op, ug_case_rows(c, plan->graph), spent);
     if (!revisits && ug_outcome_failed(outcome) && !is_new(c, outcome, false))
         schedule->by_op[c->op] += (of_a_known_failure - 1) * UG_MIN(spent, cost);
-    return compiled;
+    return (ug_case_time){spent, compiled};
 }
 
 /* Whether the case was redundant. */
@@ -245,13 +244,13 @@ static bool run(const ug_case *c, const ug_plan *plan, ug_compiles compiles)
     if (unexplained)
         ug_blame_precision(worker, c, plan, shared->timeout);
     worker->slot->must_end = false;
-    double compiled = charge(c, plan, cost, start, compiles == UG_COMPILES_NONE);
+    ug_case_time took = charge(c, plan, cost, start, compiles == UG_COMPILES_NONE);
     if (unexplained && outcome->broken_off) {
         ug_propose_drop();
         report(c, false);
         return false;
     }
-    ug_propose_note(c, outcome, compiled);
+    ug_propose_note(c, outcome, took);
     if (outcome->put_off) {
         shared->runs_begun--;
         return false;
@@ -284,7 +283,7 @@ static bool is_too_slow(const ug_case *c, const ug_graph *graph)
 ug_run_result ug_run_case(const ug_case *c, const ug_plan *plan, ug_compiles compiles)
 {
     if (is_too_slow(c, plan->graph) || is_fatal(c, plan)) {
-        ug_propose_note(c, NULL, 0);
+        ug_propose_note(c, NULL, (ug_case_time){0});
         ug_run_pass_over(c->op);
         return UG_AVOIDED;
     }
