@@ -123,12 +123,19 @@ def without_cancelling(backward, args, kwargs):
     return tuple(each.to(args[1].dtype) for each in results)
 
 
+def without_vast_strides(tensor):
+    is_vast = tensor.layout == torch.strided and max(tensor.stride(), default=0) >= 2**31
+    return tensor.clone(memory_format=DENSE) if is_vast else tensor
+
+
 def mended(op, args, kwargs):
     """A finding that this takes away is a fault of PyTorch's, with strides or in 16 bits."""
     if "flash_attention_for_cpu_backward" in op.__name__ and args[5].abs().max() > 2**16:
         return without_cancelling(op, args, kwargs)
     if op is torch.ops.aten.native_batch_norm_backward.default or op.__name__.startswith(PRODUCTS):
         args = tree_map_only(torch.Tensor, lambda t: t.clone(memory_format=DENSE), args)
+    elif not op.is_view and not op._schema.is_mutable:
+        args = tree_map_only(torch.Tensor, without_vast_strides, args)
     return plain.rounding_once(op, args, kwargs)
 
 
