@@ -257,10 +257,10 @@ def bugs(arguments, old):
 
 
 def pull_request(arguments, old):
-    ours, theirs = (
-        figure(arguments, build, r"cases on .*: ([\d.]+) s", "tests/bench/pull_request.py")
-        for build in (baseline.OURS, old)
-    )
+    """On the ops that both builds offer."""
+    ops = arguments.ops or offered(old, "liger", "liger-kernel")
+    job = r"cases on .*: ([\d.]+) s", "tests/bench/pull_request.py", "--ops", *ops
+    ours, theirs = (figure(arguments, build, *job) for build in (baseline.OURS, old))
     yield Row("seconds of the pull-request job", ours, theirs, most=90)
 
 
