@@ -37,6 +37,18 @@ static ug_allowance one_rounding(const ug_dtype_info *dtype, bool needs_nan)
     return a;
 }
 
+/* An output may be an input plus a small change, as after an optimizer's step. Its typical stray is
+ * then the input's rounding, which no algorithm moves to other elements, and which in 16 bits would
+ * hide the whole change. Gives the part of the floor that the change can need. The least is still
+ * above float32's. */
+static double part_for_change(const ug_spread *spread, double typical_size)
+{
+    const double slack = 8, least = 0x1p-12;
+    if (spread->standing.tier == UG_FUSED || !isfinite(typical_size))
+        return 1;
+    return fmax(fmin(slack * spread->change / typical_size, 1), least);
+}
+
 /* Another algorithm spreads its error otherwise, so no element's budget is under the typical one.
  * That is a geometric mean, which a few flipped choices do not move. */
 static void set_floors(ug_spread *spread, const double *totals)
@@ -59,7 +71,8 @@ static void set_floors(ug_spread *spread, const double *totals)
      */
     double least = factor * typical, most = 8 * least;
     double mean = totals[UG_TERM_STRAYS] / fmax(totals[UG_TERM_NOT_NOTHING], 1);
-    a->floor = a->zero_floor = fmax(least, fmin(most, fmin(factor, 2) * mean));
+    a->floor = a->zero_floor =
+        fmax(least, fmin(most, fmin(factor, 2) * mean)) * part_for_change(spread, typical / share);
     if (spread->beside > 0)
         a->zero_floor = fmax(a->floor, fmin(most, 2 * totals[UG_TERM_LARGEST_STRAY]));
 
@@ -75,20 +88,14 @@ static void set_floors(ug_spread *spread, const double *totals)
 
 /* The floor is for a few elements. Were it for many, a mask of -1e9 would hide all the others, or
  * large rows a small one. Gradients keep it, for the reason above, and those elements are counted.
- *
- * In 16 bits the floor would also hide an optimizer's whole step, which shows only in the few
- * weights near 0. Unmixed elements take no error from each other, so there not even a few get it.
  */
 static bool score_elements(ug_spread *spread, double *totals, ug_error *error)
 {
-    bool is_gradient = spread->beside > 0;
-    if (is_gradient || !spread->is_unmixed || spread->dtype->bits != 16) {
-        spread->pass.allowance.reach = INFINITY;
-        if (!run(spread, UG_SCORE, totals, error))
-            return false;
-        if (is_gradient || totals[UG_TERM_DWARFED] <= (double)spread->pass.count / 256)
-            return true;
-    }
+    spread->pass.allowance.reach = INFINITY;
+    if (!run(spread, UG_SCORE, totals, error))
+        return false;
+    if (spread->beside > 0 || totals[UG_TERM_DWARFED] <= (double)spread->pass.count / 256)
+        return true;
     spread->pass.allowance.reach = UG_OWN_REACH / 2.0;
     return run(spread, UG_SCORE, totals, error);
 }
@@ -156,7 +163,7 @@ bool ug_spread_start(ug_spread *spread, ug_spread_backend *backend, ug_dtype dty
                      const double *got, const double *exact, double *furthest, int64_t count,
                      ug_error *error)
 {
-    *spread = (ug_spread){.backend = backend, .dtype = &ug_dtypes[dtype]};
+    *spread = (ug_spread){.backend = backend, .dtype = &ug_dtypes[dtype], .change = INFINITY};
     spread->pass = (ug_spread_pass){.count = count, .got = got, .exact = exact, .sample = exact};
     spread->pass.furthest = furthest;
     spread->pass.allowance = one_rounding(spread->dtype, needs_nan);
@@ -179,9 +186,9 @@ void ug_spread_holds(ug_spread *spread, ug_spread_sort sort)
         spread->pass.allowance.sort = sort;
 }
 
-void ug_spread_set_unmixed(ug_spread *spread)
+void ug_spread_differs_by(ug_spread *spread, double change)
 {
-    spread->is_unmixed = true;
+    spread->change = fmin(spread->change, change);
 }
 
 void ug_spread_open(ug_spread *spread, ug_tier tier, double beside)

@@ -42,8 +42,7 @@ typedef struct ug_spread {
     ug_spread_backend *backend;
     ug_spread_pass pass;
     const ug_dtype_info *dtype;
-    double beside;
-    bool is_unmixed; /* see ug_spread_set_unmixed() */
+    double beside, change;
     /* The most elements that a late sample had over the budgets, and its worst score. */
     double surprises, worst_surprise;
     int last_to_explain; /* how many samples there had been when one last explained an element */
@@ -63,9 +62,9 @@ bool ug_spread_start(ug_spread *spread, ug_spread_backend *backend, ug_dtype dty
  * taken for UG_PLACES, which asks the least of it. */
 void ug_spread_holds(ug_spread *spread, ug_spread_sort sort);
 
-/* Before the first tier, says that no sum is behind the result but one that all its elements share.
- */
-void ug_spread_set_unmixed(ug_spread *spread);
+/* Before the first tier, gives the mean distance of a 16-bit output from an input of its shape,
+ * where they differ. The least of these counts. */
+void ug_spread_differs_by(ug_spread *spread, double change);
 
 /* Begins a tier. The caller clears `furthest`. For a gradient, `beside` is the size of the others:
  * what is 0 in the reference may be a difference of such terms in a kernel. Otherwise it is 0. */

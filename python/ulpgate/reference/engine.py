@@ -368,11 +368,16 @@ class Reference:
     def _spread(
         self, name: str, basis: _Basis, got: torch.Tensor, dtype: torch.dtype, needs_nan: bool
     ) -> native.Spread:
-        view = self.tape.results.get(name)
         is_ranked = basis.choices is not None and name in basis.choices.places
-        sort = native.CODES if is_ranked else codes.sort_of(view)
-        is_unmixed = isinstance(view, View) and not view.storage.is_mixed
-        return native.Spread(got, basis.exact[name].values, dtype, needs_nan, sort, is_unmixed)
+        sort = native.CODES if is_ranked else codes.sort_of(self.tape.results.get(name))
+        exact = basis.exact[name]
+        spread = native.Spread(got, exact.values, dtype, needs_nan, sort)
+        if dtype.itemsize == 2 and not spread.has_passed and name not in self.gradients:
+            for given in self.call.inputs.values():
+                if given.shape == exact.shape and given.dtype == dtype:
+                    change = exact.laid_out(given).sub_(exact.values).abs_()
+                    spread.differs_by(float(change.sum() / change.count_nonzero()))
+        return spread
 
     @functools.cached_property
     def _repeats(self) -> bool:

@@ -83,7 +83,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "ug_spread_bytes": (ctypes.c_size_t,),
     "ug_spread_start": (c_bool, _P, _P, c_int, c_bool, _P, _P, _P, c_int64, _P),
     "ug_spread_holds": (None, _P, c_int),
-    "ug_spread_set_unmixed": (None, _P),
+    "ug_spread_differs_by": (None, _P, c_double),
     "ug_spread_open": (None, _P, c_int, c_double),
     "ug_spread_observe": (c_bool, _P, _P, _P, _P),
     "ug_spread_observe_real": (c_bool, _P, _P, _P),
@@ -287,7 +287,6 @@ class Spread:
         dtype: torch.dtype,
         needs_nan: bool,
         sort: int = PLACES,
-        is_unmixed: bool = False,
     ) -> None:
         self.got, self.exact, self._furthest = got, exact, torch.zeros_like(exact)
         self._spread = (c_double * (_c().ug_spread_bytes() // 8))()
@@ -296,8 +295,9 @@ class Spread:
         start = self._spread, _backend(exact), number_of(dtype), needs_nan
         _call(_c().ug_spread_start, *start, *addresses, exact.numel())
         _c().ug_spread_holds(self._spread, sort)
-        if is_unmixed:
-            _c().ug_spread_set_unmixed(self._spread)
+
+    def differs_by(self, change: float) -> None:
+        _c().ug_spread_differs_by(self._spread, change)
 
     @property
     def has_passed(self) -> bool:

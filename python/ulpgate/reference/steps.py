@@ -6,7 +6,6 @@ rotation, has no 16-bit noise. Nor has the sum that updates a float32 input: see
 """
 
 import functools
-import math
 from collections.abc import Container, Mapping
 from typing import Any
 
@@ -155,18 +154,14 @@ def _propagate(step: Step, floats: Container[int]) -> torch.dtype | None:
     """Passes on to the step's outputs what its operands depend on, and gives that."""
     read = [] if step.operator.fills else step.operands
     depends_on, unbounded = None, False
-    mixed = bool(step.operator.kind and floats and not step.operator.pointwise)
-    mixed = mixed and any(math.prod(view.shape) > 1 for view in step.outputs())
     for i, view in enumerate(read):
         unbounded |= view.storage.is_unbounded
-        mixed |= view.storage.is_mixed
         if i in floats:
             own = computed_in(view.dtype) if reads_bits(view) else view.storage.depends_on
             depends_on = _narrowest(depends_on, own)
     step.may_trap = step.operator.asserts or (unbounded and step.operator.indexes)
     unbounded |= bool(depends_on) and step.operator.counts
     for view in step.outputs():
-        view.storage.is_mixed |= mixed
         if is_float(view.dtype):
             view.storage.accumulates |= bool(step.addends)
             view.storage.depends_on = _narrowest(view.storage.depends_on, depends_on)

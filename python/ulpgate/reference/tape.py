@@ -44,7 +44,6 @@ class Storage:
     is_unbounded: bool = False  # whether it has integers that noise may take out of their range
     traits: Trait = Trait.NONE
     is_written: bool = False
-    is_mixed: bool = False  # whether it depends on sums or the like, other than single numbers
     accumulates: bool = False  # whether it is a wide input plus something that depends on less wide
     exponential: "Storage | None" = None  # the result of exp() that it is a copy of
     gated_by: "Storage | None" = None  # or that it is a product with

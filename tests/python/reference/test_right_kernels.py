@@ -393,3 +393,18 @@ def test_labels_of_few_values_widen_no_budget(pick):
     x = x + torch.rand(x.shape[1], generator=torch.Generator().manual_seed(2)) * 1e-3
     many = torch.arange(len(x)) % x.shape[1]
     assert allowed(many % 3) < 1.5 * allowed(many)
+
+
+def summed_in_blocks(x):
+    within = x.unflatten(-1, (-1, 32)).cumsum(-1)
+    return (within + F.pad(within[..., :-1, -1:].cumsum(-2), (0, 0, 1, 0))).flatten(-2)
+
+
+@pytest.mark.parametrize("dtype", SHORT)
+@pytest.mark.parametrize("scale", [1, 0.1, 0.001])
+def test_a_change_to_an_input_may_be_rearranged_however_small_it_is(scale, dtype):
+    x, u = draw(2, 256, 256, dtype=dtype)
+    u = scale * u
+    assert tier(lambda x, u: x + x * u, lambda x, u: x * (1 + u), x, u) in PASSES
+    assert tier(lambda x, u: x + u @ u.T / 16, lambda x, u: x + (u / 16) @ u.T, x, u) in PASSES
+    assert tier(lambda x, u: x + summed_in_blocks(u), lambda x, u: x + u.cumsum(-1), x, u) in PASSES

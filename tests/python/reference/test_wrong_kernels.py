@@ -212,27 +212,27 @@ def test_large_elements_do_not_hide_many_small_ones(dtype):
     assert "all in output[15, :]" in str(finding(last_row_lost, torch.exp, x))
 
 
+def centred_step(p, g, rate):
+    return p - rate * (g - g.mean(1, keepdim=True))
+
+
+def fused_step(p, g, rate):
+    state = [g.clone()], [g.square() + 0.5], [], [torch.tensor(1000.0)]
+    how = {"beta1": 0.9, "beta2": 0.999, "weight_decay": 0.0, "eps": 1e-8}
+    torch._fused_adamw_([p], [g], *state, lr=rate, amsgrad=False, maximize=False, **how)
+
+
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
 @pytest.mark.parametrize("rate", [1e-3, 1e-4])
-def test_a_small_step_shows_in_the_weights_near_zero(dtype, rate):
-    def clipped(p, g, factor=1):
-        return p - factor * rate * g * (300 / g.float().norm()).clamp(max=1).to(g.dtype)
+@pytest.mark.parametrize("step", [centred_step, fused_step])
+def test_a_small_step_shows_in_the_weights_near_zero(step, rate, dtype):
+    def at(factor):
+        return functools.partial(step, rate=factor * rate)
 
-    def adam(p, g, m, v, factor=1):
-        m.lerp_(g, 0.1)
-        v.mul_(0.99).addcmul_(g, g, value=0.01)
-        p.addcdiv_(m, v.sqrt() + 1e-4, value=-factor * rate * 10)
-
-    def folded(p, g):
-        return (p * (1 / rate / 8) - g / 8) * (8 * rate)
-
-    p, g, m, v = draw(4, 2**16, dtype=dtype)
-    assert tier(in_float32(clipped), clipped, p, g) == "fused"
-    assert tier(folded, lambda p, g: p - rate * g, p, g) in PASSES
-    for factor in (0, -1):
-        assert tier(functools.partial(clipped, factor=factor), clipped, p, g) not in PASSES
-        spoilt = tiers(functools.partial(adam, factor=factor), adam, p, g, m / 8, v.square() + 1)
-        assert {name for name in spoilt if spoilt[name] not in PASSES} == {"p"}
+    p, g = draw(2, 128, 128, dtype=dtype)
+    assert tier(at(1), at(1), p, g) in PASSES
+    for factor in (0, -1, 2):
+        assert tier(at(factor), at(1), p, g) not in PASSES
 
 
 def test_an_exact_infinity_is_the_only_right_value():
