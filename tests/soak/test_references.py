@@ -48,9 +48,10 @@ def is_beyond_pytorch(finding):
 def is_averaged(finding):
     """Compiled views can give each element of a broadcast input the mean of their gradients."""
     worst, name = finding.get("evidence", {}).get("worst", ()), finding["tensor"] or ""
-    needs_it = name.startswith("grad_") and f"{name[5:]} is broadcast" in finding["fails_when"]
-    got, exact = ({each[key] for each in worst} for key in ("got", "exact"))
-    return needs_it and len(got) == 1 and min(exact) < got.pop() < max(exact)
+    needs_it = f"{name.removeprefix('grad_')} is broadcast" in finding.get("fails_when", "")
+    got, exact = ({float(each[key]) for each in worst} for key in ("got", "exact"))
+    is_between = len(got) == 1 and min(exact) < got.pop() < max(exact)
+    return name.startswith("grad_") and needs_it and is_between
 
 
 @pytest.mark.parametrize(

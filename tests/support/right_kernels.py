@@ -36,11 +36,12 @@ FORMULAS = core_aten_decompositions().materialize()
 FORMULAS.pop(torch.ops.aten._scaled_dot_product_flash_attention_for_cpu.default)
 FORMULAS.pop(torch.ops.aten.eye.m, None)  # from 256 rows on, it asks for arange in uint16
 FORMULAS.pop(torch.ops.aten.eye.default, None)
-LOSE_DIGITS = (  # in their formulas
+FAULTY = (  # in their formulas
     torch.ops.aten.native_layer_norm_backward.default,  # rstd / width may be subnormal in fp16
     torch.ops.aten.renorm.default,  # and so may its factor
     torch.ops.aten.binary_cross_entropy_with_logits.default,  # x - logsigmoid(x), in 16 bits
     torch.ops.aten.soft_margin_loss_backward.default,  # sigmoid(x) - 1
+    torch.ops.aten.multi_margin_loss.default,  # its clamp keeps the NaN of -inf + inf
 )
 DTYPES = ("fp32", "bf16", "fp16")
 # On some cases these write out of bounds. docs/results/findings.md has those that should not.
@@ -107,7 +108,7 @@ def under(replace, function):
 def in_parts(operate, op, args, kwargs):
     """By the formulas that torch.compile starts from."""
     formula = None if op.is_view else FORMULAS.get(op)
-    if operate and op in LOSE_DIGITS:
+    if operate and op in FAULTY:
         formula = None
     with Operators(operate) if operate else contextlib.nullcontext():
         results = formula(*args, **kwargs) if formula else NotImplemented

@@ -1,4 +1,4 @@
-"""Has every autotuner take the configuration of one number, and notes which that was."""
+"""Has every autotuner take its nth configuration, and notes which that was."""
 
 
 class Tuners:
