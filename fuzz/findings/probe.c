@@ -64,7 +64,8 @@ static void observe(const ug_prober *prober, const ug_case *c, const ug_graph *g
 }
 
 /* Where kernels compile, probes are half of all the variants that a run ever sees. So a fault of
- * another kind that one meets is left for the search. Those of values may all be one. */
+ * another kind that one meets is left for the search. Those of values may all be one, but a
+ * finding of lost digits cannot stand for what is `wrong`. */
 static void note_leads(const ug_prober *prober, const ug_case *c, const ug_graph *graph)
 {
     ug_shared *shared = prober->pool->shared;
@@ -75,8 +76,9 @@ static void note_leads(const ug_prober *prober, const ug_case *c, const ug_graph
     for (int symptom = UG_EXCEPTION; symptom < UG_SYMPTOMS; symptom++) {
         ug_failure other =
             ug_outcome_primary_failure(&prober->pool->message.outcome, symptom, graph);
-        if (UG_MIN(symptom, UG_UNWRITTEN) == UG_MIN((int)own, UG_UNWRITTEN) ||
-            !UG_ANY_IN(ug_shared_unexplained(shared, c, graph, &other, false)))
+        bool is_of_its_kind = symptom == (int)own ||
+                              (UG_MIN(symptom, (int)own) >= UG_UNWRITTEN && own != UG_LOSSY_VALUES);
+        if (is_of_its_kind || !UG_ANY_IN(ug_shared_unexplained(shared, c, graph, &other, false)))
             continue;
         ug_case_copy(&slot->leads[symptom], c);
         slot->has_leads |= UG_BIT(symptom);
