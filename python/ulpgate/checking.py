@@ -209,7 +209,7 @@ def _locate(kernel: object) -> tuple[ModuleType, str]:
     for module in [home, *sys.modules.values()]:
         if isinstance(module, ModuleType) and str(vars(module).get("__file__")).endswith(".py"):
             for name, value in _members(module, module is home):
-                if value is kernel:
+                if value is kernel and not saving.unsteady_in(module).has(name):
                     return module, name
     raise CannotRun(
         f"{title} cannot be reached by importing a file, and it is checked in a new process: "

@@ -125,6 +125,44 @@ def test_a_check_on_import_does_not_start_itself_again(tmp_path):
     assert done.returncode == 1 and b"cannot be called on import" in done.stderr, done
 
 
+SCRIPT_THAT_REBINDS = """
+import functools, torch, ulpgate
+
+def scaled(x, factor): return x * factor
+def good(x): return x + x
+def bad(x): return x * 3
+def by_global(x): return x * factor
+def marked(factor): return ulpgate.kernel("softmax")(lambda x: x.softmax(-1) * factor)
+
+def say(kernel, *how):
+    try:
+        ulpgate.check(kernel, *how, runs=5, seed=1, dtypes="fp32")
+        print("passed")
+    except (ulpgate.Finding, ulpgate.CannotRun) as error:
+        print(type(error).__name__)
+
+kernel, factor, made = good, 2, marked(1)
+if __name__ == "__main__":
+    how = lambda x: 2 * x, (torch.randn(4, 8),)
+    for kernel in bad, functools.partial(scaled, factor=3), good:
+        say(kernel, *how)
+    factor = 3
+    say(by_global, *how)
+    say(lambda x: scaled(x, factor), *how)
+    made = marked(2)
+    say(made)
+"""
+
+
+def test_a_name_that_a_script_rebinds_does_not_have_another_kernel_checked(tmp_path):
+    (tmp_path / "script.py").write_text(SCRIPT_THAT_REBINDS)
+    environment = os.environ | {"PYTHONPATH": str(BUILD / "lib/ulpgate/python")}
+    command = [sys.executable, "script.py"]
+    done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
+    expected = "Finding Finding passed Finding Finding CannotRun"
+    assert done.stdout.split() == expected.split(), done
+
+
 def test_a_check_ends_when_its_caller_is_killed(tmp_path):
     text = "import ulpgate\nf = ulpgate.kernel('softmax')(lambda x: x.softmax(-1))\n"
     (tmp_path / "script.py").write_text(
