@@ -38,15 +38,15 @@ static ug_allowance one_rounding(const ug_dtype_info *dtype, bool needs_nan)
 }
 
 /* An output may be an input plus a small change, as after an optimizer's step. Its typical stray is
- * then the input's rounding, which no algorithm moves to other elements, and which in 16 bits would
- * hide the whole change. Gives the part of the floor that the change can need. The least is still
- * above float32's. */
-static double part_for_change(const ug_spread *spread, double typical_size)
+ * then the input's rounding, which in 16 bits would hide the whole change. So the floor is lowered
+ * until the change shows, but stays above what the change itself can need, and above float32's. */
+static double lowered_for_change(const ug_spread *spread, double floor, double typical_size)
 {
-    const double slack = 8, least = 0x1p-12;
+    const double visible = 0.25, slack = 8, least_part = 0x1p-12;
     if (spread->standing.tier == UG_FUSED || !isfinite(typical_size))
-        return 1;
-    return fmax(fmin(slack * spread->change / typical_size, 1), least);
+        return floor;
+    double part = fmax(slack * spread->change / typical_size, least_part);
+    return fmin(floor, fmax(visible * spread->change, part * floor));
 }
 
 /* Another algorithm spreads its error otherwise, so no element's budget is under the typical one.
@@ -71,8 +71,8 @@ static void set_floors(ug_spread *spread, const double *totals)
      */
     double least = factor * typical, most = 8 * least;
     double mean = totals[UG_TERM_STRAYS] / fmax(totals[UG_TERM_NOT_NOTHING], 1);
-    a->floor = a->zero_floor =
-        fmax(least, fmin(most, fmin(factor, 2) * mean)) * part_for_change(spread, typical / share);
+    a->floor = fmax(least, fmin(most, fmin(factor, 2) * mean));
+    a->floor = a->zero_floor = lowered_for_change(spread, a->floor, typical / share);
     if (spread->beside > 0)
         a->zero_floor = fmax(a->floor, fmin(most, 2 * totals[UG_TERM_LARGEST_STRAY]));
 

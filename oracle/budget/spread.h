@@ -62,7 +62,7 @@ bool ug_spread_start(ug_spread *spread, ug_spread_backend *backend, ug_dtype dty
  * taken for UG_PLACES, which asks the least of it. */
 void ug_spread_holds(ug_spread *spread, ug_spread_sort sort);
 
-/* Before the first tier, gives the mean distance of a 16-bit output from an input of its shape,
+/* Before the first tier, gives the mean distance of a 16-bit output from an input as large,
  * where they differ. The least of these counts. */
 void ug_spread_differs_by(ug_spread *spread, double change);
 

@@ -373,11 +373,22 @@ class Reference:
         exact = basis.exact[name]
         spread = native.Spread(got, exact.values, dtype, needs_nan, sort)
         if dtype.itemsize == 2 and not spread.has_passed and name not in self.gradients:
-            for given in self.call.inputs.values():
-                if given.shape == exact.shape and given.dtype == dtype:
-                    change = exact.laid_out(given).sub_(exact.values).abs_()
+            for given in self._floats_read:
+                if given.numel() == exact.values.numel():
+                    change = exact.laid_out(given).view_as(exact.values) - exact.values
+                    change = change.abs_().nan_to_num_(0, 0)
                     spread.differs_by(float(change.sum() / change.count_nonzero()))
         return spread
+
+    @functools.cached_property
+    def _floats_read(self) -> list[torch.Tensor]:
+        """The inputs, but for buffers that are only overwritten, which may hold an earlier result."""
+        read = {view.storage for step in self.tape.steps for view in step.read()}
+        return [
+            self.call.inputs[name]
+            for name, view in self.tape.inputs.items()
+            if view.storage in read and view.dtype.is_floating_point and not is_code(view.dtype)
+        ]
 
     @functools.cached_property
     def _repeats(self) -> bool:

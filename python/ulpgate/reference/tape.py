@@ -119,6 +119,17 @@ class Step:
         by_labels = len(source) > 1 and math.prod(made[0].shape) <= length < math.prod(source)
         return 0 if by_labels else length
 
+    def read(self) -> list[View]:
+        """Its operands, but for those that it only overwrites or takes a shape from."""
+        named = self.named()
+        overwritten = [named.get("out")]
+        if self.operator.name in ("copy", "fill", "zero"):
+            overwritten.append(named.get("self"))
+        unread = [each for each in flat_results(overwritten) if type(each) is Operand]
+        return [
+            v for i, v in enumerate(self.operands) if i not in unread and not self.operator.fills
+        ]
+
     def outputs(self) -> list[View]:
         """What it makes or writes."""
         made = [view for view in self.results if isinstance(view, View)]

@@ -408,3 +408,17 @@ def test_a_change_to_an_input_may_be_rearranged_however_small_it_is(scale, dtype
     assert tier(lambda x, u: x + x * u, lambda x, u: x * (1 + u), x, u) in PASSES
     assert tier(lambda x, u: x + u @ u.T / 16, lambda x, u: x + (u / 16) @ u.T, x, u) in PASSES
     assert tier(lambda x, u: x + summed_in_blocks(u), lambda x, u: x + u.cumsum(-1), x, u) in PASSES
+
+
+@pytest.mark.parametrize("dtype", SHORT)
+def test_an_earlier_result_in_a_buffer_changes_no_verdict(dtype):
+    def kernel(x, out):
+        out.copy_(summed_in_blocks(x))
+
+    x = draw(128, 256, dtype=dtype)
+    for reference in (
+        lambda x, out: out.copy_(x.cumsum(-1)),
+        lambda x, out: torch.cumsum(x, -1, out=out),
+    ):
+        for out in (torch.zeros_like(x), x.cumsum(-1)):
+            assert tiers(lambda x, out: kernel(x, out) or out, reference, x, out)["out"] in PASSES

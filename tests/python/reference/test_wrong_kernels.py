@@ -235,6 +235,17 @@ def test_a_small_step_shows_in_the_weights_near_zero(step, rate, dtype):
         assert tier(at(factor), at(1), p, g) not in PASSES
 
 
+def test_a_lost_step_shows_beside_an_infinity_and_in_another_shape_or_dtype():
+    def step(p, g, rate=1e-3):
+        return (p - rate * g).flatten().bfloat16()
+
+    p, g = draw(2, 64, 64, dtype=torch.bfloat16)
+    p[0, 5] = torch.inf
+    for weights in (p, p.float()):
+        assert tier(step, step, weights, g) in PASSES
+        assert tier(functools.partial(step, rate=0), step, weights, g) not in PASSES
+
+
 def test_an_exact_infinity_is_the_only_right_value():
     def finite(a, b):
         return torch.logaddexp(a, b).nan_to_num(neginf=12345)
