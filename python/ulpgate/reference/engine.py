@@ -382,7 +382,7 @@ class Reference:
 
     @functools.cached_property
     def _floats_read(self) -> list[torch.Tensor]:
-        """The inputs, but for buffers that are only overwritten, which may hold an earlier result."""
+        """A buffer that is only overwritten is left out, since it may hold an earlier result."""
         read = {view.storage for step in self.tape.steps for view in step.read()}
         return [
             self.call.inputs[name]
