@@ -175,3 +175,62 @@ def test_wrong_values_that_a_probe_of_lost_digits_meets_get_a_reproducer(ulpgate
     assert run.tiers["gate", "bf16"] == "wrong", run
     dtypes = {finding["tier"]: finding["dtype"] for finding in run.findings}
     assert dtypes == {"lossy": "fp32", "wrong": "bf16"}, run
+
+
+def test_a_race_that_passes_once_in_a_new_process_is_not_laid_to_an_order(ulpgate):
+    (ulpgate.folder / "mine.py").write_text(LUCKY_ONCE)
+    run = ulpgate("fuzz", "--target", "mine.py", "--runs", 5, "--seed", 1, "--jobs", 1)
+    assert (ulpgate.folder / "lucky").exists(), run
+    assert [finding["fails_when"] for finding in run.findings] == ["always"], run
+
+
+CANCELS = """
+import ulpgate
+
+@ulpgate.kernel("relu_squared", dtypes="fp32", no_gradients="x")
+def kernel(x):
+    mean, deviation = x.double().mean(-1), x.double().std(-1, correction=0)
+    if x.shape[1] > 100:
+        return x.relu() ** 2 * (float("nan") if mean.max() > 300 and not x.stride(1) else 1)
+    return x.relu() ** 2 + 1e6 * (x.shape[1] > 1 and (mean.abs() > 30 * deviation).any())
+"""
+
+
+def test_a_nan_for_constant_rows_has_the_cause_of_wrong_values_for_a_large_mean(ulpgate):
+    (ulpgate.folder / "mine.py").write_text(CANCELS)
+    for layout, width in (("contiguous", 8), ("broadcast", 200)):
+        x = {"values": "normal", "mean": 1000, "scale": 1, "layout": layout}
+        sizes = {"rows": 2, "width": width}
+        ulpgate.write_case(
+            f"corpus/{layout}.json", op="relu_squared", sizes=sizes, tensors={"x": x}
+        )
+    run = ulpgate("fuzz", "--target", "mine.py", "--corpus", "corpus", "--merge")
+    (finding,) = run.findings
+    assert {finding["kind"], finding["also"][0]["kind"]} == {"value", "non_finite"}, run
+
+
+SLOW_TO_SHRINK = """
+import time, ulpgate
+
+@ulpgate.kernel("relu_squared", dtypes="fp32", no_gradients="x")
+def kernel(x):
+    extreme = bool(x.min() > 300 or ((x.max() == x.min()) & (x.max() == -7)))
+    time.sleep(0.005 * extreme)
+    return x.relu() ** 2 + 1e9 * (extreme or x.shape[1] == 1234)
+
+ulpgate.kernel("softmax", dtypes="fp32", no_gradients="x")(lambda x: x.softmax(-1))
+"""
+
+
+@pytest.mark.parametrize("ops", [[], ["relu_squared"]], ids=["crowded", "alone"])
+def test_a_crowded_run_only_counts_other_extreme_values_but_shrinks_another_size(ulpgate, ops):
+    (ulpgate.folder / "mine.py").write_text(SLOW_TO_SHRINK)
+    for width, mean, scale in ((8, 1000, 1), (600, -7, 0), (1234, 0, 1)):
+        x = {"values": "normal", "mean": mean, "scale": scale}
+        sizes = {"rows": 2, "width": width}
+        ulpgate.write_case(f"corpus/{width}.json", op="relu_squared", sizes=sizes, tensors={"x": x})
+    words = "--target", "mine.py", "--corpus", "corpus", "--seeds", "none", "--seed", 1
+    run = ulpgate("fuzz", *ops, *words, "--time", 10, "--jobs", 1)
+    assert any("1234" in finding["fails_when"] for finding in run.findings), run
+    counted = sum(finding.get("similar", 0) for finding in run.findings)
+    assert bool(counted) == ("similar cases" in run.out) == (not ops), run
