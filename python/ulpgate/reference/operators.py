@@ -22,6 +22,8 @@ _FILLS = _words("""zeros ones full eye scalar_tensor zeros_like ones_like full_l
     new_ones new_full _efficientzerotensor""")
 _EMPTIES = _words("empty empty_like empty_strided empty_permuted new_empty new_empty_strided")
 _CASTS = _words("_to_copy copy")
+# These do not read what their first operand held.
+_OVERWRITES = _words("copy fill zero")
 # Choices among values, where either side of a tie is right.
 _SELECTS = _words("""max min amax amin aminmax argmax argmin sort topk kthvalue median nanmedian
     cummax cummin max_pool2d_with_indices max_pool3d_with_indices adaptive_max_pool2d
@@ -109,6 +111,7 @@ class Operator(NamedTuple):
     fills: bool  # these and the rest say whether it is in one of the lists above
     leaves_unset: bool
     casts: bool
+    overwrites: bool
     copies: bool
     makes_whole: bool
     clamps: bool
@@ -156,6 +159,7 @@ def describe(op: Any) -> Operator:
         fills=name in _FILLS | _EMPTIES,
         leaves_unset=name in _EMPTIES,
         casts=name in _CASTS,
+        overwrites=name in _OVERWRITES,
         copies=name in _COPIES,
         makes_whole=name in _WHOLES,
         clamps=name in _CLAMPS,

@@ -121,14 +121,12 @@ class Step:
 
     def read(self) -> list[View]:
         """Its operands, but for those that it only overwrites or takes a shape from."""
+        if self.operator.fills:
+            return []
         named = self.named()
-        overwritten = [named.get("out")]
-        if self.operator.name in ("copy", "fill", "zero"):
-            overwritten.append(named.get("self"))
+        overwritten = [named.get("out"), named.get("self") if self.operator.overwrites else None]
         unread = [each for each in flat_results(overwritten) if type(each) is Operand]
-        return [
-            v for i, v in enumerate(self.operands) if i not in unread and not self.operator.fills
-        ]
+        return [view for i, view in enumerate(self.operands) if i not in unread]
 
     def outputs(self) -> list[View]:
         """What it makes or writes."""

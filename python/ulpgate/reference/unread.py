@@ -111,7 +111,7 @@ class Needs:
         )
         in_step = (operator.pointwise and (may_differ or not operator.copies)) or operator.casts
         if in_step and len(needed) == 1:
-            overwritten = step.written if operator.name in ("copy", "fill", "zero") else ()
+            overwritten = step.written if operator.overwrites else ()
             return {
                 i: i not in overwritten and needed[0].sum_to_size(view.shape) > 0
                 for i, view in enumerate(step.operands)
